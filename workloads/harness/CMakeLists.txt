@@ -1,0 +1,2 @@
+gapscope_library(gapscope_harness machine.cpp process.cpp)
+target_link_libraries(gapscope_harness PUBLIC gapscope_analyzers)

@@ -1,0 +1,179 @@
+#include "workloads/harness/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "analyzers/render/sentence.h"
+#include "trace/error.h"
+#include "trace/file_descriptor.h"
+
+namespace gapscope::harness {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+constexpr off_t kKeptBytes = off_t{16} << 20U;
+constexpr std::array kStopSignals = {SIGINT, SIGTERM, SIGHUP};
+
+/// Notes a request to stop for as long as it lives, unless that signal is ignored.
+class StopRequests {
+ public:
+  StopRequests() {
+    received_ = 0;
+    for (size_t i = 0; i < kStopSignals.size(); ++i) {
+      former_[i] = std::signal(kStopSignals[i], [](int signal) { received_ = signal; });
+      if (former_[i] == SIG_IGN) std::signal(kStopSignals[i], SIG_IGN);
+    }
+  }
+  StopRequests(const StopRequests&) = delete;
+  StopRequests& operator=(const StopRequests&) = delete;
+  ~StopRequests() {
+    for (size_t i = 0; i < kStopSignals.size(); ++i) std::signal(kStopSignals[i], former_[i]);
+  }
+
+  [[nodiscard]] static int received() { return received_; }
+
+ private:
+  static inline std::atomic<int> received_;
+  std::array<sighandler_t, kStopSignals.size()> former_{};
+};
+
+/// A file and not a pipe, so that we need not run while the command is being timed.
+class Capture {
+ public:
+  Capture() : file_(memfd_create("gapscope-output", MFD_CLOEXEC)) {
+    if (!file_) throw InputError(sentence("cannot keep a command's output: {}", strerror(errno)));
+  }
+
+  [[nodiscard]] int descriptor() const { return file_.get(); }
+
+  /// Frees all but the end, so that a talkative command cannot fill the memory.
+  void trim() const {
+    if (const off_t start = first_kept(); start > 0)
+      fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, start);
+  }
+
+  [[nodiscard]] std::string text() const {
+    const off_t start = first_kept();
+    std::string text(static_cast<size_t>(lseek(file_.get(), 0, SEEK_END) - start), '\0');
+    const ssize_t count = pread(file_.get(), text.data(), text.size(), start);
+    text.resize(static_cast<size_t>(std::max<ssize_t>(count, 0)));
+    return text;
+  }
+
+ private:
+  [[nodiscard]] off_t first_kept() const {
+    return std::max<off_t>(0, lseek(file_.get(), 0, SEEK_CUR) - kKeptBytes);
+  }
+
+  FileDescriptor file_;
+};
+
+pid_t spawn(const Command& command, const Capture& output, const Capture& errors) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (!command.folder.empty())
+    posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+
+  std::signal(SIGCHLD, SIG_DFL);  // ignored, it would leave no exit status to collect
+  const std::vector<std::string> entries = environment_with(command.environment);
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, command.words.front().c_str(), &actions, &attributes,
+                                 pointers_to(command.words).data(), pointers_to(entries).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    throw InputError(sentence("cannot run {}: {}; check the command and PATH",
+                              command.words.front(), std::strerror(error)));
+  }
+  return pid;
+}
+
+/// Leaves the process uncollected, so that its id still names its group and no other.
+bool has_ended(pid_t pid) {
+  siginfo_t info{};
+  return waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         info.si_pid != 0;
+}
+
+}  // namespace
+
+std::string Outcome::ending() const {
+  if (timed_out) return "ran out of time";
+  if (!WIFSIGNALED(wait_status)) return sentence("exited with code {}", WEXITSTATUS(wait_status));
+  return sentence("died of signal {} ({})", WTERMSIG(wait_status),
+                  strsignal(WTERMSIG(wait_status)));
+}
+
+Outcome run_captured(const Command& command) {
+  const Capture output;
+  const Capture errors;
+  const StopRequests stop;
+  const Clock::time_point start = Clock::now();
+  const pid_t pid = spawn(command, output, errors);
+  Outcome outcome;
+  while (!has_ended(pid) && StopRequests::received() == 0 && !outcome.timed_out) {
+    const Clock::duration so_far = Clock::now() - start;
+    outcome.timed_out = command.time_limit > 0ms && so_far > command.time_limit;
+    // Seldom enough not to disturb it, and often enough to know its length to about 1%.
+    std::this_thread::sleep_for(std::clamp<Clock::duration>(so_far / 100, 200us, 100ms));
+    output.trim();
+    errors.trim();
+  }
+  outcome.wall_ns = std::chrono::nanoseconds(Clock::now() - start).count();
+  kill(-pid, SIGKILL);
+  waitpid(pid, &outcome.wait_status, 0);
+  if (StopRequests::received() != 0) throw Interrupted(StopRequests::received());
+  outcome.output = output.text();
+  outcome.errors = errors.text();
+  return outcome;
+}
+
+std::vector<std::string> last_lines(std::string_view text, size_t count) {
+  std::vector<std::string> lines;
+  while (lines.size() < count) {
+    text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+    if (text.empty()) break;
+    const size_t start = text.find_last_of("\r\n") + 1;
+    lines.emplace_back(text.substr(start));
+    text = text.substr(0, start);
+  }
+  std::ranges::reverse(lines);
+  return lines;
+}
+
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    if (!changes.contains(text.substr(0, text.find('=')))) entries.push_back(text);
+  }
+  for (const auto& [name, value] : changes) entries.push_back(sentence("{}={}", name, value));
+  return entries;
+}
+
+}  // namespace gapscope::harness

@@ -1,0 +1,59 @@
+// Runs a command apart from the terminal, and keeps what it prints.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace gapscope::harness {
+
+struct Command {
+  std::vector<std::string> words;
+  /// Added to our own environment.
+  std::map<std::string, std::string> environment;
+  /// Ours, if empty.
+  std::filesystem::path folder;
+  /// Zero for none.
+  std::chrono::milliseconds time_limit{};
+};
+
+struct Outcome {
+  int wait_status = 0;
+  bool timed_out = false;
+  /// The last few megabytes of each.
+  std::string output;
+  std::string errors;
+  int64_t wall_ns = 0;
+
+  [[nodiscard]] bool succeeded() const { return wait_status == 0 && !timed_out; }
+  /// "exited with code 3", "died of signal 11 (Segmentation fault)" or "ran out of time".
+  [[nodiscard]] std::string ending() const;
+};
+
+/// We were told to stop, and have ended the command.
+class Interrupted : public std::runtime_error {
+ public:
+  explicit Interrupted(int signal) : std::runtime_error("interrupted"), signal_(signal) {}
+  [[nodiscard]] int signal() const { return signal_; }
+
+ private:
+  int signal_;
+};
+
+/// The command has no input, and a process group of its own that is ended with it. Throws
+/// InputError if it cannot be started, and Interrupted on SIGINT, SIGTERM or SIGHUP.
+Outcome run_captured(const Command& command);
+
+/// The last `count` lines that are not blank, without their line ends.
+std::vector<std::string> last_lines(std::string_view text, size_t count);
+
+/// For the exec family: they point into `words`, and end with a null.
+std::vector<char*> pointers_to(const std::vector<std::string>& words);
+
+/// Our environment as NAME=VALUE entries, with `changes` made.
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes);
+
+}  // namespace gapscope::harness
