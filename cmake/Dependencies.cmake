@@ -31,6 +31,7 @@ gapscope_dependency(json nlohmann/json.hpp)
 gapscope_dependency(protozero protozero/pbf_reader.hpp)
 gapscope_dependency(rapidjson rapidjson/reader.h)
 gapscope_dependency(robin_map tsl/robin_map.h)
+gapscope_dependency(toml toml++/toml.h)
 gapscope_dependency(unwind libunwind.h unwind-x86_64)
 gapscope_dependency(utfcpp utf8cpp/utf8.h)
 # Static, so that the Python extension never decides which copy the interpreter gets.
