@@ -20,6 +20,10 @@ install(TARGETS gapscope RUNTIME_DEPENDENCY_SET bundled DESTINATION ${bin_dir})
 install(RUNTIME_DEPENDENCY_SET bundled DESTINATION ${lib_dir}
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s)\\.so")
 
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/workloads/programs DESTINATION ${lib_dir}/workloads
+        PATTERN __pycache__ EXCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/workloads/catalog.toml DESTINATION ${lib_dir}/workloads)
+
 # OpenGL and X11 must be the host's own.
 if(TARGET gapscope-viewer)
   set_target_properties(gapscope-viewer PROPERTIES INSTALL_RPATH "$ORIGIN")
