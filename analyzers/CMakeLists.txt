@@ -47,6 +47,7 @@ gapscope_library(gapscope_analyzers
   overview/overview.cpp
   overview/stored_overview.cpp
   overview/trail.cpp
+  regression/student_t.cpp
   render/compile_sections.cpp
   render/diff_json.cpp
   render/diff_layout.cpp
@@ -78,4 +79,4 @@ gapscope_library(gapscope_analyzers
   what_if/host_work.cpp
   what_if/replay.cpp
   what_if/what_if.cpp)
-target_link_libraries(gapscope_analyzers PUBLIC gapscope_trace PRIVATE deps::json)
+target_link_libraries(gapscope_analyzers PUBLIC gapscope_trace PRIVATE deps::boost deps::json)

@@ -1,14 +1,12 @@
 #include "analyzers/report/step_margin.h"
 
 #include "analyzers/numbers.h"
+#include "analyzers/regression/student_t.h"
 
 namespace gapscope {
 namespace {
 
 constexpr int64_t kBatches = 10;
-/// Student's t at 97.5%, for 1 to 9 degrees of freedom.
-constexpr std::array<double, kBatches - 1> kStudentT = {12.71, 4.30, 3.18, 2.78, 2.57,
-                                                        2.45,  2.36, 2.31, 2.26};
 
 std::vector<double> mean_step_of_batches(const Rank& rank) {
   const std::vector<Interval>& steps = rank.steps.known;
@@ -52,7 +50,7 @@ int64_t mean_step_margin_ns(const Rank& rank) {
   for (const double value : values) squares += (value - mean) * (value - mean);
   const double standard_error = std::sqrt(squares / (count - 1) / count);
   return scaled(rank.steady.duration_ns() / rank.steps.count,
-                kStudentT[values.size() - 2] * standard_error / mean);
+                student_t_factor(0.95, count - 1) * standard_error / mean);
 }
 
 }  // namespace gapscope
