@@ -1,11 +1,11 @@
 #include "cli/run.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/wait.h>
 
 #include "cli/terminal.h"
 #include "cli/trace_files.h"
+#include "recorder/launch.h"
 #include "recorder/recorder.h"
 #include "trace/error.h"
 #include "trace/spool/host.h"
@@ -19,20 +19,7 @@ using recorder::SpoolFolder;
 
 std::map<std::string, std::string> collector_environment(const RunOptions& options,
                                                          const SpoolFolder& folder) {
-  const std::string collector = collector_path();
-  // LD_PRELOAD is a list with no way to quote its separators.
-  std::string preload = collector;
-  if (collector.find_first_of(" :") != std::string::npos) {
-    preload = folder.path() / "libgapscope.so";
-    fs::create_symlink(collector, preload);
-  }
-  if (const char* others = std::getenv("LD_PRELOAD"); others != nullptr && *others != '\0') {
-    preload = fmt::format("{}:{}", others, preload);
-  }
-  std::map<std::string, std::string> environment = {
-      {"LD_PRELOAD", preload},
-      {spool::kFolderVariable, folder.path()},
-      {spool::kLauncherVariable, std::to_string(getpid())}};
+  auto environment = recorder::preloading_environment(collector_path(), folder);
   if (options.full) environment["GAPSCOPE_FULL"] = "1";
   if (!options.budget.empty()) environment["GAPSCOPE_BUDGET"] = options.budget;
   for (const std::string& code : options.user_code) {
@@ -40,27 +27,6 @@ std::map<std::string, std::string> collector_environment(const RunOptions& optio
     list += (list.empty() ? "" : ":") + fs::absolute(code).lexically_normal().string();
   }
   return environment;
-}
-
-void detach_from_streams() {
-  const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, stream);
-}
-
-/// In a session of its own, so that it outlives Ctrl-C and us. If it fails, reading the trace
-/// takes over its work and says why.
-pid_t fork_recorder(const fs::path& output, const SpoolFolder& folder, pid_t program) {
-  const recorder::ProcessIdentity root{program, spool::process_start_ticks(program)};
-  const pid_t pid = fork();
-  if (pid != 0) return pid;
-  setsid();
-  detach_from_streams();
-  try {
-    recorder::Recorder(output, folder).run(root);
-  } catch (const std::exception&) {
-    _exit(1);
-  }
-  _exit(0);
 }
 
 Program start_program(const RunOptions& options, const SpoolFolder& folder) {
@@ -97,7 +63,7 @@ Recording record(const RunOptions& options, const fs::path& output) {
   pid_t recorder_pid = 0;
   try {
     recorder::begin_trace(output, folder);
-    recorder_pid = fork_recorder(output, folder, recording.program.pid());
+    recorder_pid = recorder::fork_recorder(output, folder, recording.program.pid());
     recording.has_trace = true;
   } catch (const std::exception& error) {
     complain(fmt::format("not recording: {}", error.what()));
@@ -141,7 +107,7 @@ int serve_as_recorder(const fs::path& folder_path, fs::path output, const std::s
   recorder::check_recording_output(output);
   recorder::begin_trace(output, folder);
   recorder::Recorder recorder(output, folder);
-  detach_from_streams();  // which tells the collector that the trace has begun
+  recorder::detach_from_streams();  // which tells the collector that the trace has begun
   const std::string_view ticks = std::string_view(root).substr(root.find(':') + 1);
   recorder.run({spool::integer_or(root, int64_t{0}), spool::integer_or<uint64_t>(ticks, 0)});
   return 0;

@@ -11,6 +11,7 @@ gapscope_library(gapscope_recorder
   decode/sample_namer.cpp
   decode/source_files.cpp
   decode/tensor_links.cpp
+  launch.cpp
   native/address_space.cpp
   native/elf_file.cpp
   native/native_meaning.cpp

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "analyzers/render/sentence.h"
 #include "trace/error.h"
@@ -23,30 +24,10 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr off_t kKeptBytes = off_t{16} << 20U;
-constexpr std::array kStopSignals = {SIGINT, SIGTERM, SIGHUP};
 
-/// Notes a request to stop for as long as it lives, unless that signal is ignored.
-class StopRequests {
- public:
-  StopRequests() {
-    received_ = 0;
-    for (size_t i = 0; i < kStopSignals.size(); ++i) {
-      former_[i] = std::signal(kStopSignals[i], [](int signal) { received_ = signal; });
-      if (former_[i] == SIG_IGN) std::signal(kStopSignals[i], SIG_IGN);
-    }
-  }
-  StopRequests(const StopRequests&) = delete;
-  StopRequests& operator=(const StopRequests&) = delete;
-  ~StopRequests() {
-    for (size_t i = 0; i < kStopSignals.size(); ++i) std::signal(kStopSignals[i], former_[i]);
-  }
+std::atomic<int> stop_signal;
 
-  [[nodiscard]] static int received() { return received_; }
-
- private:
-  static inline std::atomic<int> received_;
-  std::array<sighandler_t, kStopSignals.size()> former_{};
-};
+}  // namespace
 
 /// A file and not a pipe, so that we need not run while the command is being timed.
 class Capture {
@@ -79,6 +60,8 @@ class Capture {
   FileDescriptor file_;
 };
 
+namespace {
+
 pid_t spawn(const Command& command, const Capture& output, const Capture& errors) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -105,13 +88,6 @@ pid_t spawn(const Command& command, const Capture& output, const Capture& errors
   return pid;
 }
 
-/// Leaves the process uncollected, so that its id still names its group and no other.
-bool has_ended(pid_t pid) {
-  siginfo_t info{};
-  return waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
-         info.si_pid != 0;
-}
-
 }  // namespace
 
 std::string Outcome::ending() const {
@@ -121,27 +97,68 @@ std::string Outcome::ending() const {
                   strsignal(WTERMSIG(wait_status)));
 }
 
+StopRequests::StopRequests() {
+  stop_signal = 0;
+  for (size_t i = 0; i < kSignals.size(); ++i) {
+    former_[i] = std::signal(kSignals[i], [](int signal) { stop_signal = signal; });
+    if (former_[i] == SIG_IGN) std::signal(kSignals[i], SIG_IGN);
+  }
+}
+
+StopRequests::~StopRequests() {
+  for (size_t i = 0; i < kSignals.size(); ++i) std::signal(kSignals[i], former_[i]);
+}
+
+void StopRequests::throw_if_any() {
+  if (stop_signal != 0) throw Interrupted(stop_signal);
+}
+
+Child::Child(const Command& command)
+    : output_(std::make_unique<Capture>()),
+      errors_(std::make_unique<Capture>()),
+      pid_(spawn(command, *output_, *errors_)) {}
+
+Child::~Child() {
+  if (pid_ != 0) collect();
+}
+
+// Leaves the process uncollected, so that its id still names its group and no other.
+bool Child::has_ended() const {
+  output_->trim();
+  errors_->trim();
+  siginfo_t info{};
+  return waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         info.si_pid != 0;
+}
+
+int Child::collect() {
+  int status = 0;
+  kill(-pid_, SIGKILL);
+  waitpid(std::exchange(pid_, 0), &status, 0);
+  return status;
+}
+
+Outcome Child::finish() {
+  return {.wait_status = collect(), .output = output_->text(), .errors = errors_->text()};
+}
+
 Outcome run_captured(const Command& command) {
-  const Capture output;
-  const Capture errors;
   const StopRequests stop;
   const Clock::time_point start = Clock::now();
-  const pid_t pid = spawn(command, output, errors);
-  Outcome outcome;
-  while (!has_ended(pid) && StopRequests::received() == 0 && !outcome.timed_out) {
+  Child child(command);
+  bool timed_out = false;
+  while (!child.has_ended() && !timed_out) {
+    StopRequests::throw_if_any();
     const Clock::duration so_far = Clock::now() - start;
-    outcome.timed_out = command.time_limit > 0ms && so_far > command.time_limit;
+    timed_out = command.time_limit > 0ms && so_far > command.time_limit;
     // Seldom enough not to disturb it, and often enough to know its length to about 1%.
     std::this_thread::sleep_for(std::clamp<Clock::duration>(so_far / 100, 200us, 100ms));
-    output.trim();
-    errors.trim();
   }
-  outcome.wall_ns = std::chrono::nanoseconds(Clock::now() - start).count();
-  kill(-pid, SIGKILL);
-  waitpid(pid, &outcome.wait_status, 0);
-  if (StopRequests::received() != 0) throw Interrupted(StopRequests::received());
-  outcome.output = output.text();
-  outcome.errors = errors.text();
+  const int64_t wall_ns = std::chrono::nanoseconds(Clock::now() - start).count();
+  StopRequests::throw_if_any();
+  Outcome outcome = child.finish();
+  outcome.timed_out = timed_out;
+  outcome.wall_ns = wall_ns;
   return outcome;
 }
 

@@ -1,9 +1,12 @@
 // Runs a command apart from the terminal, and keeps what it prints.
 #pragma once
 
+#include <array>
 #include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -43,8 +46,47 @@ class Interrupted : public std::runtime_error {
   int signal_;
 };
 
-/// The command has no input, and a process group of its own that is ended with it. Throws
-/// InputError if it cannot be started, and Interrupted on SIGINT, SIGTERM or SIGHUP.
+/// Notes a request to stop for as long as it lives, unless that signal is ignored.
+class StopRequests {
+ public:
+  StopRequests();
+  StopRequests(const StopRequests&) = delete;
+  StopRequests& operator=(const StopRequests&) = delete;
+  ~StopRequests();
+
+  /// Throws Interrupted.
+  static void throw_if_any();
+
+ private:
+  static constexpr std::array kSignals = {SIGINT, SIGTERM, SIGHUP};
+  std::array<sighandler_t, kSignals.size()> former_{};
+};
+
+class Capture;
+
+/// A running command. It has no input, and a process group of its own that is ended with it.
+class Child {
+ public:
+  /// Throws InputError if it cannot be started. The time limit is the caller's to keep.
+  explicit Child(const Command& command);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  [[nodiscard]] bool has_ended() const;
+  /// Kills what is left of it.
+  Outcome finish();
+
+ private:
+  int collect();
+
+  std::unique_ptr<Capture> output_;
+  std::unique_ptr<Capture> errors_;
+  pid_t pid_;
+};
+
+/// Runs a Child to its end. Throws Interrupted on SIGINT, SIGTERM or SIGHUP.
 Outcome run_captured(const Command& command);
 
 /// The last `count` lines that are not blank, without their line ends.
