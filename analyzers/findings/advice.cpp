@@ -82,6 +82,9 @@ constexpr auto kAdvice = std::to_array<Advice>({
      "strides and make them contiguous once."},
     {FindingKind::too_many_threads, "Use fewer threads: set OMP_NUM_THREADS=1.",
      "Use fewer threads: torch.set_num_threads(1), or OMP_NUM_THREADS=1."},
+    {FindingKind::late_rank,
+     "Share this work evenly among the ranks, or take it out of the step. Speeding up the ranks "
+     "that wait gains nothing."},
 });
 static_assert(kAdvice.size() == kValueCount<FindingKind>);
 

@@ -15,7 +15,7 @@ GAPSCOPE_VOCABULARY(FindingKind, tiny_operators, launch_bound, operator_loop, sm
                     large_pytree, per_parameter_optimizer, fusable_chain, graph_break, recompiles,
                     hidden_sync, small_copies, pageable_copies, repeated_conversion,
                     list_conversion, slow_user_code, data_loading, blocking_io, gc_pauses, float64,
-                    slow_kernel, too_many_threads);
+                    slow_kernel, too_many_threads, late_rank);
 
 struct Finding {
   FindingKind kind{};
@@ -28,6 +28,8 @@ struct Finding {
   std::string advice;
   /// Of the steady state without the profiler, by this fix alone.
   Estimate saved_ns;
+  /// Those that are late, for `late_rank`.
+  std::vector<int64_t> ranks;
 };
 
 /// What looks costly, and is not.

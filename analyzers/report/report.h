@@ -1,4 +1,5 @@
 // All that a report says, free of the trace that it came from, so that reports can be merged.
+// A new field of any part of it also goes into job/summary_bytes.cpp.
 #pragma once
 
 #include <map>
@@ -7,6 +8,8 @@
 #include <vector>
 
 #include "analyzers/findings/finding.h"
+#include "analyzers/job/collective_log.h"
+#include "analyzers/job/job_summary.h"
 #include "analyzers/ledger/category.h"
 #include "analyzers/report/compiles.h"
 #include "analyzers/report/place.h"
@@ -110,6 +113,9 @@ struct RankSummary {
   StepStats steps;
   Ledger ledger;
   Interval steady;
+  std::string host;
+  Communication communication;
+  CollectiveLog log;  // emptied once the ranks have been compared
 };
 
 struct CaptureSummary {
@@ -141,6 +147,7 @@ struct Report {
   Findings findings;
   Totals totals;
   CaptureSummary capture;
+  JobSummary job;
 
   /// Of the rank whose steps are longest, which sets the job's pace.
   [[nodiscard]] const StepStats& steps() const;
