@@ -218,7 +218,9 @@ std::string to_json(const Report& report) {
                        {"coverage", report.coverage()},
                        {"warnings", warnings_of(report)},
                        {"source", capture.source},
-                       {"samples", capture.samples}}}};
+                       {"samples", capture.samples},
+                       {"paused_ns", capture.paused_ns},
+                       {"thinned_ns", capture.thinned_ns}}}};
   return printed(json);
 }
 

@@ -84,6 +84,8 @@ std::string steps_phrase(const Report& report) {
   if (ratio(report.startup_ns, report.steady_ns) > 0.005) {
     left_out.push_back("start-up " + duration(report.startup_ns / ranks));
   }
+  if (report.capture.paused_ns > 0)
+    left_out.push_back(duration(report.capture.paused_ns) + " paused");
   if (ratio(report.trailing_ns, report.steady_ns) > 0.05) {
     left_out.push_back("the last " + duration(report.trailing_ns / ranks));
   }

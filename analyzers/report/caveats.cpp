@@ -13,20 +13,6 @@ constexpr double kNotable = 0.1;
 /// Less than this after the last step may be just the program closing down.
 constexpr int64_t kNotableTrailingNs = 500 * kMillisecondNs;
 
-void note_ending(const Process& process, CaptureSummary& capture) {
-  if (process.end == ProcessEnd::killed) {
-    capture.warnings.push_back(
-        fmt::format("process {} crashed or was killed; the trace holds what it recorded until then",
-                    process.pid));
-  } else if (process.end == ProcessEnd::running) {
-    capture.warnings.push_back(
-        fmt::format("process {} was still running when the trace was last written", process.pid));
-  } else {
-    return;
-  }
-  capture.complete = false;
-}
-
 void note_host(const Rank& rank, const Breakdown& breakdown, CaptureSummary& capture) {
   const int64_t steady_ns = rank.steady.duration_ns();
   std::vector<std::string>& warnings = capture.warnings;
@@ -85,6 +71,20 @@ void note_device(const Rank& rank, CaptureSummary& capture) {
 }
 
 }  // namespace
+
+void note_ending(const Process& process, CaptureSummary& capture) {
+  if (process.end == ProcessEnd::killed) {
+    capture.warnings.push_back(
+        fmt::format("process {} crashed or was killed; the trace holds what it recorded until then",
+                    process.pid));
+  } else if (process.end == ProcessEnd::running) {
+    capture.warnings.push_back(
+        fmt::format("process {} was still running when the trace was last written", process.pid));
+  } else {
+    return;
+  }
+  capture.complete = false;
+}
 
 CaptureSummary capture_of(const Trace& trace) {
   CaptureSummary capture{trace.capture.source, trace.capture.complete, trace.capture.dropped};

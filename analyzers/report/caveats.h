@@ -7,6 +7,8 @@
 
 namespace gapscope {
 
+void note_ending(const Process& process, CaptureSummary& capture);
+
 CaptureSummary capture_of(const Trace& trace);
 CaptureSummary capture_of(const Rank& rank, const Charges& charges, const Breakdown& breakdown);
 

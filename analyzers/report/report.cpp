@@ -118,6 +118,8 @@ void merge(CaptureSummary& capture, const CaptureSummary& other) {
   capture.windowed_ns += other.windowed_ns;
   capture.sampled_ns += other.sampled_ns;
   capture.samples += other.samples;
+  capture.paused_ns = std::max(capture.paused_ns, other.paused_ns);
+  capture.thinned_ns += other.thinned_ns;
   capture.guessed_ns += other.guessed_ns;
   capture.run_queue_ns += other.run_queue_ns;
   capture.work_without_launch += other.work_without_launch;
@@ -130,11 +132,16 @@ void merge(CaptureSummary& capture, const CaptureSummary& other) {
 
 }  // namespace
 
+Report analyze_ranks(const Timeline& timeline, std::vector<Steps> ranks) {
+  Report report;
+  for (Steps& steps : ranks) merge(report, report_on(Rank(timeline, std::move(steps))));
+  return report;
+}
+
 Report analyze(const Trace& trace) {
   const Timeline timeline(trace);
   Report report{.totals = totals_of(timeline), .capture = capture_of(trace)};
-  for (Steps& steps : find_ranks(timeline))
-    merge(report, report_on(Rank(timeline, std::move(steps))));
+  merge(report, analyze_ranks(timeline, find_ranks(timeline)));
   if (report.ranks.empty()) {
     report.ranks.emplace_back();
     report.capture.warnings.emplace_back(

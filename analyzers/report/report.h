@@ -132,6 +132,8 @@ struct CaptureSummary {
   int64_t early_synchronizations = 0;
   /// Those that need no sum over the ranks; `warnings_of` has all.
   std::vector<std::string> warnings;
+  int64_t paused_ns = 0;
+  int64_t thinned_ns = 0;  // steady time of which the trace has only a summary
 };
 
 struct Report {
@@ -159,6 +161,9 @@ struct Report {
 };
 
 Report analyze(const Trace& trace);
+
+/// What the report says of these ranks, without what holds for the whole trace.
+Report analyze_ranks(const Timeline& timeline, std::vector<Steps> ranks);
 
 /// Adds the ranks of `other`, another part of the same job.
 void merge(Report& report, Report other);
