@@ -77,7 +77,9 @@ class CommandLine {
         throw InputError("no program to run; try `gapscope run python train.py`");
       return run(run_);
     });
-    command.add_option("-o,--output", run_.output, "The trace file [gapscope-SCRIPT.db]")
+    command
+        .add_option("-o,--output", run_.output,
+                    "The trace file; %h is the host and %r the rank [gapscope-SCRIPT.db]")
         ->envname("GAPSCOPE_OUTPUT")
         ->type_name("FILE");
     command.add_flag("--full", run_.full,

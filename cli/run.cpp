@@ -8,7 +8,7 @@
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
 #include "trace/error.h"
-#include "trace/spool/host.h"
+#include "trace/spool/job_place.h"
 #include "trace/store/reader.h"
 
 namespace gapscope::cli {
@@ -39,9 +39,13 @@ Program start_program(const RunOptions& options, const SpoolFolder& folder) {
 }
 
 fs::path output_of(const RunOptions& options) {
-  if (!options.output.empty()) return options.output;
-  return spool::default_output_name(
-      fmt::format("{}", fmt::join(options.command, std::string_view("\0", 1))));
+  const std::string command =
+      fmt::format("{}", fmt::join(options.command, std::string_view("\0", 1)));
+  const spool::JobPlace place = spool::job_place(std::getenv, command);
+  return spool::output_path(options.output.empty()
+                                ? spool::default_pattern(spool::default_output_name(command), place)
+                                : options.output,
+                            place);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 #include "trace/error.h"
 #include "trace/model/code_owner.h"
-#include "trace/spool/host.h"
+#include "trace/spool/job_place.h"
 #include "trace/store/reader.h"
 #include "trace/text.h"
 
@@ -31,12 +31,6 @@ std::string command_of(const spool::FileHeader& header) {
   return valid_utf8(command);
 }
 
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return valid_utf8(name.data());
-}
-
 int64_t as_time(int64_t ns) { return std::clamp<int64_t>(ns, 0, kTimeLimitNs - 1); }
 
 ProcessId find_or_add_process(Trace& trace, const spool::FileHeader& header) {
@@ -46,10 +40,10 @@ ProcessId find_or_add_process(Trace& trace, const spool::FileHeader& header) {
   }
   std::string command = command_of(header);
   const bool is_compiler = contains(command, "torch/_inductor/compile_worker");
-  return trace.processes.add({header.pid, header.parent_pid, host_name(), std::move(command),
-                              header.rank, is_compiler ? ProcessRole::worker : ProcessRole::program,
-                              ProcessEnd::running, as_time(header.start_ns),
-                              as_time(header.start_ns)});
+  return trace.processes.add(
+      {header.pid, header.parent_pid, valid_utf8(spool::host_name()), std::move(command),
+       header.rank, is_compiler ? ProcessRole::worker : ProcessRole::program, ProcessEnd::running,
+       as_time(header.start_ns), as_time(header.start_ns)});
 }
 
 bool has_ended(const spool::FileHeader& header) {

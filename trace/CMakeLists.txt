@@ -27,6 +27,7 @@ gapscope_library(gapscope_trace
   import/torch_names.cpp
   import/xla_events.cpp
   import/xplane.cpp
+  model/collectives.cpp
   model/framework.cpp
   model/kernel_classes.cpp
   model/kernel_names.cpp
@@ -40,6 +41,6 @@ gapscope_library(gapscope_trace
   store/summaries.cpp
   store/writer.cpp)
 target_link_libraries(gapscope_trace PUBLIC deps::sqlite deps::fmt)
-target_link_libraries(gapscope_trace PRIVATE deps::protozero deps::rapidjson deps::zlib)
+target_link_libraries(gapscope_trace PRIVATE deps::json deps::protozero deps::rapidjson deps::zlib)
 target_compile_definitions(gapscope_trace PRIVATE RAPIDJSON_SSE2)
 set_source_files_properties(import/json_record.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -13,7 +13,7 @@
 #include "collector/sampler/cpu_timer.h"
 #include "collector/torch/probe.h"
 
-#include "trace/spool/host.h"
+#include "trace/spool/job_place.h"
 
 namespace gapscope::collector {
 namespace {
@@ -25,17 +25,8 @@ pid_t recording_pid = 0;
 bool monitored = false;
 std::atomic<bool> has_native_work{false};
 
-constexpr int64_t kNoRank = -1;
-
 /// Serialises starting, stopping and forking.
 constinit std::mutex transition;
-
-int64_t rank_from_environment() {
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const char* rank = environment_value(name)) return spool::integer_or(rank, kNoRank);
-  }
-  return kNoRank;
-}
 
 /// A shell or other wrapper is listed in the trace, but gets no thread and no signals.
 void watch_if_worthwhile() {
@@ -54,7 +45,7 @@ bool open_spool() {
   header.parent_pid = getppid();
   header.start_ticks = spool::process_start_ticks(header.pid);
   header.start_ns = spool::now_ns();
-  header.rank = rank_from_environment();
+  header.rank = spool::job_place(environment_value).rank;
   header.windowed = settings().full ? 0 : 1;
   spool::read_small_file("/proc/self/cmdline", header.command);
   file->publish();

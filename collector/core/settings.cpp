@@ -4,13 +4,15 @@
 #include <functional>
 
 #include "collector/core/symbols.h"
-#include "trace/spool/host.h"
+#include "trace/spool/job_place.h"
 
 namespace gapscope::collector {
 namespace {
 
 /// "pid:start ticks:spool folder prefix" of a run under bare LD_PRELOAD.
 constexpr const char* kRunVariable = "GAPSCOPE_RUN";
+/// Where that pid is, since srun and mpirun carry the environment to other hosts.
+constexpr const char* kRunHostVariable = "GAPSCOPE_RUN_HOST";
 
 std::string_view environment_text(std::string_view name) {
   const char* value = environment_value(name);
@@ -87,18 +89,27 @@ Settings settings_from_environment() {
     return settings;
   }
 
-  std::array<char, 4096> command{};
+  std::array<char, 4096> buffer{};
+  const std::string_view command = spool::read_small_file("/proc/self/cmdline", buffer);
+  spool::JobPlace place = spool::job_place(environment_value, command);
   const std::string_view output = environment_text("GAPSCOPE_OUTPUT");
-  settings.output = absolute(output.empty() ? spool::default_output_name(spool::read_small_file(
-                                                  "/proc/self/cmdline", command))
-                                            : output);
-  if (settings.output != output) export_value("GAPSCOPE_OUTPUT", settings.output);
+  std::string pattern(output);
+  if (output.empty()) pattern = spool::default_pattern(spool::default_output_name(command), place);
+  if (!pattern.starts_with('/')) pattern = spool::as_pattern(absolute("")) + pattern;
+  if (pattern != output) export_value("GAPSCOPE_OUTPUT", pattern);
 
   std::string run(environment_text(kRunVariable));
-  if (run.find(":/") == std::string::npos) {
-    run = this_process() + ":" + spool::new_folder_path(environment_value("TMPDIR"));
+  const size_t root_end = run.find(":/");
+  if (root_end == std::string::npos || environment_text(kRunHostVariable) != place.host) {
+    const bool has_begun_elsewhere = root_end != std::string::npos;
+    place.spans_hosts = place.spans_hosts || has_begun_elsewhere;
+    run = this_process() + (has_begun_elsewhere
+                                ? run.substr(root_end)
+                                : ":" + spool::new_folder_path(environment_value("TMPDIR")));
     export_value(kRunVariable, run);
+    export_value(kRunHostVariable, place.host);
   }
+  settings.output = spool::output_path(pattern, place);
   const size_t folder_at = run.find(":/");
   settings.root = run.substr(0, folder_at);
   // A descendant that names another output gets a recorder of its own.

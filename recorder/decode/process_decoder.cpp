@@ -1,6 +1,7 @@
 #include "recorder/decode/process_decoder.h"
 
 #include "trace/import/builder.h"
+#include "trace/model/collectives.h"
 #include "trace/model/operator_classes.h"
 #include "trace/text.h"
 
@@ -191,6 +192,7 @@ bool ProcessDecoder::add(int32_t tid, const spool::EventRecord& record, RecordBy
                              : python_.users_line(file, function, record.line),
        .detail = trace_->details.intern({.bytes = TraceBuilder::bytes(record.bytes),
                                          .attributes = trace_->strings.intern(attributes)})});
+  note_membership(*trace_, trace_->events.back());
   return true;
 }
 

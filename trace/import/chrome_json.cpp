@@ -9,6 +9,7 @@
 #include "trace/import/chrome_events.h"
 #include "trace/import/exported.h"
 #include "trace/import/json_cursor.h"
+#include "trace/model/collectives.h"
 
 namespace gapscope {
 namespace {
@@ -79,13 +80,17 @@ class ChromeFile {
     const JsonRecord& value = cursor_.value();
     if (key == "distributedInfo") {
       rank_ = std::max(value.integer(Field::rank).value_or(kUnknown), kUnknown);
+      keep_number(kWorldSizeKey, value.integer(Field::world_size));
+      keep_number(kGroupCountKey, value.integer(Field::group_count));
     } else if (key == "host_name") {
       host_ = builder_.text(value[Field::value]);
     } else if (key == "baseTimeNanoseconds") {
-      if (const auto base_ns = value.integer(Field::value)) {
-        builder_.trace.metadata["base_time_ns"] = std::to_string(*base_ns);
-      }
+      keep_number("base_time_ns", value.integer(Field::value));
     }
+  }
+
+  void keep_number(const std::string& key, std::optional<int64_t> number) {
+    if (number) builder_.trace.metadata[key] = std::to_string(*number);
   }
 
   void read_events() {

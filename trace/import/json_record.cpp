@@ -45,11 +45,19 @@ class KeyTable {
   std::array<Entry, kSlots> slots_{};
 };
 
-constexpr KeyTable kMembers = {
-    {"ph", Field::phase},        {"cat", Field::category}, {"name", Field::name},
-    {"pid", Field::pid},         {"tid", Field::tid},      {"ts", Field::start_us},
-    {"dur", Field::duration_us}, {"id", Field::id},        {"id2", Field::scoped_id},
-    {"rank", Field::rank},       {"args", Field::args}};
+constexpr KeyTable kMembers = {{"ph", Field::phase},
+                               {"cat", Field::category},
+                               {"name", Field::name},
+                               {"pid", Field::pid},
+                               {"tid", Field::tid},
+                               {"ts", Field::start_us},
+                               {"dur", Field::duration_us},
+                               {"id", Field::id},
+                               {"id2", Field::scoped_id},
+                               {"rank", Field::rank},
+                               {"args", Field::args},
+                               {"world_size", Field::world_size},
+                               {"pg_count", Field::group_count}};
 
 constexpr KeyTable kArguments = {{"name", Field::given_name},
                                  {"correlation", Field::correlation},
@@ -68,6 +76,8 @@ constexpr KeyTable kArguments = {{"name", Field::given_name},
                                  {"CallFrom", Field::called_from},
                                  {"Collective name", Field::collective},
                                  {"Group size", Field::group_size},
+                                 {"Process Group Name", Field::group_name},
+                                 {"Process Group Ranks", Field::group_ranks},
                                  {"cuda_sync_kind", Field::sync_kind},
                                  {"wait_on_stream", Field::awaited_stream},
                                  {"wait_on_cuda_event_record_corr_id", Field::record_correlation},

@@ -25,6 +25,8 @@ enum class Field : uint8_t {
   id,
   scoped_id,
   rank,
+  world_size,
+  group_count,
   args,
   // Members of its "args".
   given_name,
@@ -42,6 +44,8 @@ enum class Field : uint8_t {
   called_from,
   collective,
   group_size,
+  group_name,
+  group_ranks,
   sync_kind,
   awaited_stream,
   record_correlation,

@@ -120,8 +120,9 @@ Event KinetoEvents::device_event(EventKind kind, const JsonRecord& record) {
 }
 
 DetailId KinetoEvents::detail(EventKind kind, const JsonRecord& record) {
-  constexpr std::array kFields = {Field::shapes, Field::dtypes,     Field::bytes,     Field::grid,
-                                  Field::block,  Field::collective, Field::group_size};
+  constexpr std::array kFields = {Field::shapes,     Field::dtypes,     Field::bytes,
+                                  Field::grid,       Field::block,      Field::collective,
+                                  Field::group_size, Field::group_name, Field::group_ranks};
   key_.clear();
   if (kind == EventKind::copy) key_ += record[Field::name];
   for (const Field field : kFields) {
@@ -139,6 +140,8 @@ DetailId KinetoEvents::detail(EventKind kind, const JsonRecord& record) {
                                           .numbers("grid", record[Field::grid])
                                           .numbers("block", record[Field::block])
                                           .text("collective", record[Field::collective])
+                                          .text("group", record[Field::group_name])
+                                          .text("group_ranks", record[Field::group_ranks])
                                           .json());
   detail.collective_ranks = static_cast<int32_t>(
       std::clamp<int64_t>(record.integer(Field::group_size).value_or(0), 0, INT32_MAX));
