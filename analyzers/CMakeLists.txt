@@ -53,6 +53,7 @@ gapscope_library(gapscope_analyzers
   render/diff_layout.cpp
   render/finding_sections.cpp
   render/html.cpp
+  render/html_plot.cpp
   render/json.cpp
   render/layout.cpp
   render/markdown.cpp

@@ -1,4 +1,4 @@
-add_executable(gapscope doctor.cpp main.cpp program.cpp run.cpp sql.cpp terminal.cpp trace_files.cpp
+add_executable(gapscope bench.cpp doctor.cpp main.cpp program.cpp run.cpp sql.cpp terminal.cpp trace_files.cpp
                         view.cpp)
 target_link_libraries(gapscope PRIVATE gapscope_analyzers gapscope_harness gapscope_recorder
                                        deps::cli11 deps::json)

@@ -27,6 +27,7 @@ class StatusLine {
 
   void set_task(const std::string& task);
   void set_share_done(double share);
+  [[nodiscard]] bool is_shown() const { return drawer_.joinable(); }
 
  private:
   void draw_until_done();

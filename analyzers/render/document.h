@@ -2,9 +2,11 @@
 // the job of the format's writer, so that no name from a trace can become markup.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "analyzers/estimate.h"
 #include "analyzers/ledger/category.h"
 
 namespace gapscope {
@@ -26,6 +28,19 @@ struct Row {
   std::vector<std::string> notes;
 };
 
+/// Times with their intervals, on a logarithmic scale.
+struct Plot {
+  struct Series {
+    std::string name;
+    /// In nanoseconds, one for each tick.
+    std::vector<std::optional<Estimate>> points;
+  };
+  std::string title;
+  std::vector<std::string> ticks;
+  std::vector<Series> series;
+  bool is_joined = false;
+};
+
 struct Section {
   std::string heading;
   std::vector<Column> columns;
@@ -35,6 +50,9 @@ struct Section {
   std::vector<int64_t> chart_ns;
   std::vector<std::string> paragraphs;
   std::vector<std::string> warnings;
+  /// For the formats that can draw: charts, and a key to the colours of the bars.
+  std::vector<Plot> plots;
+  bool has_legend = false;
 };
 
 struct Document {

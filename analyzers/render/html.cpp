@@ -2,9 +2,10 @@
 
 #include "analyzers/numbers.h"
 #include "analyzers/render/document.h"
+#include "analyzers/render/html_plot.h"
+#include "analyzers/render/html_text.h"
 #include "analyzers/render/palette.h"
 #include "analyzers/render/quantities.h"
-#include "trace/text.h"
 
 namespace gapscope {
 namespace {
@@ -36,19 +37,12 @@ td.bar div { display: flex; height: 14px; background: var(--well); }
 p { margin: 8px 0; overflow-wrap: anywhere; }
 svg { width: 100%; } svg text { fill: var(--soft); font-size: 13px; }
 svg line { stroke: var(--rule); } svg rect { fill: var(--soft); }
+figure { margin: 16px 0; }
+.legend { font-size: 13px; color: var(--soft); }
+.legend span { white-space: nowrap; margin-left: 12px; }
+.legend i { display: inline-block; width: 10px; height: 10px; margin-right: 4px; }
+p.legend { text-align: right; }
 )css";
-
-std::string escaped(std::string_view raw) {
-  std::string out;
-  for (const char c : printable(raw)) {
-    if (std::string_view("<>&\"'").find(c) == std::string_view::npos) {
-      out += c;
-    } else {
-      out += fmt::format("&#{};", static_cast<int>(c));
-    }
-  }
-  return out;
-}
 
 std::string_view class_of(Column::Style style) {
   constexpr std::array<std::string_view, 4> kClasses = {"text", "code", "number", "bar"};
@@ -61,17 +55,26 @@ std::string bar_of(const Ledger& parts, int64_t whole_ns) {
     const double share = ratio(parts[category], whole_ns);
     spans +=
         fmt::format(R"(<span style="width:{:.2f}%;background:#{:06x}" title="{} {}"></span>)",
-                    100 * share, colour_of(category), spoken(category), escaped(percent(share)));
+                    100 * share, colour_of(category), spoken(category), html_text(percent(share)));
   }
   return fmt::format("<div>{}</div>", spans);
+}
+
+std::string legend_of(const Section& section) {
+  Ledger all;
+  for (const Row& row : section.rows) all += row.bar;
+  std::string entries;
+  for (const Category category : all.ranked())
+    entries += legend_entry(colour_of(category), spoken(category));
+  return entries.empty() ? "" : fmt::format("<p class=\"legend\">{}</p>\n", entries);
 }
 
 std::string table_of(const Section& section) {
   std::string out = "<div class=\"scroll\"><table><thead><tr>";
   for (const Column& column : section.columns) {
     const bool is_number = column.style == Column::Style::number;
-    out +=
-        fmt::format("<th{}>{}</th>", is_number ? " class=\"number\"" : "", escaped(column.heading));
+    out += fmt::format("<th{}>{}</th>", is_number ? " class=\"number\"" : "",
+                       html_text(column.heading));
   }
   out += "</tr></thead>\n";
   for (const Row& row : section.rows) {
@@ -80,12 +83,12 @@ std::string table_of(const Section& section) {
       const Column::Style style = section.columns[i].style;
       out += fmt::format("<td class=\"{}\">{}</td>", class_of(style),
                          style == Column::Style::bar ? bar_of(row.bar, section.bar_whole_ns)
-                                                     : escaped(row.cells[i]));
+                                                     : html_text(row.cells[i]));
     }
     std::string details =
-        row.quote.empty() ? "" : fmt::format("<code>{}</code>", escaped(row.quote));
+        row.quote.empty() ? "" : fmt::format("<code>{}</code>", html_text(row.quote));
     for (const std::string& note : row.notes)
-      details += fmt::format("<div>{}</div>", escaped(note));
+      details += fmt::format("<div>{}</div>", html_text(note));
     if (!details.empty()) {
       out += fmt::format(R"(</tr><tr class="detail"><td></td><td colspan="{}">{}</td>)",
                          section.columns.size() - 1, details);
@@ -135,18 +138,20 @@ std::string to_html(const Document& document) {
 <title>{0}</title><style>{1}</style></head><body>
 <h1>{0}</h1><p class="headline">{2}</p>
 )",
-                                escaped(document.title), kStyle, escaped(document.headline));
+                                html_text(document.title), kStyle, html_text(document.headline));
   for (const Section& section : document.sections) {
     std::string body = section.rows.empty() ? "" : table_of(section);
+    if (section.has_legend) body += legend_of(section);
     if (section.chart_ns.size() > 1) body += chart_of(section.chart_ns);
     for (const std::string& paragraph : section.paragraphs)
-      body += fmt::format("<p>{}</p>\n", escaped(paragraph));
+      body += fmt::format("<p>{}</p>\n", html_text(paragraph));
     for (const std::string& warning : section.warnings) {
-      body += fmt::format("<p class=\"note\"><b>Note:</b> {}</p>\n", escaped(warning));
+      body += fmt::format("<p class=\"note\"><b>Note:</b> {}</p>\n", html_text(warning));
     }
+    for (const Plot& plot : section.plots) body += to_html(plot);
     if (body.empty()) continue;
     const std::string heading =
-        section.heading.empty() ? "" : fmt::format("<h2>{}</h2>\n", escaped(section.heading));
+        section.heading.empty() ? "" : fmt::format("<h2>{}</h2>\n", html_text(section.heading));
     out += fmt::format("<section>{}{}</section>\n", heading, body);
   }
   return out + "</body></html>\n";

@@ -5,24 +5,21 @@
 #include "analyzers/render/layout.h"
 
 namespace gapscope {
-namespace {
 
-std::string written(const Document& document, Format format, bool colour) {
+std::string render(const Document& document, Format format, bool colour) {
   if (format == Format::markdown) return to_markdown(document);
   return format == Format::html ? to_html(document) : to_text(document, colour);
 }
 
-}  // namespace
-
 std::string render(const Report& report, Format format, std::string_view trace_name, bool colour) {
   return format == Format::json ? to_json(report)
-                                : written(lay_out(report, trace_name), format, colour);
+                                : render(lay_out(report, trace_name), format, colour);
 }
 
 std::string render(const Diff& diff, Format format, std::string_view before_name,
                    std::string_view after_name, bool colour) {
   return format == Format::json ? to_json(diff, before_name, after_name)
-                                : written(lay_out(diff, before_name, after_name), format, colour);
+                                : render(lay_out(diff, before_name, after_name), format, colour);
 }
 
 }  // namespace gapscope

@@ -9,7 +9,10 @@ namespace gapscope {
 
 GAPSCOPE_VOCABULARY(Format, text, json, markdown, html);
 
-/// `colour` applies to text only.
+struct Document;
+
+/// `colour` applies to text only. A document has no JSON.
+std::string render(const Document& document, Format format, bool colour = false);
 std::string render(const Report& report, Format format, std::string_view trace_name,
                    bool colour = false);
 std::string render(const Diff& diff, Format format, std::string_view before_name,

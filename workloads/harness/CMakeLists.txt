@@ -1,2 +1,15 @@
-gapscope_library(gapscope_harness machine.cpp process.cpp)
+gapscope_library(gapscope_harness
+  benchmark_json.cpp
+  catalog.cpp
+  comparison.cpp
+  history.cpp
+  layout.cpp
+  machine.cpp
+  phrases.cpp
+  plan.cpp
+  process.cpp
+  result_line.cpp
+  runner.cpp
+  series_sections.cpp)
 target_link_libraries(gapscope_harness PUBLIC gapscope_analyzers)
+target_link_libraries(gapscope_harness PRIVATE deps::json deps::toml)

@@ -98,7 +98,6 @@ std::string Outcome::ending() const {
 }
 
 StopRequests::StopRequests() {
-  stop_signal = 0;
   for (size_t i = 0; i < kSignals.size(); ++i) {
     former_[i] = std::signal(kSignals[i], [](int signal) { stop_signal = signal; });
     if (former_[i] == SIG_IGN) std::signal(kSignals[i], SIG_IGN);

@@ -1,0 +1,159 @@
+#include "workloads/harness/comparison.h"
+
+#include "analyzers/numbers.h"
+#include "analyzers/regression/student_t.h"
+#include "analyzers/render/finding_sections.h"
+#include "analyzers/render/sentence.h"
+
+namespace gapscope::harness {
+namespace {
+
+std::string difference(const std::vector<double>& first, const std::vector<double>& second,
+                       double tolerance) {
+  if (first.empty() || second.empty()) return {};
+  if (first.size() != second.size())
+    return sentence("they print {} and {} values", first.size(), second.size());
+  double largest = 0;
+  for (size_t i = 0; i < first.size(); ++i)
+    largest = std::max({largest, std::abs(first[i]), std::abs(second[i])});
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (std::abs(first[i] - second[i]) > tolerance * largest) {
+      return sentence("their value {} of {} is {:.9g} and {:.9g}, beyond the tolerance of {}",
+                      i + 1, first.size(), first[i], second[i], tolerance);
+    }
+  }
+  return {};
+}
+
+std::optional<Estimate> predicted_saving(const Report& profile, const Variant& fixed) {
+  const Findings& findings = profile.findings;
+  std::optional<Estimate> saved_ns;
+  if (!fixed.fixes) {
+    saved_ns = findings.fully_compiled_ns;
+  } else if (!fixed.fixes->empty()) {
+    saved_ns.emplace();
+    for (const Finding& finding : findings.ranked) {
+      if (std::ranges::count(*fixed.fixes, finding.kind) > 0) *saved_ns += finding.saved_ns;
+    }
+    // Fixes that cut the same time do not add up.
+    if (findings.all_fixes_ns && findings.all_fixes_ns->expected < saved_ns->expected)
+      saved_ns = findings.all_fixes_ns;
+  }
+  if (!saved_ns) return {};
+  return saving_of(profile, *saved_ns);
+}
+
+Comparison compared(const Entry& before, const Entry& after, double tolerance) {
+  Comparison comparison{&before, &after, disagreement(before, after, tolerance)};
+  if (!comparison.refusal.empty()) return comparison;
+  std::vector<double> ratios;
+  ratios.reserve(before.timings.size());
+  for (size_t round = 0; round < before.timings.size(); ++round)
+    ratios.push_back(before.timings[round].step_ns / after.timings[round].step_ns);
+  comparison.speedup = geometric_mean(ratios);
+  const std::optional<Ledger> first = step_ledger(before);
+  const std::optional<Ledger> second = step_ledger(after);
+  if (first && second) comparison.change = Change{*first, *second};
+  return comparison;
+}
+
+}  // namespace
+
+Estimate geometric_mean(const std::vector<double>& values) {
+  const auto count = static_cast<double>(values.size());
+  double mean = 0;
+  for (const double value : values) mean += std::log(value) / count;
+  double variance = 0;
+  for (const double value : values) variance += std::pow(std::log(value) - mean, 2) / (count - 1);
+  const double margin = student_t_factor(0.95, count - 1) * std::sqrt(variance / count);
+  return {std::exp(mean - margin), std::exp(mean), std::exp(mean + margin)};
+}
+
+Estimate step_ns(const Entry& entry) {
+  std::vector<double> times_ns;
+  times_ns.reserve(entry.timings.size());
+  for (const Timing& timing : entry.timings) times_ns.push_back(timing.step_ns);
+  return geometric_mean(times_ns);
+}
+
+std::optional<int64_t> compile_ns(const Entry& entry) {
+  std::vector<int64_t> times_ns;
+  for (const Timing& timing : entry.timings) {
+    if (timing.compile_ns) times_ns.push_back(std::llround(*timing.compile_ns));
+  }
+  if (times_ns.empty()) return {};
+  return median(times_ns);
+}
+
+std::optional<Ledger> step_ledger(const Entry& entry) {
+  if (!entry.profile) return {};
+  const double whole_ns = step_ns(entry).expected;
+  Ledger ledger;
+  // A floor's kernels are its own code, which a profile cannot tell from the rest of that.
+  if (entry.variant.is_floor && !entry.profile->findings.saw_operators) {
+    ledger[Category::compute] = std::llround(whole_ns);
+    return ledger;
+  }
+  Ledger profiled = entry.profile->steady.ledger;
+  profiled[Category::profiler] = 0;
+  if (profiled.total_ns() == 0) return {};
+  for (const Category category : all_values<Category>())
+    ledger[category] = std::llround(whole_ns * ratio(profiled[category], profiled.total_ns()));
+  return ledger;
+}
+
+std::string disagreement(const Entry& first, const Entry& second, double tolerance) {
+  for (size_t round = 0; round < first.timings.size(); ++round) {
+    const Timing& one = first.timings[round];
+    const Timing& other = second.timings[round];
+    if ((one.recorded_steps == StepSource::whole_run) !=
+        (other.recorded_steps == StepSource::whole_run)) {
+      return "steps were found in only one of them; call gapscope.step() in both";
+    }
+    if (std::string found = difference(one.values, other.values, tolerance); !found.empty())
+      return found;
+  }
+  return {};
+}
+
+const Entry* reference_of(const Case& of) {
+  const Entry* fastest = nullptr;
+  for (const Entry& entry : of.entries) {
+    if (!entry.is_measured()) continue;
+    if (entry.variant.is_floor) return &entry;
+    if (fastest == nullptr || step_ns(entry).expected < step_ns(*fastest).expected)
+      fastest = &entry;
+  }
+  return fastest;
+}
+
+std::optional<Comparison> against_reference(const Case& of, const Entry& entry) {
+  if (!entry.is_measured() || &entry == reference_of(of)) return {};
+  return compared(entry, *reference_of(of), of.tolerance);
+}
+
+std::optional<Comparison> improvement_by(const Case& of, const Entry& entry) {
+  const auto before = std::ranges::find(of.entries, entry.variant.improves,
+                                        [](const Entry& other) { return other.variant.name; });
+  if (before == of.entries.end() || !before->is_measured() || !entry.is_measured()) return {};
+  Comparison comparison = compared(*before, entry, of.tolerance);
+  if (comparison.refusal.empty() && before->profile)
+    comparison.predicted_saving = predicted_saving(*before->profile, entry.variant);
+  return comparison;
+}
+
+bool is_sound(const Results& results) {
+  bool has_measured = false;
+  for (const Case& each : results.cases) {
+    for (const Entry& entry : each.entries) {
+      if (!entry.failure.empty()) return false;
+      has_measured = has_measured || entry.is_measured();
+      for (const auto& comparison : {against_reference(each, entry), improvement_by(each, entry)}) {
+        if (comparison && !comparison->refusal.empty()) return false;
+      }
+    }
+  }
+  return has_measured;
+}
+
+}  // namespace gapscope::harness

@@ -1,0 +1,103 @@
+#include "workloads/harness/phrases.h"
+
+#include "analyzers/numbers.h"
+#include "analyzers/render/palette.h"
+#include "analyzers/render/quantities.h"
+#include "analyzers/render/sentence.h"
+
+namespace gapscope::harness {
+namespace {
+
+/// A profile of a few seconds cannot vouch for less.
+constexpr double kLeastShareNamed = 0.03;
+
+std::string cause_name(Category category) {
+  switch (category) {
+    case Category::framework_overhead: return "overhead";
+    case Category::fusion_gap: return "fusion";
+    case Category::transfer: return "transfers";
+    case Category::compile: return "compiling";
+    case Category::gc: return "garbage collection";
+    case Category::wait: return "waiting";
+    default: return spoken(category);
+  }
+}
+
+std::string factor_text(double factor) {
+  if (factor >= 9.95) return with_commas(std::llround(std::min(factor, 1e15)));
+  return sentence("{:.{}f}", factor, factor < 1.995 ? 2 : 1);
+}
+
+/// "72% of the gain is overhead, 21% fusion, 7% transfers"; empty if that is not known.
+std::string causes_phrase(const Comparison& comparison, std::string_view of_what) {
+  if (!comparison.change || comparison.change->delta_ns() == 0) return {};
+  const Ledger drivers = comparison.change->drivers();
+  const auto share = [&](int64_t ns) { return ratio(ns, drivers.total_ns()); };
+  std::string phrase;
+  for (const Category category : drivers.ranked()) {
+    if (share(drivers[category]) < kLeastShareNamed) break;
+    const std::string points = sentence("{:.0f}%", 100 * share(drivers[category]));
+    phrase += phrase.empty() ? sentence("{} of the {} is ", points, of_what) : ", " + points + " ";
+    phrase += cause_name(category);
+  }
+  const int64_t sign = comparison.change->delta_ns() < 0 ? 1 : -1;
+  Ledger against;
+  for (const Category category : all_values<Category>())
+    against[category] = std::max<int64_t>(0, sign * comparison.change->delta_ns(category));
+  if (share(against.total_ns()) >= 3 * kLeastShareNamed) {
+    phrase += sentence("; {} of that is offset, most of all by {}",
+                       percent(share(against.total_ns())), cause_name(against.ranked().front()));
+  }
+  return phrase;
+}
+
+}  // namespace
+
+std::string step_time(double ns) {
+  return ns < 9.95 ? sentence("{:.2g} ns", ns) : duration(std::llround(std::min(ns, 1e18)));
+}
+
+std::string times(double factor) { return factor_text(factor) + "x"; }
+
+std::string saving_range(const Estimate& saving) {
+  const auto points = [](double share) {
+    // Near 100%, a tenth of a point is a large factor.
+    return share > 0.9895 ? sentence("{:.1f}", std::min(99.9, 100 * share))
+                          : with_commas(std::llround(100 * std::max(share, -1e12)));
+  };
+  return sentence("{}% ({} to {}%)", points(saving.expected), points(saving.low),
+                  points(saving.high));
+}
+
+std::string largest_part(const Ledger& ledger) {
+  if (ledger.total_ns() == 0) return {};
+  const Category top = ledger.ranked().front();
+  return sentence("{} {}", percent(ratio(ledger[top], ledger.total_ns())), cause_name(top));
+}
+
+std::string listed(const Variables& versions) {
+  Words parts;
+  for (const auto& [name, version] : versions) parts.push_back(sentence("{} {}", name, version));
+  return sentence("{}", fmt::join(parts, ", "));
+}
+
+std::string comparison_phrase(const Comparison& comparison) {
+  const std::string& before = comparison.before->variant.name;
+  const std::string& after = comparison.after->variant.name;
+  if (!comparison.refusal.empty())
+    return sentence("{} and {} are not compared: {}.", before, after, comparison.refusal);
+  const Estimate& speedup = comparison.speedup;
+  if (!comparison.is_clear()) {
+    return sentence("{} is not clearly faster or slower than {}: it runs at {} to {} its speed.",
+                    after, before, factor_text(speedup.low), times(speedup.high));
+  }
+  const bool gains = speedup.expected > 1;
+  const Estimate factor =
+      gains ? speedup : Estimate{1 / speedup.high, 1 / speedup.expected, 1 / speedup.low};
+  const std::string causes = causes_phrase(comparison, gains ? "gain" : "loss");
+  return sentence("{} is {} {} than {} ({} to {}){}{}.", after, times(factor.expected),
+                  gains ? "faster" : "slower", before, factor_text(factor.low), times(factor.high),
+                  causes.empty() ? "" : ": ", causes);
+}
+
+}  // namespace gapscope::harness

@@ -1,0 +1,195 @@
+#include "workloads/harness/plan.h"
+
+#include <set>
+
+#include "analyzers/render/sentence.h"
+#include "trace/error.h"
+#include "trace/shell_word.h"
+
+namespace gapscope::harness {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A profile's shares come from samples, of which a timing's length gives too few.
+constexpr double kProfileLength = 2;
+
+constexpr std::string_view kFindMissingModules = R"py(
+import importlib.util, sys
+for name in sys.argv[1:]:
+    if not importlib.util.find_spec(name.partition(".")[0]):
+        print(name)
+)py";
+
+bool includes(const Words& wanted, const std::string& name) {
+  return wanted.empty() || std::ranges::count(wanted, name) > 0;
+}
+
+void check_names(const Words& wanted, const std::set<std::string>& known, std::string_view noun) {
+  for (const std::string& name : wanted) {
+    if (!known.contains(name)) {
+      throw InputError(
+          sentence("there is no {} named {}; choose from {}", noun, name, fmt::join(known, ", ")));
+    }
+  }
+}
+
+void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+
+bool needs_python(const Variant& variant) {
+  return variant.interpreter.empty() && variant.program.extension() == ".py";
+}
+
+class Planner {
+ public:
+  Planner(const Request& request, const Settings& settings)
+      : request_(&request), settings_(&settings) {}
+
+  void add(const Catalog& catalog, const Workload& workload, std::vector<Case>& cases) {
+    if (!request_->sweeps) return add_case(catalog, workload, {}, cases);
+    if (!workload.sweep) {
+      if (request_->workloads.empty()) return;
+      throw InputError(sentence("{} has no sweep; leave out --sweep", workload.name));
+    }
+    for (const std::string& value : workload.sweep->values)
+      add_case(catalog, workload, {workload.sweep->option, value}, cases);
+  }
+
+ private:
+  void add_case(const Catalog& catalog, const Workload& workload, const Words& swept,
+                std::vector<Case>& cases) {
+    Case planned{.workload = workload.name,
+                 .description = workload.description,
+                 .source = catalog.is_ours ? "" : catalog.path.string(),
+                 .tolerance = workload.tolerance,
+                 .arguments = request_->arguments,
+                 .is_swept = !swept.empty()};
+    append(planned.arguments, swept);
+    // What the user names or brings is run, briefly, even if none of it is marked as quick.
+    const bool only_quick = request_->is_quick && request_->variants.empty() &&
+                            (std::ranges::any_of(workload.variants, &Variant::is_quick) ||
+                             (catalog.is_ours && request_->workloads.empty()));
+    for (const Variant& variant : workload.variants) {
+      if (!includes(request_->variants, variant.name) || (only_quick && !variant.is_quick)) continue;
+      Words arguments = workload.arguments;
+      append(arguments, variant.arguments);
+      append(arguments, planned.arguments);
+      planned.entries.push_back(
+          {.variant = variant,
+           .command = command_of(catalog, variant, arguments, settings_->seconds),
+           .profiled_command =
+               command_of(catalog, variant, arguments, kProfileLength * settings_->seconds),
+           .skipped = reason_to_skip(catalog, variant)});
+    }
+    if (!planned.entries.empty()) cases.push_back(std::move(planned));
+  }
+
+  [[nodiscard]] Command command_of(const Catalog& catalog, const Variant& variant,
+                                   const Words& arguments, double seconds) const {
+    Command command{
+        .words = variant.command,
+        .environment = variant.environment,
+        .folder = catalog.path.parent_path(),
+        .time_limit = std::chrono::milliseconds(std::llround(1000 * settings_->time_limit_s))};
+    const std::string length = sentence("{}", seconds);
+    command.environment["GAPSCOPE_BENCH_SECONDS"] = length;
+    command.environment["GAPSCOPE_BENCH_DEVICE"] = settings_->device;
+    Words& words = command.words;
+    if (!variant.program.empty()) {
+      if (needs_python(variant)) words.push_back(request_->python);
+      if (!variant.interpreter.empty()) words.push_back(variant.interpreter);
+      append(words, {command.folder / variant.program, "--variant", variant.name, "--device",
+                     settings_->device, "--seconds", length});
+    }
+    const bool is_shell_line = words.size() == 3 && words[0] == "/bin/sh" && words[1] == "-c";
+    for (const std::string& argument : arguments) {
+      if (is_shell_line) {
+        words.back() += " " + (argument.empty() ? "''" : shell_word(argument));
+      } else {
+        words.push_back(argument);
+      }
+    }
+    return command;
+  }
+
+  std::string reason_to_skip(const Catalog& catalog, const Variant& variant) {
+    if (!includes(variant.devices, settings_->device))
+      return sentence("it runs only with --device {}", variant.devices.front());
+    if (catalog.is_ours && !fs::exists(catalog.path.parent_path() / variant.program)) {
+      return "it was not built; run `sudo apt-get install libeigen3-dev libbenchmark-dev`, then "
+             "install gapscope again";
+    }
+    if (!variant.interpreter.empty() && !starts({variant.interpreter, "--version"}))
+      return install_advice(catalog, {variant.interpreter});
+    if (!needs_python(variant) && variant.modules.empty()) return {};
+    const std::optional<Words>& missing = missing_of(variant.modules);
+    if (!missing) return sentence("{} does not run; name a Python with --python", request_->python);
+    return missing->empty() ? "" : install_advice(catalog, *missing);
+  }
+
+  [[nodiscard]] std::string install_advice(const Catalog& catalog, const Words& missing) const {
+    std::set<std::string> commands;
+    for (const std::string& name : missing) {
+      const auto known = catalog.install.find(name);
+      const std::string command =
+          known != catalog.install.end() ? known->second : "pip install " + shell_word(name);
+      commands.insert(command.starts_with("pip ")
+                          ? sentence("{} -m {}", shell_word(request_->python), command)
+                          : command);
+    }
+    return sentence("{} {} not installed; run `{}`", fmt::join(missing, " and "),
+                    missing.size() == 1 ? "is" : "are", fmt::join(commands, " && "));
+  }
+
+  /// Nothing if the command cannot be started.
+  static std::optional<Outcome> starts(const Words& words) {
+    try {
+      return run_captured({.words = words, .time_limit = std::chrono::minutes(1)});
+    } catch (const InputError&) {
+      return {};
+    }
+  }
+
+  /// Nothing if there is no Python to ask.
+  const std::optional<Words>& missing_of(const Words& modules) {
+    const auto [known, is_new] = missing_.try_emplace(modules);
+    if (!is_new) return known->second;
+    Words words = {request_->python, "-c", std::string(kFindMissingModules)};
+    append(words, modules);
+    if (const std::optional<Outcome> outcome = starts(words); outcome && outcome->succeeded())
+      known->second = last_lines(outcome->output, modules.size());
+    return known->second;
+  }
+
+  const Request* request_;
+  const Settings* settings_;
+  std::map<Words, std::optional<Words>> missing_;
+};
+
+}  // namespace
+
+std::vector<Case> plan(const std::vector<Catalog>& catalogs, const Request& request,
+                       const Settings& settings) {
+  std::set<std::string> workloads;
+  std::set<std::string> variants;
+  std::vector<std::pair<const Catalog*, const Workload*>> chosen;
+  for (const Catalog& catalog : catalogs) {
+    for (const Workload& workload : catalog.workloads) {
+      if (!workloads.insert(workload.name).second)
+        throw InputError(sentence("two workloads are named {}; rename one", workload.name));
+      if (!includes(request.workloads, workload.name)) continue;
+      chosen.emplace_back(&catalog, &workload);
+      for (const Variant& variant : workload.variants) variants.insert(variant.name);
+    }
+  }
+  check_names(request.workloads, workloads, "workload");
+  check_names(request.variants, variants, "variant");
+
+  std::vector<Case> cases;
+  Planner planner(request, settings);
+  for (const auto& [catalog, workload] : chosen) planner.add(*catalog, *workload, cases);
+  if (cases.empty()) throw InputError("none of these workloads has a sweep; leave out --sweep");
+  return cases;
+}
+
+}  // namespace gapscope::harness

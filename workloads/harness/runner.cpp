@@ -1,0 +1,121 @@
+#include "workloads/harness/runner.h"
+
+#include "analyzers/numbers.h"
+#include "analyzers/render/sentence.h"
+#include "trace/error.h"
+#include "trace/load.h"
+#include "trace/temporary_file.h"
+#include "workloads/harness/result_line.h"
+
+namespace gapscope::harness {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kLastWords = 8;
+
+/// Throws InputError unless the command succeeds.
+std::string output_of(const Command& command, Entry& entry) {
+  Outcome outcome = run_captured(command);
+  if (outcome.succeeded()) return std::move(outcome.output);
+  entry.last_words = last_lines(outcome.errors.empty() ? outcome.output : outcome.errors, kLastWords);
+  throw InputError(sentence("it {}{}", outcome.ending(),
+                            outcome.timed_out ? "; allow it more with --time-limit" : ""));
+}
+
+/// "mlp.batch.16.jax-jit.db"
+std::string trace_name(const Case& of, const Entry& entry) {
+  std::string name;
+  for (const char c : sentence("{} {} db", of.name(), entry.variant.name)) {
+    const bool starts_word = name.empty() || name.ends_with('.');
+    const bool separates = c == ' ' || c == '/' || c == '.';
+    if (!starts_word || (!separates && c != '-')) name += separates ? '.' : c;
+  }
+  return name;
+}
+
+Timing timing_of(const Report& report) {
+  const int64_t unprofiled_ns = report.steady_ns - report.steady.ledger[Category::profiler];
+  if (unprofiled_ns <= 0) throw InputError("it printed no line of results, and recorded no time");
+  return {.step_ns = ratio(unprofiled_ns, std::max<int64_t>(1, report.step_count())),
+          .samples = report.steps().count,
+          .recorded_steps = report.steps().source};
+}
+
+}  // namespace
+
+Runner::Runner(Settings settings, fs::path gapscope, fs::path traces, Announce announce)
+    : settings_(std::move(settings)),
+      gapscope_(std::move(gapscope)),
+      traces_(std::move(traces)),
+      announce_(std::move(announce)) {}
+
+void Runner::run(std::vector<Case>& cases) {
+  for (const Case& each : cases) {
+    processes_in_all_ += std::ranges::count_if(each.entries, &Entry::can_run) *
+                         (settings_.processes + (settings_.profiles ? 1 : 0));
+  }
+  for (auto each = cases.begin(); each != cases.end(); ++each) {
+    try {
+      measure(*each);
+    } catch (const Interrupted&) {
+      cases.erase(each, cases.end());
+      throw;
+    }
+  }
+}
+
+void Runner::measure(Case& of) {
+  std::vector<Entry*> order;
+  for (Entry& entry : of.entries) {
+    if (entry.can_run()) order.push_back(&entry);
+  }
+  for (int round = 1; round <= settings_.processes; ++round) {
+    std::ranges::shuffle(order, random_);
+    for (Entry* entry : order) {
+      announce(of, *entry, sentence("process {} of {}", round, settings_.processes));
+      try {
+        if (entry->can_run()) entry->timings.push_back(time_once(*entry));
+      } catch (const InputError& error) {
+        entry->failure = error.what();
+      }
+    }
+  }
+  if (!settings_.profiles) return;
+  for (Entry* entry : order) {
+    announce(of, *entry, "profile");
+    try {
+      if (entry->can_run())
+        entry->profile = record(entry->profiled_command, traces_ / trace_name(of, *entry), *entry);
+    } catch (const InputError& error) {
+      entry->profile_failure = error.what();
+    }
+  }
+}
+
+Timing Runner::time_once(Entry& entry) const {
+  const bool is_silent = !entry.timings.empty() && entry.timings.front().recorded_steps;
+  if (!is_silent) {
+    if (std::optional<Timing> timing = timing_in(output_of(entry.command, entry))) return *timing;
+    if (!entry.variant.program.empty() || !entry.timings.empty())
+      throw InputError("it printed no line of results with \"step_ns\"");
+  }
+  // Only a recording can tell such a command's steps from its start-up.
+  const TemporaryFile trace(traces_ / "timing", TemporaryFile::Access::owner_only);
+  return timing_of(record(entry.command, trace.path(), entry));
+}
+
+Report Runner::record(Command command, const fs::path& trace, Entry& entry) const {
+  const Words launcher = {gapscope_, "run", "-o", trace, "--"};
+  command.words.insert(command.words.begin(), launcher.begin(), launcher.end());
+  output_of(command, entry);
+  return analyze(load_trace(trace));
+}
+
+void Runner::announce(const Case& of, const Entry& entry, std::string_view task) {
+  const double share_done = ratio(processes_done_++, processes_in_all_);
+  if (entry.can_run())
+    announce_(sentence("{}: {}, {}", of.name(), entry.variant.name, task), share_done);
+}
+
+}  // namespace gapscope::harness
