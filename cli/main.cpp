@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/bench_arguments.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "cli/view.h"
@@ -23,11 +24,15 @@ class CommandLine {
     add_run();
     add_readers();
     add_view();
+    add_bench_arguments(add("bench", "Time eager against compiled code, and explain each ratio",
+                            [this] { return bench(bench_); }),
+                        bench_);
     add_tools();
   }
 
   int execute(std::vector<std::string> arguments) {
     if (!arguments.empty() && arguments.front() == "run") take_command(arguments);
+    if (!arguments.empty() && arguments.front() == "bench") take_bench_arguments(arguments, bench_);
     if (!arguments.empty() && !arguments.front().starts_with('-') &&
         app_.get_subcommands([&](CLI::App* c) { return c->check_name(arguments.front()); })
             .empty()) {
@@ -188,6 +193,7 @@ class CommandLine {
   std::map<const CLI::App*, std::function<int()>> actions_;
   RunOptions run_;
   ViewOptions view_;
+  BenchOptions bench_;
   std::vector<std::string> traces_;
   std::string trace_;
   std::string later_trace_;

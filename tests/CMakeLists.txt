@@ -14,6 +14,7 @@ function(gapscope_test name)
 endfunction()
 
 add_subdirectory(analyzers)
+add_subdirectory(bench)
 add_subdirectory(cuda)
 add_subdirectory(recorder)
 add_subdirectory(trace)
