@@ -23,6 +23,17 @@ install(RUNTIME_DEPENDENCY_SET bundled DESTINATION ${lib_dir}
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/workloads/programs DESTINATION ${lib_dir}/workloads
         PATTERN __pycache__ EXCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/workloads/catalog.toml DESTINATION ${lib_dir}/workloads)
+if(TARGET gapscope_floor)
+  set(native_dir ${lib_dir}/workloads/native)
+  set_target_properties(gapscope_floor PROPERTIES INSTALL_RPATH "$ORIGIN")
+  install(TARGETS gapscope_floor gapscope_floors RUNTIME_DEPENDENCY_SET for_floor
+          DESTINATION ${native_dir})
+  install(RUNTIME_DEPENDENCY_SET for_floor DESTINATION ${native_dir}
+          PRE_INCLUDE_REGEXES "^libbenchmark" PRE_EXCLUDE_REGEXES ".")
+  foreach(level x86-64-v3 x86-64-v4)
+    install(TARGETS gapscope_floors_${level} DESTINATION ${native_dir}/glibc-hwcaps/${level})
+  endforeach()
+endif()
 
 # OpenGL and X11 must be the host's own.
 if(TARGET gapscope-viewer)
@@ -39,6 +50,9 @@ file(STRINGS ${PROJECT_SOURCE_DIR}/apt-packages.txt packages REGEX "-dev$|^fonts
 if(NOT TARGET gapscope-viewer)
   list(FILTER packages EXCLUDE REGEX "^fonts-|glfw|imgui|stb")
 endif()
+if(NOT TARGET gapscope_floor)
+  list(FILTER packages EXCLUDE REGEX "benchmark|eigen")
+endif()
 foreach(package IN LISTS packages ITEMS liblzma5 libbz2-1.0 libzstd1 libstdc++6)
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   if(EXISTS ${notice})
@@ -48,7 +62,7 @@ foreach(package IN LISTS packages ITEMS liblzma5 libbz2-1.0 libzstd1 libstdc++6)
   endif()
 endforeach()
 # Those notices refer to these for the full texts.
-foreach(licence Apache-2.0 GPL-2 GPL-3 LGPL-3)
+foreach(licence Apache-2.0 GPL-2 GPL-3 LGPL-3 MPL-2.0)
   install(FILES /usr/share/common-licenses/${licence} DESTINATION ${notice_dir} OPTIONAL)
 endforeach()
 

@@ -5,3 +5,7 @@ file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} catalog.t
 foreach(file IN LISTS files)
   configure_file(${file} ${workloads_dir}/${file} COPYONLY)
 endforeach()
+
+if(NOT GAPSCOPE_SANITIZE)
+  add_subdirectory(native)
+endif()

@@ -1,13 +1,12 @@
 """What the JAX workloads share."""
 
 import argparse
-import sys
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from timing import Framework
+from timing import Framework, fail
 
 Tree = Any
 
@@ -19,8 +18,7 @@ def start_jax(options: argparse.Namespace) -> Framework:
     try:
         device = jax.devices()[0]
     except (AssertionError, RuntimeError):
-        print("JAX finds no CUDA device; install jax[cuda13] or use --device cpu.", file=sys.stderr)
-        sys.exit(2)
+        fail("JAX finds no CUDA device; install jax[cuda13] or use --device cpu.")
     versions = {"jax": jax.__version__}
     if options.device == "cuda":
         versions["gpu"] = device.device_kind

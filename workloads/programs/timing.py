@@ -5,10 +5,11 @@ import json
 import math
 import platform
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from marks import mark_step
 
@@ -25,6 +26,11 @@ class Framework:
     versions: dict[str, str]
     # Returns once the device has computed a step's result.
     wait: Callable[[Any], object]
+
+
+def fail(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(2)
 
 
 def positive_integer(text: str) -> int:
@@ -81,6 +87,7 @@ def measure(
         return (time.perf_counter_ns() - began_ns) / count
 
     block = math.ceil(SHORTEST_BLOCK_NS / min(first_ns))
+    began_cpu_ns = time.process_time_ns()
     mark_step()
     if options.steps:
         step_ns = [
@@ -92,9 +99,11 @@ def measure(
         deadline_s = time.monotonic() + options.seconds
         while time.monotonic() < deadline_s or len(step_ns) < FEWEST_BLOCKS:
             step_ns.append(mean_step_ns(block))
+    cpu_ns = (time.process_time_ns() - began_cpu_ns) / (options.steps or block * len(step_ns))
 
     results = {
         "step_ns": [round(ns, 1) for ns in step_ns],
+        "cpu_ns": round(cpu_ns, 1),
         "compile_ns": max(0, round(sum(first_ns) - FIRST_STEPS * statistics.median(step_ns))),
         "values": values,
         "versions": framework.versions | {"python": platform.python_version()},

@@ -1,0 +1,28 @@
+// The workloads with no framework under them. The library is built once for each level of x86-64.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace gapscope::floors {
+
+class Workload {
+ public:
+  virtual ~Workload() = default;
+  virtual void step() = 0;
+  /// The loss of the last step, or the position after it.
+  virtual std::vector<float> result() const = 0;
+};
+
+[[gnu::visibility("default")]] std::unique_ptr<Workload> make_mlp(std::ptrdiff_t batch);
+
+/// The chain has draws for `draws` steps, and then uses them again.
+[[gnu::visibility("default")]] std::unique_ptr<Workload> make_hmc(std::ptrdiff_t dimensions,
+                                                                  size_t draws);
+
+/// Eigen's version, and the vector instructions of the build that the loader chose.
+[[gnu::visibility("default")]] std::string eigen_version();
+
+}  // namespace gapscope::floors
