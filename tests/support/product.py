@@ -42,10 +42,10 @@ class Workplace:
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
         )
 
-    def execute(self, *command, code=0, stdin_text="", **options):
+    def execute(self, *command, code=0, stdin_text="", timeout_s=TIMEOUT_S, **options):
         with self.start(*command, stdin=subprocess.PIPE, **options) as process:
             try:
-                stdout, stderr = process.communicate(stdin_text, timeout=TIMEOUT_S)
+                stdout, stderr = process.communicate(stdin_text, timeout=timeout_s)
             finally:
                 process.kill()
         assert process.returncode == code, stderr
