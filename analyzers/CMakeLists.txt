@@ -47,7 +47,14 @@ gapscope_library(gapscope_analyzers
   overview/overview.cpp
   overview/stored_overview.cpp
   overview/trail.cpp
+  regression/blame.cpp
+  regression/intervals.cpp
+  regression/stops.cpp
   regression/student_t.cpp
+  regression/survey.cpp
+  regression/verdict.cpp
+  render/check_formats.cpp
+  render/check_layout.cpp
   render/compile_sections.cpp
   render/diff_json.cpp
   render/diff_layout.cpp

@@ -15,3 +15,9 @@ if(TARGET gapscope_viewer_ui)
   target_compile_definitions(viewer_benchmark PRIVATE
     GAPSCOPE_FONT_FOLDER="${PROJECT_BINARY_DIR}/lib/gapscope/fonts")
 endif()
+
+add_executable(check_calibration check_calibration.cpp)
+target_link_libraries(check_calibration PRIVATE gapscope_check)
+target_compile_definitions(check_calibration PRIVATE
+  GAPSCOPE_COLLECTOR="$<TARGET_FILE:gapscope_collector>"
+  GAPSCOPE_PLANTED="${CMAKE_CURRENT_SOURCE_DIR}/planted_slowdowns.py")

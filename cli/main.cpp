@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/bench_arguments.h"
+#include "cli/check.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "cli/view.h"
@@ -27,6 +28,7 @@ class CommandLine {
     add_bench_arguments(add("bench", "Time eager against compiled code, and explain each ratio",
                             [this] { return bench(bench_); }),
                         bench_);
+    add_check();
     add_tools();
   }
 
@@ -164,6 +166,34 @@ class CommandLine {
         ->type_name("FILE");
   }
 
+  void add_check() {
+    CLI::App& command = add("check", "Fail if one command's steps are slower than another's",
+                            [this] { return check(check_); });
+    command.add_option("--base", check_.base, "The earlier version, as one shell command")
+        ->type_name("COMMAND");
+    command.add_option("--head", check_.head, "The version to check")->type_name("COMMAND");
+    command.add_option("--baseline", check_.baseline, "Stored measurements, in place of --base")
+        ->type_name("FILE");
+    command
+        .add_option("--save-baseline", check_.new_baseline, "Only measure --base, and store that")
+        ->type_name("FILE");
+    command.add_option("--threshold", check_.threshold, "The slowdown that is a regression [5%]")
+        ->type_name("PERCENT");
+    const std::map<std::string, double> seconds = {{"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    command.add_option("--time-limit", check_.time_limit_s, "As in 90s, 5m or 1h [5m]")
+        ->transform(CLI::AsNumberWithUnit(seconds).description(""))
+        ->check(CLI::Range(0.001, 1e7).description(""))
+        ->type_name("TIME");
+    command.add_flag("--fail-on-counts", check_.fail_on_counts,
+                     "Also fail if operators, launches, syncs, bytes copied or recompiles grow");
+    command.add_flag("--one-at-a-time", check_.one_at_a_time,
+                     "Never start both sides together, as when they share a port or a file");
+    command.add_option("--per", check_.per, "Compare mean steps, or all steps together [step]")
+        ->check(CLI::IsMember({"step", "run"}));
+    command.add_option("-f,--format", check_.format, "[text]")
+        ->check(CLI::IsMember({"text", "json", "markdown", "junit"}));
+  }
+
   void add_tools() {
     add("lib", "Print the collector's path, for LD_PRELOAD", [] {
       write_all(stdout, collector_path().string() + "\n");
@@ -194,6 +224,7 @@ class CommandLine {
   RunOptions run_;
   ViewOptions view_;
   BenchOptions bench_;
+  CheckOptions check_;
   std::vector<std::string> traces_;
   std::string trace_;
   std::string later_trace_;

@@ -1,0 +1,19 @@
+// Confidence intervals from a few independent runs, of which one now and then goes wild.
+#pragma once
+
+#include <vector>
+
+#include "analyzers/estimate.h"
+
+namespace gapscope {
+
+/// Of the mean of the middle 60% (Tukey and McLaughlin). With fewer than two values, it is endless.
+Estimate trimmed_mean(std::vector<double> values, double confidence);
+
+/// Of the mean of `later` less that of `earlier`, measured on two occasions. Runs of one occasion
+/// share the machine's state, so the interval allows for a drift of half their scatter, which more
+/// runs do not shrink.
+Estimate difference_across_occasions(const std::vector<double>& earlier,
+                                     const std::vector<double>& later, double confidence);
+
+}  // namespace gapscope

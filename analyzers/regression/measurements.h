@@ -1,0 +1,58 @@
+// What the regression check knows of one command, free of the traces that it came from.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analyzers/ledger/category.h"
+#include "analyzers/report/place.h"
+
+namespace gapscope {
+
+/// What is counted. The names are public.
+GAPSCOPE_VOCABULARY(Counter, operators, launches, syncs, bytes_copied, recompiles);
+
+struct Count {
+  double per_step = 0;
+  /// How far it may move by which steps were counted; 0 if all steps are alike.
+  double margin = 0;
+  std::map<Place, double> lines;
+};
+
+/// One run, with the profiler's cost held down.
+struct Timing {
+  int64_t wall_ns = 0;
+  int64_t startup_ns = 0;
+  int64_t steady_ns = 0;  // of a mean rank, as are the steps and lines
+  double steps = 0;       // 0 if none were found
+  bool steps_are_estimated = false;
+  std::map<Place, Ledger> lines;
+};
+
+/// One run with every operator recorded. It is slowed by that, but its counts are exact.
+struct Survey {
+  Timing timing;
+  /// Whether the steps were found from the repetition of operators, and not marked.
+  bool steps_are_guessed = false;
+  std::map<Counter, Count> counts;
+  bool uses_gpu = false;
+  /// The share of the time that passes by the clock, whether the program runs or not: sleep, I/O,
+  /// waits for workers, and loops that watch the clock.
+  double clocked_share = 0;
+};
+
+struct Measurements {
+  std::string command;
+  Survey survey;
+  std::vector<Timing> runs;
+  /// The base's holds for both sides.
+  bool runs_are_recorded_whole = false;
+
+  /// Not if the run's windows showed no steps, or those of an inner loop.
+  [[nodiscard]] bool has_steps_of_survey(const Timing& run) const {
+    return run.steps > 0 && (!run.steps_are_estimated || run.steps < 8 * survey.timing.steps);
+  }
+};
+
+}  // namespace gapscope

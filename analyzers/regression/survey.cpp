@@ -1,0 +1,187 @@
+#include "analyzers/regression/survey.h"
+
+#include "analyzers/numbers.h"
+#include "analyzers/operations/details.h"
+#include "analyzers/rank.h"
+#include "analyzers/report/report.h"
+
+namespace gapscope {
+namespace {
+
+Timing timing_of(const Report& report, int64_t wall_ns) {
+  const int64_t ranks = std::ssize(report.ranks);
+  const bool has_steps = report.steps().source != StepSource::whole_run;
+  Timing timing{wall_ns,
+                report.startup_ns / ranks,
+                report.steady_ns / ranks,
+                has_steps ? ratio(report.step_count(), ranks) : 0,
+                report.steps().estimated,
+                report.steady.lines};
+  for (auto& [place, ledger] : timing.lines) {
+    for (const Category category : all_values<Category>()) ledger[category] /= ranks;
+  }
+  return timing;
+}
+
+/// Counts over the steps of one rank that were recorded whole.
+class StepCounter {
+ public:
+  explicit StepCounter(const Rank& rank)
+      : rank_(&rank),
+        timeline_(&rank.timeline),
+        has_gpu_(rank.timeline.has_gpu(rank.steps.process)),
+        steps_(rank.steps.known) {
+    std::erase_if(steps_, [&](Interval step) {
+      return rank.steps.source != StepSource::whole_run &&
+             covered_ns(timeline_->windows(rank.steps.process), step) < step.duration_ns();
+    });
+    for (const Counter counter : all_values<Counter>())
+      tallies_[counter].steps.resize(steps_.size());
+    for (const TrackId thread : timeline_->threads(rank.steps.process)) count_on_host(thread);
+    // An executor on the CPU is recorded only now and then, so its kernels cannot be counted.
+    if (has_gpu_) count_on_device();
+  }
+
+  void add_to(std::map<Counter, Count>& counts) const {
+    if (steps_.empty()) return;
+    const auto steps = static_cast<double>(steps_.size());
+    for (const auto& [counter, tally] : tallies_) {
+      const double mean = std::accumulate(tally.steps.begin(), tally.steps.end(), 0.0) / steps;
+      double squares = 0;
+      for (const double each : tally.steps) squares += (each - mean) * (each - mean);
+      Count& count = counts[counter];
+      count.per_step += mean;
+      count.margin += 3 * std::sqrt(squares) / steps;
+      for (const auto& [site, amount] : tally.sites)
+        count.lines[place_of(timeline_->trace(), site)] += amount / steps;
+    }
+  }
+
+ private:
+  struct Tally {
+    std::vector<double> steps;
+    std::map<FrameId, double> sites;
+  };
+
+  void add(Counter counter, EventIndex call, double amount) {
+    const int64_t at_ns = (*timeline_)[call].start_ns;
+    const auto step = std::ranges::upper_bound(steps_, at_ns, {}, &Interval::end_ns);
+    if (step == steps_.end() || !step->holds(at_ns) || amount <= 0) return;
+    Tally& tally = tallies_[counter];
+    tally.steps[static_cast<size_t>(step - steps_.begin())] += amount;
+    tally.sites[timeline_->nesting(call).site] += amount;
+  }
+
+  [[nodiscard]] double converted_bytes(const Event& event) const {
+    const int64_t bytes = timeline_->trace().details[event.detail].bytes;
+    if (bytes != kUnknown) return static_cast<double>(bytes);
+    const Signature signature = signature_of(timeline_->trace(), event.detail);
+    return signature.known() ? signature.output().bytes : 0;
+  }
+
+  void count_on_host(TrackId thread) {
+    // What lies inside another event of its sort is a part of that one.
+    std::map<Counter, int64_t> enclosed_until_ns;
+    const auto add_outermost = [&](Counter counter, EventIndex index, double amount) {
+      int64_t& until_ns = enclosed_until_ns[counter];
+      if ((*timeline_)[index].start_ns < until_ns) return;
+      until_ns = (*timeline_)[index].end_ns();
+      add(counter, index, amount);
+    };
+    for (const EventIndex index : timeline_->events(thread)) {
+      const Event& event = (*timeline_)[index];
+      const Label& label = timeline_->label(index);
+      const bool in_operator = event.start_ns < enclosed_until_ns[Counter::operators];
+      // Whether a call has to wait for an executor on the CPU is a matter of timing.
+      if (label.role == Role::synchronize && (has_gpu_ || !in_operator))
+        add_outermost(Counter::syncs, index, 1);
+      if (label.role == Role::conversion && !has_gpu_)
+        add_outermost(Counter::bytes_copied, index, converted_bytes(event));
+      const bool is_wrapper = label.role == Role::framework || label.role == Role::backward;
+      if (label.kind == EventKind::op && !is_wrapper) add_outermost(Counter::operators, index, 1);
+    }
+  }
+
+  void count_on_device() {
+    const Trace& trace = timeline_->trace();
+    for (const Work& work : rank_->graph.work()) {
+      if (work.launch == kNoEvent) continue;
+      const Event& event = (*timeline_)[work.event];
+      if (trace.kind(event) == EventKind::copy) {
+        add(Counter::bytes_copied, work.launch,
+            static_cast<double>(trace.details[event.detail].bytes));
+      } else if (rank_->graph[rank_->graph.launched_by(work.launch).front()].event == work.event) {
+        add(Counter::launches, work.launch, 1);  // a graph of many kernels is one launch
+      }
+    }
+  }
+
+  const Rank* rank_;
+  const Timeline* timeline_;
+  bool has_gpu_;
+  std::vector<Interval> steps_;
+  std::map<Counter, Tally> tallies_;
+};
+
+Count recompiles_of(const Report& report, double steps) {
+  Count count;
+  // With no steps there is no start-up to hold each function's first compile.
+  const int64_t first = steps == 0 ? 1 : 0;
+  steps = std::max(1.0, steps);
+  for (const auto& [key, function] : report.compiles.functions) {
+    const auto again = static_cast<double>(std::min(function.steady_count, function.count - 1));
+    if (function.steady_count > first && again > 0) count.lines[key.second] += again / steps;
+  }
+  for (const auto& [place, per_step] : count.lines) count.per_step += per_step;
+  // A compile at either end may fall inside the steady state, or just outside.
+  count.margin = count.per_step > 0 ? 2 / steps : 0;
+  return count;
+}
+
+/// The share of a thread's samples that lie on lines which keep reading the clock.
+double share_watching_the_clock(const Timeline& timeline, const Steps& steps) {
+  const Trace& trace = timeline.trace();
+  struct Seen {
+    int64_t samples = 0;
+    int64_t in_clock = 0;
+  };
+  std::map<Place, Seen> lines;
+  int64_t all = 0;
+  for (const Sample& sample : timeline.samples(steps.thread)) {
+    if (!steps.steady.holds(sample.time_ns)) continue;
+    ++all;
+    if (sample.activity == Activity::profiler) continue;
+    const Frame& leaf = trace.frames[trace.stacks[sample.native_stack].frame];
+    Seen& seen = lines[place_of(trace, trace.stacks[sample.stack].user_frame)];
+    ++seen.samples;
+    seen.in_clock += trace.strings[leaf.file].starts_with("linux-vdso") ? 1 : 0;
+  }
+  int64_t watching = 0;
+  for (const auto& [place, seen] : lines)
+    watching += seen.in_clock >= 2 && 20 * seen.in_clock >= seen.samples ? seen.samples : 0;
+  return ratio(watching, all);
+}
+
+}  // namespace
+
+Timing timing_of(const Trace& trace, int64_t wall_ns) { return timing_of(analyze(trace), wall_ns); }
+
+Survey survey_of(const Trace& trace, int64_t wall_ns) {
+  const Report report = analyze(trace);
+  Survey survey{timing_of(report, wall_ns), report.steps().source == StepSource::period};
+  const Timeline timeline(trace);
+  double watching = 0;
+  for (Steps& steps : find_ranks(timeline)) {
+    if (is_set(steps.thread))
+      watching = std::max(watching, share_watching_the_clock(timeline, steps));
+    survey.uses_gpu = survey.uses_gpu || timeline.has_gpu(steps.process);
+    StepCounter(Rank(timeline, std::move(steps))).add_to(survey.counts);
+  }
+  survey.counts[Counter::recompiles] = recompiles_of(report, survey.timing.steps);
+  const int64_t waiting_ns =
+      report.steady.ledger[Category::wait] + report.steady.activities[Activity::data_loading];
+  survey.clocked_share = watching + ratio(waiting_ns, report.steady_ns);
+  return survey;
+}
+
+}  // namespace gapscope

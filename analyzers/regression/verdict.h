@@ -1,0 +1,79 @@
+// Whether one command's steps are slower than another's, and why.
+#pragma once
+
+#include <optional>
+
+#include "analyzers/estimate.h"
+#include "analyzers/regression/measurements.h"
+
+namespace gapscope {
+
+/// The names of both are public.
+GAPSCOPE_VOCABULARY(Answer, inconclusive, no_regression, regression);
+/// What is timed: the mean step, all steps together, or the process from start to end.
+GAPSCOPE_VOCABULARY(Measure, step, run, wall);
+
+/// How the runs of the two sides belong together.
+enum class Pairing : uint8_t {
+  rounds,         // run i of each side was made in the same round
+  occasions,      // the base's were stored earlier
+  other_machine,  // and elsewhere, so its times mean nothing here
+};
+
+struct CheckRules {
+  double threshold = 0.05;
+  bool fail_on_counts = false;
+  /// Settles what to compare if the sides' steps are not alike.
+  std::optional<Measure> measure;
+};
+
+/// Each look at the runs so far uses an interval of this confidence, since there are many looks.
+constexpr double kCheckConfidence = 0.99;
+constexpr size_t kLeastRounds = 3;
+
+struct LineGrowth {
+  Place place;  // in the head; unknown for time outside the user's lines
+  Category category{};
+  int64_t base_ns = 0;
+  int64_t head_ns = 0;
+  bool is_certain = false;  // beyond the scatter of the rounds
+};
+
+struct CountChange {
+  Counter counter{};
+  double base = 0;
+  double head = 0;
+  bool is_beyond_margin = false;
+  Place place;  // that changed most
+
+  [[nodiscard]] bool has_grown() const { return is_beyond_margin && head > base; }
+};
+
+struct Verdict {
+  Answer answer{};
+  Answer time_answer{};  // which counts have no part in
+  Measure measure{};
+  /// Of the measure, for each run.
+  std::vector<int64_t> base_ns;
+  std::vector<int64_t> head_ns;
+  /// 0.15 for a head that takes 15% longer. None without runs to compare.
+  std::optional<Estimate> slowdown;
+  /// The lines that grew most. The first is the cause, if it is certain.
+  std::vector<LineGrowth> lines;
+  /// Empty if one side's are for a step and the other's for a run.
+  std::vector<CountChange> counts;
+  /// The sides' steps are not alike, and the answer depends on whether steps or runs are compared.
+  bool measures_disagree = false;
+  /// Whether more runs could still change the answer, or find its line.
+  bool wants_more_runs = false;
+
+  [[nodiscard]] const LineGrowth* cause() const {
+    return !lines.empty() && lines.front().is_certain ? &lines.front() : nullptr;
+  }
+};
+
+/// A process is one sample, however many steps it ran.
+Verdict judge(const Measurements& base, const Measurements& head, Pairing pairing,
+              const CheckRules& rules);
+
+}  // namespace gapscope

@@ -1,0 +1,106 @@
+#include "analyzers/render/check_formats.h"
+
+#include <boost/property_tree/xml_parser.hpp>
+#include <sstream>
+
+#include "analyzers/render/check_layout.h"
+#include "analyzers/render/json_values.h"
+#include "trace/text.h"
+
+namespace gapscope {
+namespace {
+
+using Xml = boost::property_tree::ptree;
+
+Json json_of(const LineGrowth& line) {
+  return joined(json_of(line.place), {{"category", name_of(line.category)},
+                                      {"base_ns", line.base_ns},
+                                      {"head_ns", line.head_ns},
+                                      {"certain", line.is_certain}});
+}
+
+std::string to_json(const CheckResult& result) {
+  const Verdict& verdict = result.verdict;
+  Json lines = Json::array();
+  for (const LineGrowth& line : verdict.lines) lines.push_back(json_of(line));
+  Json counts = Json::object();
+  for (const CountChange& count : verdict.counts) {
+    counts[std::string(name_of(count.counter))] =
+        joined({{"base", count.base}, {"head", count.head}, {"changed", count.is_beyond_margin}},
+               gapscope::json_of(count.place));
+  }
+  const auto slowdown = [&](double Estimate::*level) {
+    return verdict.slowdown ? Json((*verdict.slowdown).*level) : Json();
+  };
+  return printed({{"schema", 1},
+                  {"verdict", name_of(verdict.answer)},
+                  {"summary", verdict_phrase(result)},
+                  {"measure", name_of(verdict.measure)},
+                  {"method", name_of(result.method)},
+                  {"threshold", result.rules.threshold},
+                  {"slowdown", slowdown(&Estimate::expected)},
+                  {"slowdown_low", slowdown(&Estimate::low)},
+                  {"slowdown_high", slowdown(&Estimate::high)},
+                  {"cause", verdict.cause() != nullptr ? json_of(*verdict.cause()) : Json()},
+                  {"lines", lines},
+                  {"counts", counts},
+                  {"base", {{"command", result.base_command}, {"times_ns", verdict.base_ns}}},
+                  {"head", {{"command", result.head_command}, {"times_ns", verdict.head_ns}}},
+                  {"elapsed_ns", result.elapsed_ns},
+                  {"notes", result.notes}});
+}
+
+/// XML has no way to write U+FFFE and U+FFFF, which `printable` lets pass.
+std::string fit_for_xml(std::string text) {
+  for (const std::string_view forbidden : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
+    for (size_t at = 0; (at = text.find(forbidden, at)) != std::string::npos;)
+      text.replace(at, forbidden.size(), "\xEF\xBF\xBD");
+  }
+  return text;
+}
+
+/// One test for the time, and one for each count.
+std::string to_junit(const CheckResult& result) {
+  const Verdict& verdict = result.verdict;
+  Xml root;
+  Xml& suite = root.add("testsuites.testsuite", "");
+  std::map<std::string, int> totals = {
+      {"tests", 0}, {"failures", 0}, {"errors", 0}, {"skipped", 0}};
+  const auto add_test = [&](std::string_view name, Answer answer, const std::string& message) {
+    Xml& test = suite.add("testcase", "");
+    test.put("<xmlattr>.classname", "gapscope.check");
+    test.put("<xmlattr>.name", std::string(name));
+    ++totals["tests"];
+    if (answer == Answer::no_regression) return;
+    const bool fails = answer == Answer::regression;
+    ++totals[fails ? "failures" : "skipped"];
+    test.add(fails ? "failure" : "skipped", "").put("<xmlattr>.message", printable(message));
+  };
+  add_test("time", verdict.time_answer, verdict_phrase(result));
+  for (const CountChange& count : verdict.counts) {
+    if (!result.rules.fail_on_counts) break;
+    add_test(name_of(count.counter), count.has_grown() ? Answer::regression : Answer::no_regression,
+             count_phrase(result, count));
+  }
+  suite.put("<xmlattr>.name", "gapscope check");
+  suite.put("<xmlattr>.time", static_cast<double>(result.elapsed_ns / 1'000'000) / 1000);
+  for (const auto& [name, total] : totals) suite.put("<xmlattr>." + name, total);
+  suite.put("system-out", to_text(lay_out(result), false));
+  std::ostringstream out;
+  write_xml(out, root, boost::property_tree::xml_writer_make_settings<std::string>(' ', 2));
+  return fit_for_xml(out.str());
+}
+
+}  // namespace
+
+std::string render(const CheckResult& result, CheckFormat format, bool colour) {
+  switch (format) {
+    case CheckFormat::json: return to_json(result);
+    case CheckFormat::junit: return to_junit(result);
+    case CheckFormat::markdown: return to_markdown(lay_out(result));
+    case CheckFormat::text: break;
+  }
+  return to_text(lay_out(result), colour);
+}
+
+}  // namespace gapscope

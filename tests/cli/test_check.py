@@ -1,0 +1,177 @@
+"""Slowdowns are large and thresholds wide, so that a loaded machine cannot change an answer."""
+
+import json
+import os
+import shlex
+import signal
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from product import EXECUTABLE, PACKAGES, PYTHON
+
+PROGRAM = """
+    import sys, time, gapscope
+    extra, steps, startup_s = int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3])
+    time.sleep(startup_s)
+    for _ in range(steps):
+        sum(range(100_000))
+        sum(range(extra))  # <b>&"slow"
+        gapscope.step()
+"""
+
+
+def command(extra=0, steps=60, startup_s=0):
+    return f"{shlex.quote(PYTHON)} program.py {extra} {steps} {startup_s}"
+
+
+@pytest.fixture
+def check(place):
+    place.write(PROGRAM)
+    place.env["PYTHONPATH"] = str(PACKAGES)
+
+    def run(*arguments, code=0, format="json"):
+        done = place.gapscope("check", "--threshold", "100%", "-f", format, *arguments, code=code)
+        return json.loads(done.stdout) if format == "json" and code != 2 else done
+
+    return run
+
+
+def test_a_regression_comes_with_its_line(place, check):
+    result = check("--base", command(), "--head", command(extra=600_000), code=1)
+    assert (result["verdict"], result["measure"]) == ("regression", "step")
+    assert result["slowdown_low"] <= result["slowdown"] <= result["slowdown_high"]
+    assert result["cause"]["category"] == "user_code"
+    assert result["cause"]["line"] == place.line_with("slow")
+    assert len(result["base"]["times_ns"]) == len(result["head"]["times_ns"]) >= 3
+
+
+def test_start_up_and_the_number_of_steps_do_not_count(check):
+    result = check("--base", command(), "--head", command(steps=200, startup_s=0.5))
+    assert (result["verdict"], result["method"]) == ("no_regression", "taking_turns")
+
+
+def test_without_steps_the_wall_time_counts(check):
+    result = check("--base", "sleep 0.02", "--head", "sleep 0.5", code=1)
+    assert (result["measure"], result["method"]) == ("wall", "one_at_a_time")
+    assert min(result["head"]["times_ns"]) >= 500_000_000
+
+
+def test_a_loop_that_watches_the_clock_is_never_stopped(place, check):
+    place.write("import time\nend = time.time() + 0.4\nwhile time.time() < end: pass", "spin.py")
+    spin = f"{shlex.quote(PYTHON)} -S spin.py"
+    result = check("--base", spin, "--head", spin)
+    assert min(result["head"]["times_ns"]) >= 400_000_000
+
+
+def test_taking_turns_leaves_the_affinity_alone_and_stops_other_sessions(place, check):
+    place.write(
+        """
+        import os, sys
+        if os.fork():
+            sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        os.setsid()
+        sum(range(10_000_000))
+        print(max(len(os.sched_getaffinity(0)) for _ in range(10_000)), file=open("cpus", "a"))
+        """,
+        "apart.py",
+    )
+    apart = f"{shlex.quote(PYTHON)} -S apart.py"
+    check("--base", apart, "--head", apart)
+    assert set((place.folder / "cpus").read_text().split()) == {str(len(os.sched_getaffinity(0)))}
+
+
+@pytest.mark.parametrize("runs_that_pass", [0, 2])
+def test_a_failing_command_is_never_a_pass(check, runs_that_pass):
+    flaky = f"echo >>runs; [ $(wc -l <runs) -le {runs_that_pass} ] || "
+    flaky += "{ printf 'it \\033[2Jbroke\\n' >&2; exit 3; }"
+    done = check("--base", "true", "--head", flaky, code=2)
+    assert "the head command" in done.stderr and "exited with code 3" in done.stderr
+    assert "it \\x1b[2Jbroke" in done.stderr
+    assert done.stdout == ""
+
+
+def test_the_time_limit_ends_in_no_answer(check):
+    result = check("--base", "true", "--head", "sleep 600", "--time-limit", "1s")
+    assert result["verdict"] == "inconclusive"
+    assert "--time-limit" in result["summary"]
+
+
+def test_an_interrupted_check_leaves_nothing_behind(place):
+    (place.folder / "tmp").mkdir()
+    endless = "echo $$ >>pids; [ $(wc -l <pids) -le 2 ] || while :; do :; done"
+    arguments = ("check", "--base", endless, "--head", endless)
+    with place.start(EXECUTABLE, *arguments, env={"TMPDIR": place.folder / "tmp"}) as process:
+        pids = place.folder / "pids"
+        while process.poll() is None and (not pids.exists() or pids.read_text().count("\n") < 3):
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    assert not [pid for pid in pids.read_text().split() if Path("/proc", pid).exists()]
+    assert not list((place.folder / "tmp").iterdir())
+
+
+def test_formats_keep_a_line_as_text(place, check):
+    check("--base", command(), "--save-baseline", "base.json", format="text")
+    against = ("--baseline", "base.json", "--head", command(extra=3_000_000, steps=8))
+    suite = ElementTree.fromstring(check(*against, format="junit", code=1).stdout)[0]
+    assert (suite.get("tests"), suite.get("failures")) == ("1", "1")
+    assert f"program.py:{place.line_with('slow')}" in suite.find("testcase/failure").get("message")
+    assert '# <b>&"slow"' in suite.find("system-out").text
+    assert '`sum(range(extra))  # <b>&"slow"`' in check(*against, format="markdown", code=1).stdout
+
+
+def test_a_baseline_from_elsewhere_is_compared_by_counts(place, check):
+    place.write(
+        """
+        import sys, jax, numpy
+        double = jax.jit(lambda x, n: x * 2, static_argnums=1)
+        x = jax.numpy.ones(4)
+        for step in range(40):
+            x = double(x, 0)
+            x.block_until_ready()
+            if sys.argv[1] == "worse":
+                double(numpy.ones(100, "float32"), step // 10).block_until_ready()
+            __import__("gapscope").step()
+        """,
+        "counted.py",
+    )
+    program = f"{shlex.quote(PYTHON)} counted.py"
+    baseline = json.loads((Path(__file__).parent / "baselines/version_1.json").read_text())
+    (place.folder / "base.json").write_text(json.dumps(baseline))
+    result = check("--baseline", "base.json", "--head", f"{program} same")
+    assert (result["verdict"], result["method"]) == ("inconclusive", "counts_only")
+    assert "another machine" in result["notes"][0] and result["slowdown"] is None
+    assert not [name for name, count in result["counts"].items() if count["changed"]]
+
+    worse = ("--baseline", "base.json", "--head", f"{program} worse", "--fail-on-counts")
+    counts = check(*worse, code=1)["counts"]
+    grown = {name: count["head"] - count["base"] for name, count in counts.items()}
+    assert 0 < grown.pop("recompiles") < 0.2
+    assert grown == {"operators": 1, "launches": 0, "syncs": 1, "bytes_copied": 400}
+    assert counts["syncs"]["line"] == place.line_with("numpy.ones(100", "counted.py")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--head", "true"], "one of --base and --baseline"),
+        (["--base", " ", "--head", "true"], "one of --base and --baseline"),
+        (["--base", "true", "--head", "true", "--threshold", "0.05"], "write it as 5%"),
+        (["--base", "true", "--head", "true", "--time-limit", "soon"], "--time-limit"),
+        (["--baseline", "missing.json", "--head", "true"], "cannot read missing.json"),
+        (["--baseline", "notes.txt", "--head", "true"], "is no baseline"),
+        (["--baseline", "later.json", "--head", "true"], "later release"),
+        (["--baseline", "damaged.json", "--head", "true"], "is damaged"),
+        (["--base", "true", "--save-baseline", "notes.txt"], "would be lost"),
+        (["--base", "true", "--save-baseline", "no/folder.json"], "no/folder.json"),
+    ],
+)
+def test_bad_input(place, arguments, message):
+    place.write("mine", "notes.txt")
+    place.write('{"gapscope_baseline": 2}', "later.json")
+    place.write('{"gapscope_baseline": 1, "machine": []}', "damaged.json")
+    assert message in place.gapscope("check", *arguments, code=2).stderr
+    assert (place.folder / "notes.txt").read_text() == "mine"

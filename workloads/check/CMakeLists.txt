@@ -1,0 +1,3 @@
+gapscope_library(gapscope_check baseline.cpp check.cpp process_tree.cpp recorded_run.cpp rounds.cpp
+                                turns.cpp)
+target_link_libraries(gapscope_check PUBLIC gapscope_harness gapscope_recorder PRIVATE deps::json)

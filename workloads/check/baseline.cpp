@@ -1,0 +1,164 @@
+#include "workloads/check/baseline.h"
+
+#include <cstring>
+#include <fstream>
+
+#include "analyzers/render/json_values.h"
+#include "analyzers/render/sentence.h"
+#include "trace/error.h"
+#include "trace/temporary_file.h"
+
+namespace gapscope::checking {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kVersionKey = "gapscope_baseline";
+constexpr int kVersion = 1;
+/// Sums of any number of these stay far from overflow.
+constexpr double kLargestAmount = 1e15;
+
+Json json_of(const Timing& timing) {
+  Json lines = Json::array();
+  for (const auto& [place, ledger] : timing.lines) {
+    Json categories = Json::object();
+    for (const Category category : ledger.ranked())
+      categories[std::string(name_of(category))] = ledger[category];
+    lines.push_back(joined(gapscope::json_of(place), {{"ledger", categories}}));
+  }
+  return {{"wall_ns", timing.wall_ns},
+          {"startup_ns", timing.startup_ns},
+          {"steady_ns", timing.steady_ns},
+          {"steps", timing.steps},
+          {"steps_are_estimated", timing.steps_are_estimated},
+          {"lines", lines}};
+}
+
+Json json_of(const Count& count) {
+  Json lines = Json::array();
+  for (const auto& [place, amount] : count.lines)
+    lines.push_back(joined(gapscope::json_of(place), {{"per_step", amount}}));
+  return {{"per_step", count.per_step}, {"margin", count.margin}, {"lines", lines}};
+}
+
+double amount_in(const Json& json) {
+  const double amount = json;
+  if (!(amount >= 0 && amount <= kLargestAmount))
+    throw std::out_of_range(sentence("{} is no time or count", json.dump()));
+  return amount;
+}
+
+int64_t nanoseconds_in(const Json& json) { return std::llround(amount_in(json)); }
+
+Place place_in(const Json& json) {
+  const auto text = [&](const char* key) {
+    return json.at(key).is_null() ? "" : json.at(key).get<std::string>();
+  };
+  return {text("file"), json.at("line").is_null() ? 0 : json.at("line").get<int32_t>(),
+          text("function"), text("source")};
+}
+
+Timing timing_in(const Json& json) {
+  Timing timing{nanoseconds_in(json.at("wall_ns")), nanoseconds_in(json.at("startup_ns")),
+                nanoseconds_in(json.at("steady_ns")), amount_in(json.at("steps")),
+                json.at("steps_are_estimated")};
+  if (timing.steps > 0) timing.steps = std::max(1.0, timing.steps);
+  for (const Json& line : json.at("lines")) {
+    for (const auto& [category, ns] : line.at("ledger").items())
+      timing.lines[place_in(line)][from_name<Category>(category)] += nanoseconds_in(ns);
+  }
+  return timing;
+}
+
+Baseline baseline_in(const Json& json) {
+  const Json& machine = json.at("machine");
+  Baseline baseline{
+      {machine.at("host"), machine.at("cpu"), machine.at("cpus"), machine.at("memory_bytes"),
+       machine.at("gpus"), machine.at("system"), machine.at("kernel")},
+      {json.at("command"), {timing_in(json.at("survey")), json.at("steps_are_guessed")}}};
+  for (const Counter counter : all_values<Counter>()) {
+    const Json& stored = json.at("counts").at(std::string(name_of(counter)));
+    Count& count = baseline.measurements.survey.counts[counter];
+    count = {amount_in(stored.at("per_step")), amount_in(stored.at("margin"))};
+    for (const Json& line : stored.at("lines"))
+      count.lines[place_in(line)] = amount_in(line.at("per_step"));
+  }
+  for (const Json& run : json.at("runs")) baseline.measurements.runs.push_back(timing_in(run));
+  baseline.measurements.runs_are_recorded_whole = json.at("runs_are_recorded_whole");
+  return baseline;
+}
+
+/// Null if the file is no baseline.
+Json parsed(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file || fs::is_directory(path)) {
+    throw InputError(sentence("cannot read {}: {}; check the path", path.string(),
+                              std::strerror(file ? EISDIR : errno)));
+  }
+  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    return depth < 16;
+  };
+  Json json = Json::parse(file, is_shallow, /*allow_exceptions=*/false);
+  return json.is_object() && json.contains(kVersionKey) ? json : Json();
+}
+
+}  // namespace
+
+Baseline read_baseline(const fs::path& path) {
+  constexpr std::string_view kRemedy =
+      "make one with `gapscope check --base COMMAND --save-baseline FILE`";
+  const Json json = parsed(path);
+  if (json.is_null())
+    throw InputError(sentence("{} is no baseline, or is cut short; {}", path.string(), kRemedy));
+  if (json[kVersionKey] != kVersion) {
+    throw InputError(
+        sentence("{} is a baseline of a later release; upgrade gapscope", path.string()));
+  }
+  try {
+    return baseline_in(json);
+  } catch (const std::exception& error) {
+    throw InputError(
+        sentence("the baseline {} is damaged ({}); {}", path.string(), error.what(), kRemedy));
+  }
+}
+
+void check_baseline_output(const fs::path& path) {
+  if (fs::exists(path) &&
+      (!fs::is_regular_file(path) || (!fs::is_empty(path) && parsed(path).is_null()))) {
+    throw InputError(
+        sentence("{} is no baseline, and would be lost; choose another file", path.string()));
+  }
+  const TemporaryFile trial(path, TemporaryFile::Access::usual);
+}
+
+void write_baseline(const Baseline& baseline, const fs::path& path) {
+  const harness::Machine& machine = baseline.machine;
+  const Measurements& measured = baseline.measurements;
+  Json counts;
+  for (const Counter counter : all_values<Counter>()) {
+    const auto count = measured.survey.counts.find(counter);
+    counts[std::string(name_of(counter))] =
+        json_of(count == measured.survey.counts.end() ? Count() : count->second);
+  }
+  Json runs = Json::array();
+  for (const Timing& run : measured.runs) runs.push_back(json_of(run));
+  TemporaryFile file(path, TemporaryFile::Access::usual);
+  file.write(printed({{kVersionKey, kVersion},
+                      {"command", measured.command},
+                      {"machine",
+                       {{"host", machine.host},
+                        {"cpu", machine.cpu},
+                        {"cpus", machine.cpus},
+                        {"memory_bytes", machine.memory_bytes},
+                        {"gpus", machine.gpus},
+                        {"system", machine.system},
+                        {"kernel", machine.kernel}}},
+                      {"counts", counts},
+                      {"steps_are_guessed", measured.survey.steps_are_guessed},
+                      {"survey", json_of(measured.survey.timing)},
+                      {"runs_are_recorded_whole", measured.runs_are_recorded_whole},
+                      {"runs", runs}}));
+  file.rename_to(path);
+}
+
+}  // namespace gapscope::checking

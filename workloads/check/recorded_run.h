@@ -1,0 +1,68 @@
+// One run of a shell command under the collector, which can be stopped and resumed.
+#pragma once
+
+#include <optional>
+
+#include "analyzers/timeline/interval.h"
+#include "recorder/spool_folder.h"
+#include "trace/model/trace.h"
+#include "workloads/check/process_tree.h"
+#include "workloads/harness/process.h"
+
+namespace gapscope::checking {
+
+struct RunRequest {
+  std::string side;  // "base" or "head", for messages
+  std::string command;
+  std::filesystem::path collector;
+  std::filesystem::path trace;
+  std::map<std::string, std::string> environment;
+};
+
+struct FinishedRun {
+  /// Neither holds the time in which it was stopped.
+  Trace trace;
+  int64_t wall_ns = 0;
+  bool ran_while_stopped = false;
+};
+
+class RecordedRun {
+ public:
+  explicit RecordedRun(RunRequest request);
+  RecordedRun(const RecordedRun&) = delete;
+  RecordedRun& operator=(const RecordedRun&) = delete;
+  ~RecordedRun();
+
+  /// Returns whether it has ended, which cuts the wait short.
+  bool wait_for(int64_t ns);
+  [[nodiscard]] bool has_ended() const { return end_ns_ != 0; }
+
+  void stop();
+  bool stop_if_running();
+  void resume_on(int cpu);
+
+  /// How long it has been let run.
+  [[nodiscard]] int64_t used_ns() const;
+
+  /// After its end. Throws InputError with its stderr and `advice` if it failed.
+  void check_success(std::string_view advice);
+  /// After `check_success`.
+  FinishedRun finish();
+
+ private:
+  void end_recording();
+
+  RunRequest request_;
+  recorder::SpoolFolder folder_;
+  std::optional<harness::Child> child_;
+  ProcessTree tree_{0};
+  FileDescriptor end_signal_;
+  pid_t recorder_pid_ = 0;
+  int64_t start_ns_ = 0;
+  int64_t end_ns_ = 0;
+  int64_t stopped_since_ns_ = 0;
+  int64_t stopped_ns_ = 0;
+  std::vector<Interval> stops_;
+};
+
+}  // namespace gapscope::checking

@@ -1,0 +1,54 @@
+// Runs the commands of a check, and keeps what each run measured.
+#pragma once
+
+#include "analyzers/regression/measurements.h"
+#include "workloads/check/turns.h"
+
+namespace gapscope::checking {
+
+enum Side : uint8_t { kBase, kHead };
+
+struct Workplace {
+  std::filesystem::path collector;
+  std::filesystem::path scratch_folder;
+  int64_t deadline_ns = INT64_MAX;  // on CLOCK_MONOTONIC
+};
+
+/// Each call that runs something returns false if the deadline cut it short, and throws
+/// CommandFailed if a command fails.
+class Rounds {
+ public:
+  Rounds(Workplace workplace, Measurements base, Measurements head, bool may_take_turns);
+
+  /// Comes before a side's timed runs, and also warms its caches.
+  bool survey(Side side);
+
+  /// Times one side alone.
+  bool add_run(Side side);
+  /// Times both.
+  bool add_round();
+
+  [[nodiscard]] const Measurements& operator[](Side side) const { return sides_[side]; }
+  [[nodiscard]] bool takes_turns() const;
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  [[nodiscard]] RunRequest request_for(Side side, bool full) const;
+  [[nodiscard]] TurnPlan plan() const;
+  [[nodiscard]] bool has_steps(Side side) const { return sides_[side].survey.timing.steps > 0; }
+  std::optional<FinishedRun> run_alone(Side side, bool full);
+  std::optional<std::array<FinishedRun, 2>> run_both();
+  bool has_lost_its_steps(Side side, const Timing& timing);
+  void start_over(std::string reason);
+
+  Workplace workplace_;
+  std::array<Measurements, 2> sides_;
+  /// Whose runs were made here, and not read from a baseline.
+  std::array<bool, 2> is_surveyed_{};
+  bool may_take_turns_;
+
+  std::vector<std::string> notes_;
+  std::mt19937 random_{std::random_device()()};
+};
+
+}  // namespace gapscope::checking

@@ -1,0 +1,84 @@
+#include "workloads/check/turns.h"
+
+#include <sched.h>
+
+#include "analyzers/numbers.h"
+#include "trace/spool/host.h"
+
+namespace gapscope::checking {
+namespace {
+
+constexpr int64_t kLongestWaitNs = 200 * kMillisecondNs;
+
+/// Picks a CPU for the runs, and keeps this thread off it.
+class SharedCpu {
+ public:
+  explicit SharedCpu(std::mt19937& random) {
+    if (sched_getaffinity(0, sizeof(allowed_), &allowed_) != 0) return;
+    std::vector<int> cpus;
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &allowed_)) cpus.push_back(cpu);
+    }
+    number_ = cpus[random() % cpus.size()];
+    cpu_set_t others = allowed_;
+    CPU_CLR(number_, &others);
+    sched_setaffinity(0, sizeof(others), &others);  // refused if there is no other
+  }
+  SharedCpu(const SharedCpu&) = delete;
+  SharedCpu& operator=(const SharedCpu&) = delete;
+  ~SharedCpu() { sched_setaffinity(0, sizeof(allowed_), &allowed_); }
+
+  [[nodiscard]] int number() const { return number_; }
+
+ private:
+  cpu_set_t allowed_{};
+  int number_ = 0;
+};
+
+/// Negative in the start-up, and 1 at the expected end.
+double progress_of(const RecordedRun& run, const TurnPlan& plan, size_t side) {
+  const int64_t since_ns = run.used_ns() - plan.courses[side].startup_ns;
+  return ratio(since_ns, plan.courses[since_ns < 0 ? 0 : side].steady_ns);
+}
+
+}  // namespace
+
+bool take_turns(std::array<RecordedRun*, 2> runs, const TurnPlan& plan, int64_t deadline_ns,
+                std::mt19937& random) {
+  const SharedCpu cpu(random);
+  // A random length cannot fall into step with the program.
+  std::uniform_int_distribution<int64_t> turn_ns(plan.turn_ns / 2, plan.turn_ns * 3 / 2);
+  const auto is_due = [&](size_t side) {
+    return runs[1 - side]->has_ended() ||
+           progress_of(*runs[side], plan, side) <= progress_of(*runs[1 - side], plan, 1 - side);
+  };
+  for (size_t side = is_due(0) ? 0 : 1; !runs[side]->has_ended(); side = 1 - side) {
+    RecordedRun& run = *runs[side];
+    run.resume_on(cpu.number());
+    int64_t until_ns = spool::now_ns() + turn_ns(random);
+    while (!run.wait_for(std::clamp(until_ns - spool::now_ns(), kMillisecondNs, kLongestWaitNs))) {
+      const int64_t now_ns = spool::now_ns();
+      if (now_ns > deadline_ns) return false;
+      if (now_ns < until_ns) continue;
+      if (is_due(side)) {
+        until_ns = now_ns + turn_ns(random);
+      } else if (run.stop_if_running()) {
+        break;
+      }
+    }
+    if (!run.has_ended()) continue;
+    run.check_success(
+        "it had passed by itself, so if the two share a port or a file, add --one-at-a-time");
+  }
+  return true;
+}
+
+bool run_to_end(RecordedRun& run, int64_t deadline_ns) {
+  while (!run.wait_for(kLongestWaitNs)) {
+    if (spool::now_ns() > deadline_ns) return false;
+  }
+  run.check_success("mend it, and check again");
+  return true;
+}
+
+}  // namespace gapscope::checking
