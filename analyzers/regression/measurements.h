@@ -38,7 +38,7 @@ struct Survey {
   std::map<Counter, Count> counts;
   bool uses_gpu = false;
   /// The share of the time that passes by the clock, whether the program runs or not: sleep, I/O,
-  /// waits for workers, and loops that watch the clock.
+  /// waits for workers, loops that watch the clock, and all that the trace cannot tell from them.
   double clocked_share = 0;
 };
 

@@ -178,8 +178,9 @@ Survey survey_of(const Trace& trace, int64_t wall_ns) {
     StepCounter(Rank(timeline, std::move(steps))).add_to(survey.counts);
   }
   survey.counts[Counter::recompiles] = recompiles_of(report, survey.timing.steps);
-  const int64_t waiting_ns =
-      report.steady.ledger[Category::wait] + report.steady.activities[Activity::data_loading];
+  const Ledger& ledger = report.steady.ledger;
+  const int64_t waiting_ns = ledger[Category::wait] + ledger[Category::unattributed] +
+                             report.steady.activities[Activity::data_loading];
   survey.clocked_share = watching + ratio(waiting_ns, report.steady_ns);
   return survey;
 }

@@ -24,7 +24,9 @@ RecordedRun::RecordedRun(RunRequest request)
     environment.merge(request_.environment);
     recorder::begin_trace(request_.trace, folder_);
     start_ns_ = spool::now_ns();
-    child_.emplace(harness::Command{{"/bin/sh", "-c", request_.command}, std::move(environment)});
+    // Unlike dash, bash becomes its last command, which is then recorded even with no framework.
+    const char* shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+    child_.emplace(harness::Command{{shell, "-c", request_.command}, std::move(environment)});
   } catch (const std::exception&) {
     folder_.remove();
     throw;
