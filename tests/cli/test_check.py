@@ -69,18 +69,28 @@ def test_a_loop_that_watches_the_clock_is_never_stopped(place, check):
 def test_taking_turns_leaves_the_affinity_alone_and_stops_other_sessions(place, check):
     place.write(
         """
-        import os, sys
-        if os.fork():
-            sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
-        os.setsid()
-        sum(range(10_000_000))
-        print(max(len(os.sched_getaffinity(0)) for _ in range(10_000)), file=open("cpus", "a"))
+        import os, signal
+        resumed = []
+        signal.signal(signal.SIGCONT, lambda *_: resumed.append(1))
+        if child := os.fork():
+            while os.waitpid(child, os.WNOHANG)[0] == 0:
+                pass
+        else:
+            os.setsid()
+            resumed.clear()
+            sum(range(10_000_000))
+            cpus = max(len(os.sched_getaffinity(0)) for _ in range(10_000))
+            print(cpus, bool(resumed), file=open("seen", "a"), flush=True)
         """,
         "apart.py",
     )
     apart = f"{shlex.quote(PYTHON)} -S apart.py"
-    check("--base", apart, "--head", apart)
-    assert set((place.folder / "cpus").read_text().split()) == {str(len(os.sched_getaffinity(0)))}
+    assert check("--base", apart, "--head", apart)["method"] == "taking_turns"
+    cpus = len(os.sched_getaffinity(0))
+    assert set((place.folder / "seen").read_text().splitlines()) == {
+        f"{cpus} False",
+        f"{cpus} True",
+    }
 
 
 @pytest.mark.parametrize("runs_that_pass", [0, 2])
