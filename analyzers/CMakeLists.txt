@@ -80,6 +80,11 @@ gapscope_library(gapscope_analyzers
   steps/marked_steps.cpp
   steps/period.cpp
   steps/steps.cpp
+  stretches/report_sum.cpp
+  stretches/slicer.cpp
+  stretches/stored_summary.cpp
+  stretches/stretches.cpp
+  stretches/thinned_summary.cpp
   timeline/attributes.cpp
   timeline/timeline.cpp
   timeline/waiting_lines.cpp

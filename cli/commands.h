@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyzers/render/render.h"
+#include "recorder/limits.h"
 
 namespace gapscope::cli {
 
@@ -15,8 +16,12 @@ struct RunOptions {
   bool full = false;
   std::string budget;
   std::vector<std::string> user_code;
+  recorder::Limits limits;
 };
 int run(const RunOptions& options);
+
+/// Pauses or resumes the run that is being recorded to `trace`.
+int set_paused(const std::filesystem::path& trace, bool paused);
 
 /// Several files, or the files of a folder, are the ranks of one job.
 int report(const std::vector<std::filesystem::path>& traces, Format format, std::FILE* to);

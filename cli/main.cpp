@@ -23,6 +23,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer("Start with: gapscope run python train.py");
     add_run();
+    add_pausing();
     add_readers();
     add_view();
     add_bench_arguments(add("bench", "Time eager against compiled code, and explain each ratio",
@@ -104,7 +105,39 @@ class CommandLine {
                     "A folder of installed code that is yours; repeatable (Env:GAPSCOPE_USER_CODE)")
         ->type_name("FOLDER")
         ->check(CLI::ExistingDirectory.description(""));
+    add_limits(command);
     command.add_option("COMMAND", "The program and its arguments, after an optional --");
+  }
+
+  void add_limits(CLI::App& command) {
+    const auto add_limit = [&](const char* name, auto& value, const char* description, auto parse,
+                               const char* advice) {
+      const auto store = [&value, parse](const std::string& text) { value = parse(text).value(); };
+      return command.add_option_function<std::string>(name, store, description)
+          ->check([=](const std::string& text) { return parse(text) ? "" : advice; });
+    };
+    add_limit("--max-size", run_.limits.max_size_bytes,
+              "Past this size the trace keeps only summaries [2GB]", recorder::parse_size_bytes,
+              recorder::kSizeAdvice)
+        ->envname("GAPSCOPE_MAX_SIZE")
+        ->type_name("SIZE");
+    add_limit("--delay", run_.limits.delay_ns, "Begin to record this long after the start",
+              recorder::parse_time_ns, recorder::kTimeAdvice)
+        ->envname("GAPSCOPE_DELAY")
+        ->type_name("TIME");
+    add_limit("--duration", run_.limits.duration_ns, "Record for this long; the program runs on",
+              recorder::parse_time_ns, recorder::kTimeAdvice)
+        ->envname("GAPSCOPE_DURATION")
+        ->type_name("TIME");
+  }
+
+  void add_pausing() {
+    for (CLI::App* command : {&add("pause", "Stop recording a run that is going on",
+                                   [this] { return set_paused(trace_, true); }),
+                              &add("resume", "Record a paused run again",
+                                   [this] { return set_paused(trace_, false); })}) {
+      command->add_option("TRACE", trace_, "The trace that the run is writing")->required();
+    }
   }
 
   void add_readers() {

@@ -78,12 +78,14 @@ bool Program::reached_whole_group(int signal) const {
          getpgid(pid_) == getpgrp();
 }
 
-void Program::wait() {
+void Program::wait(const std::function<void()>& look_after_others) {
   start_witness();
   while (waitpid(pid_, &status_, WNOHANG) == 0) {
+    look_after_others();
     const int signal = sigwaitinfo(&relayed_, nullptr);
     if (signal > 0 && signal != SIGCHLD && !reached_whole_group(signal)) kill(pid_, signal);
   }
+  shutdown(witness_.get(), SHUT_RDWR);  // a child that was forked since has it open too
   witness_ = {};
   if (witness_pid_ > 0) waitpid(witness_pid_, nullptr, 0);
   // What came too late for the program must not cost it its report. A new Ctrl-C does stop us.

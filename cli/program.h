@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -19,8 +20,9 @@ class Program {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
 
-  /// Passes signals on until the program ends.
-  void wait();
+  /// Passes signals on until the program ends. `look_after_others` is called when another child of
+  /// ours may have ended.
+  void wait(const std::function<void()>& look_after_others);
 
   /// Returns the program's exit code, or dies of the signal that it died of.
   [[nodiscard]] int end_likewise() const;

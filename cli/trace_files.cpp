@@ -79,9 +79,20 @@ int convert(const fs::path& trace, const fs::path& output,
 
 Trace open_trace(const fs::path& path, StatusLine& status) {
   status.set_task("Waiting for the recorder");
-  recorder::settle(path);
+  std::string problem;
+  try {
+    recorder::settle(path);
+  } catch (const InputError& error) {
+    problem = error.what();  // as on a full disk; what the trace has can still be read
+  }
   status.set_task("Reading " + path.filename().string());
-  return load_trace(path, [&](double share) { status.set_share_done(share); });
+  Trace trace = load_trace(path, [&](double share) { status.set_share_done(share); });
+  if (!problem.empty()) {
+    trace.capture.complete = false;
+    trace.capture.warn("the end of the run waits in its spool, and is added once it can be: " +
+                       problem);
+  }
+  return trace;
 }
 
 ScratchFolder::ScratchFolder() {

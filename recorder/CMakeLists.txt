@@ -11,7 +11,11 @@ gapscope_library(gapscope_recorder
   decode/sample_namer.cpp
   decode/source_files.cpp
   decode/tensor_links.cpp
+  keep/pause_filter.cpp
+  keep/thinner.cpp
+  keep/trace_keeper.cpp
   launch.cpp
+  limits.cpp
   native/address_space.cpp
   native/elf_file.cpp
   native/native_meaning.cpp
@@ -23,5 +27,5 @@ gapscope_library(gapscope_recorder
   xla/hlo_program.cpp
   xla/thunks.cpp
   xla/xla_decoder.cpp)
-target_link_libraries(gapscope_recorder PUBLIC gapscope_trace deps::dwarf deps::elf deps::unwind)
+target_link_libraries(gapscope_recorder PUBLIC gapscope_analyzers deps::dwarf deps::elf deps::unwind)
 target_link_libraries(gapscope_recorder PRIVATE deps::protozero)

@@ -1,13 +1,16 @@
 #include "recorder/recorder.h"
 
 #include <fmt/format.h>
+#include <sys/file.h>
 
 #include <fstream>
 #include <sstream>
 #include <thread>
 
+#include "recorder/keep/trace_keeper.h"
 #include "trace/error.h"
 #include "trace/model/code_owner.h"
+#include "trace/model/left_out.h"
 #include "trace/spool/job_place.h"
 #include "trace/store/reader.h"
 #include "trace/text.h"
@@ -54,6 +57,18 @@ fs::path definitions_beside(fs::path spool_file) {
   return spool_file.replace_extension(".definitions");
 }
 
+/// Goes on without the lock where the file system has none, or another program holds it.
+FileDescriptor lock_folder_of(const fs::path& file) {
+  std::error_code ignored;
+  const fs::path folder = fs::weakly_canonical(fs::absolute(file), ignored).parent_path();
+  FileDescriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  for (int attempt = 0; attempt < 200; ++attempt) {
+    if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) break;
+    std::this_thread::sleep_for(10ms);
+  }
+  return lock;
+}
+
 }  // namespace
 
 struct Recorder::Source {
@@ -82,12 +97,16 @@ void check_recording_output(const fs::path& output) {
   }
 }
 
-void begin_trace(const fs::path& output, const SpoolFolder& folder) {
+void begin_trace(const fs::path& output, const SpoolFolder& folder, const Limits& limits) {
+  const FileDescriptor lock = lock_folder_of(output);
+  check_recording_output(output);
   Trace trace;
   trace.capture.source = "gapscope";
   trace.metadata = {{kSpoolFolderKey, folder.path()},
                     {"run", folder.path().filename()},
-                    {"gapscope_version", GAPSCOPE_VERSION}};
+                    {"gapscope_version", GAPSCOPE_VERSION},
+                    {kMaxSizeKey, std::to_string(limits.max_size_bytes)}};
+  for (const std::string& warning : limits.warnings) trace.capture.warn(warning);
   folder.bind_to(output);
   save_trace(trace, output);
 }
@@ -95,9 +114,9 @@ void begin_trace(const fs::path& output, const SpoolFolder& folder) {
 Recorder::Recorder(const fs::path& output, const SpoolFolder& folder)
     : folder_(&folder),
       trace_(read_trace_description(output)),
-      appender_(output, trace_),
+      keeper_(std::make_unique<TraceKeeper>(output, folder.path(), trace_)),
       context_(trace_) {
-  context_.stored_events = appender_.count_events();
+  context_.stored_events = keeper_->next_position();
   if (trace_.processes.id_limit() > 1) {
     trace_.capture.warn("the recorder was interrupted; events that were open then are missing");
   }
@@ -133,34 +152,38 @@ bool Recorder::drain(Source& source) {
   Process& process = trace_.processes[source.process];
   process.end_ns = std::max({process.end_ns, source.decoder.latest_ns(),
                              as_time(source.reader->header().exit_ns.load())});
+  trace_.capture.dropped +=
+      static_cast<uint32_t>(source.reader->header().dropped_records.exchange(0));
   return drained;
 }
 
 void Recorder::end(Source& source, ProcessEnd how) {
   spool::FileHeader& header = source.reader->header();
   header.closed.store(1);
-  while (!drain(source)) store();
+  while (!drain(source)) store_while_behind();
   Process& process = trace_.processes[source.process];
   process.end = header.exit_ns.load() != 0 ? ProcessEnd::exited : how;
   source.decoder.finish(process.end_ns);
-  trace_.capture.dropped += static_cast<uint32_t>(header.dropped_records.exchange(0));
   source.ended = true;
 }
 
 /// Returns whether it is time to store.
 bool Recorder::poll() {
+  const int64_t start_ns = spool::now_ns();
   find_new_spools();
   size_t waiting_chunks = 0;
   bool any_ended = false;
   for (auto& [path, source] : sources_) {
     if (!source->ended && has_ended(source->reader->header())) end(*source, ProcessEnd::killed);
     while (!source->ended && !drain(*source) && source->reader->header().closed.load() == 0) {
-      store();
+      store_while_behind();
       if (folder_->stop_requested()) break;
     }
     waiting_chunks += source->reader->unreleased_chunks();
     any_ended = any_ended || source->ended;
   }
+  read_until_ns_ = start_ns;
+  stores_behind_ = 0;
   return any_ended || waiting_chunks >= kChunksPerStore;
 }
 
@@ -171,9 +194,36 @@ void Recorder::store() {
       std::ofstream(definitions_beside(path), std::ios::binary | std::ios::app) << added;
     }
   }
-  context_.stored_events += std::ssize(trace_.events);
-  appender_.flush(trace_);
+  keeper_->sort_out(spool::now_ns());
+  context_.stored_events = keeper_->next_position();
+  write_when_possible();
   for (auto& [path, source] : sources_) source->reader->release();
+  keeper_->summarise(read_until_ns_, false);
+}
+
+void Recorder::store_while_behind() {
+  // One that never catches up must still be able to let go of what it holds.
+  constexpr int kStoresOfAFullSpool = 32;
+  if (++stores_behind_ > kStoresOfAFullSpool && !trace_.events.empty())
+    read_until_ns_ = std::max(read_until_ns_, trace_.events.back().end_ns());
+  store();
+}
+
+/// A disk that is full may have room again before the run ends. Meanwhile the spools grow.
+void Recorder::write_when_possible() {
+  for (;; std::this_thread::sleep_for(250ms)) {
+    try {
+      return keeper_->write();
+    } catch (const InputError&) {
+      if (!root_.is_running() || folder_->stop_requested()) throw;
+    }
+  }
+}
+
+void Recorder::hand_over() {
+  store();
+  keeper_->summarise(spool::now_ns(), true);
+  write_when_possible();
 }
 
 bool Recorder::catch_up() {
@@ -190,6 +240,7 @@ bool Recorder::catch_up() {
 }
 
 void Recorder::run(ProcessIdentity root) {
+  root_ = root;
   int64_t stored_at_ns = 0;
   int64_t deadline_ns = INT64_MAX;
   for (int64_t now_ns = spool::now_ns(); now_ns < deadline_ns; now_ns = spool::now_ns()) {
@@ -217,9 +268,10 @@ void Recorder::finish() {
     trace_.capture.complete = false;
     trace_.capture.warn("the spool folder was deleted during the run");
   }
+  hand_over();
   trace_.metadata.erase(kSpoolFolderKey);
-  store();
-  appender_.close();
+  write_when_possible();
+  keeper_->close();
   folder_->remove();
 }
 
@@ -231,8 +283,7 @@ void settle(const fs::path& trace) {
     if (folder->try_lock()) {
       if (!SpoolFolder::of_trace(trace)) return;  // it finished just now
       Recorder successor(trace, *folder);
-      if (!successor.catch_up()) successor.finish();
-      return;
+      return successor.catch_up() ? successor.hand_over() : successor.finish();
     }
     const auto awaits_recorder = [](const fs::path& file) {
       const std::unique_ptr<SpoolReader> reader = SpoolReader::open(file);

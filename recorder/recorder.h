@@ -4,10 +4,13 @@
 #include <map>
 
 #include "recorder/decode/process_decoder.h"
+#include "recorder/limits.h"
 #include "recorder/spool_folder.h"
 #include "trace/store/writer.h"
 
 namespace gapscope::recorder {
+
+class TraceKeeper;
 
 struct ProcessIdentity {
   int64_t pid = 0;
@@ -20,7 +23,9 @@ struct ProcessIdentity {
 void check_recording_output(const std::filesystem::path& output);
 
 /// Replaces what stands at `output` with an empty trace that is to be recorded from `folder`.
-void begin_trace(const std::filesystem::path& output, const SpoolFolder& folder);
+/// Throws as `check_recording_output` does; of two runs that begin together, one does.
+void begin_trace(const std::filesystem::path& output, const SpoolFolder& folder,
+                 const Limits& limits = {});
 
 class Recorder {
  public:
@@ -36,6 +41,9 @@ class Recorder {
   /// Stores what the spools hold now. Returns whether any process is still being recorded.
   bool catch_up();
 
+  /// Stores what only this recorder knows, for one that takes over later.
+  void hand_over();
+
   /// Completes the trace and removes the spool folder.
   void finish();
 
@@ -46,13 +54,19 @@ class Recorder {
   bool drain(Source& source);
   bool poll();
   void store();
+  void store_while_behind();
+  void write_when_possible();
   void end(Source& source, ProcessEnd how);
 
   const SpoolFolder* folder_;
   Trace trace_;
-  TraceAppender appender_;
+  std::unique_ptr<TraceKeeper> keeper_;
   DecodingContext context_;
   std::map<std::filesystem::path, std::unique_ptr<Source>> sources_;
+  ProcessIdentity root_;
+  /// All that was written before then has been decoded.
+  int64_t read_until_ns_ = 0;
+  int stores_behind_ = 0;
 };
 
 /// To be called before a trace is read. If its run has ended, waits for the recorder or does its

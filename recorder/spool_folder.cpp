@@ -10,7 +10,7 @@
 
 #include "trace/error.h"
 #include "trace/spool/format.h"
-#include "trace/spool/host.h"
+#include "trace/spool/pause_log.h"
 #include "trace/store/reader.h"
 
 namespace gapscope::recorder {
@@ -51,6 +51,17 @@ bool SpoolFolder::try_lock() {
 
 void SpoolFolder::bind_to(const fs::path& trace) const {
   fs::create_symlink(fs::weakly_canonical(fs::absolute(trace)), path_ / kTraceLink);
+}
+
+void SpoolFolder::schedule(const Limits& limits, int64_t start_ns) const {
+  using enum spool::PauseLog::Action;
+  const spool::PauseLog log(path_);
+  const int64_t begin_ns = start_ns + limits.delay_ns;
+  if ((limits.delay_ns > 0 && !log.append({begin_ns, begin})) ||
+      (limits.duration_ns && !log.append({begin_ns + *limits.duration_ns, end}))) {
+    throw InputError(fmt::format("cannot write in {}: {}; set TMPDIR to a folder with free space",
+                                 path_.string(), std::strerror(errno)));
+  }
 }
 
 void SpoolFolder::request_stop() const { std::ofstream(path_ / spool::kStopFile).flush(); }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "recorder/limits.h"
 #include "trace/file_descriptor.h"
 
 namespace gapscope::recorder {
@@ -26,6 +27,9 @@ class SpoolFolder {
 
   /// Notes which trace the folder belongs to, so that a copy of the trace cannot claim it.
   void bind_to(const std::filesystem::path& trace) const;
+
+  /// Sets the delay and the duration of a run that starts at that time.
+  void schedule(const Limits& limits, int64_t start_ns) const;
 
   void request_stop() const;
   [[nodiscard]] bool stop_requested() const;

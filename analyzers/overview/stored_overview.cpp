@@ -4,6 +4,7 @@
 
 #include "analyzers/overview/trail.h"
 #include "trace/error.h"
+#include "trace/model/left_out.h"
 #include "trace/store/summaries.h"
 
 namespace gapscope {
@@ -90,7 +91,8 @@ void add_step(std::span<const int64_t> row, std::vector<RankSteps>& ranks) {
 void store_overview(const Trace& trace, const Report& report, const std::filesystem::path& path) {
   SummaryRows rows{answer_of(overview_of(report, {}))};
   const Timeline timeline(trace);
-  for (Steps& found : find_ranks(timeline)) {
+  // Rows for the steps would reach across pauses, or take a full trace beyond its size.
+  for (Steps& found : leaves_time_out(trace) ? std::vector<Steps>() : find_ranks(timeline)) {
     const Rank rank(timeline, std::move(found));
     const RankSteps summaries = steps_of(rank, trail_of(rank).lane);
     for (const StepSummary& step : summaries.steps) {

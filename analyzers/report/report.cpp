@@ -8,6 +8,8 @@
 #include "analyzers/report/device_use.h"
 #include "analyzers/report/step_margin.h"
 #include "analyzers/report/waits.h"
+#include "analyzers/stretches/stretches.h"
+#include "trace/model/left_out.h"
 
 namespace gapscope {
 namespace {
@@ -130,6 +132,13 @@ void merge(CaptureSummary& capture, const CaptureSummary& other) {
   }
 }
 
+Report analyze_unbroken(const Trace& trace) {
+  const Timeline timeline(trace);
+  Report report{.totals = totals_of(timeline), .capture = capture_of(trace)};
+  merge(report, analyze_ranks(timeline, find_ranks(timeline)));
+  return report;
+}
+
 }  // namespace
 
 Report analyze_ranks(const Timeline& timeline, std::vector<Steps> ranks) {
@@ -139,11 +148,9 @@ Report analyze_ranks(const Timeline& timeline, std::vector<Steps> ranks) {
 }
 
 Report analyze(const Trace& trace) {
-  const Timeline timeline(trace);
-  Report report{.totals = totals_of(timeline), .capture = capture_of(trace)};
-  merge(report, analyze_ranks(timeline, find_ranks(timeline)));
-  if (report.ranks.empty()) {
-    report.ranks.emplace_back();
+  Report report = leaves_time_out(trace) ? analyze_stretches(trace) : analyze_unbroken(trace);
+  if (report.ranks.empty()) report.ranks.emplace_back();
+  if (trace.processes.ids().empty()) {
     report.capture.warnings.emplace_back(
         "no process was recorded; a program that is linked statically, is setuid or clears "
         "LD_PRELOAD cannot be");

@@ -33,6 +33,11 @@ const char* start(const char* output, bool full) {
   return nullptr;
 }
 
+void pause_or_resume(bool paused) {
+  if (is_standing_by()) python::start_probes();
+  set_paused(paused);
+}
+
 void stop() {
   jax::end_with_recording();
   cupti::end_with_recording();
@@ -44,6 +49,7 @@ void stop() {
 }  // namespace gapscope::collector
 
 extern "C" [[gnu::visibility("default")]] const gapscope::CollectorApi gapscope_collector_api = {
-    gapscope::collector::wants_marks, gapscope::collector::begin_range,
-    gapscope::collector::end_event,   gapscope::collector::mark_step,
-    gapscope::collector::start,       gapscope::collector::stop};
+    gapscope::collector::wants_marks,    gapscope::collector::begin_range,
+    gapscope::collector::end_event,      gapscope::collector::mark_step,
+    gapscope::collector::start,          gapscope::collector::stop,
+    gapscope::collector::pause_or_resume};

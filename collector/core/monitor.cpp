@@ -16,7 +16,7 @@
 #include "collector/sampler/cpu_timer.h"
 #include "collector/sampler/thread_watcher.h"
 #include "collector/torch/probe.h"
-#include "trace/spool/host.h"
+#include "trace/spool/pause_log.h"
 
 namespace gapscope::collector {
 namespace {
@@ -32,10 +32,25 @@ void record_operators(bool wanted) {
 class Monitor {
  public:
   Monitor(const Settings& settings, SpoolFile& spool)
-      : spool_(&spool), full_(settings.full), budget_(settings.budget) {
+      : spool_(&spool),
+        full_(settings.full),
+        budget_(settings.budget),
+        pauses_(settings.spool_folder) {
+    recording_is_paused.store(false);
+    follow_pauses();
     set_window(true);
     list_new_modules();
     watcher_.read_clocks(stream_);
+  }
+
+  void follow_pauses() {
+    const int64_t now_ns = spool::now_ns();
+    pauses_.read();
+    pauses_.forget_before(now_ns);
+    const bool paused = pauses_.is_paused(now_ns) && pauses_.is_paused(now_ns + spool::kWakingNs);
+    if (recording_is_paused.exchange(paused) == paused) return;
+    watcher_.read_clocks(stream_);
+    set_window(full_ || budget_.advance(0, 0, 0));
   }
 
   void run(std::atomic<uint32_t>& must_stop) {
@@ -46,7 +61,7 @@ class Monitor {
       syscall(SYS_futex, &must_stop, FUTEX_WAIT_PRIVATE, 0, &timeout, nullptr, 0);
       if (must_stop.load() != 0) return;
       if (spool_->header().closed.load() != 0) return stop_recording_for_nobody();
-      watcher_.sample_blocked_threads(stream_);
+      if (!recording_is_paused.load()) watcher_.sample_blocked_threads(stream_);
       list_new_modules();
       if (!full_) hold_budget();
       if (tick % kTicksPerClockReading == 0) take_readings();
@@ -61,7 +76,8 @@ class Monitor {
 
  private:
   void take_readings() {
-    watcher_.read_clocks(stream_);
+    follow_pauses();
+    if (!recording_is_paused.load()) watcher_.read_clocks(stream_);
     spool_->allow_growth();
     if (const char* reason = sampling_problem(); reason != nullptr && !told_of_sampling_) {
       const std::string_view message = reason;
@@ -96,6 +112,7 @@ class Monitor {
 
   // The mark lies inside the time that the callback is in place, on either side.
   void set_window(bool open) {
+    open = open && !recording_is_paused.load();
     if (open == open_) return;
     open_ = open;
     if (open) record_operators(true);
@@ -147,6 +164,7 @@ class Monitor {
   SpoolFile* spool_;
   bool full_;
   WindowBudget budget_;
+  spool::PauseLog pauses_;
   Spent spent_;
   bool open_ = false;
   bool told_of_sampling_ = false;
@@ -199,6 +217,13 @@ void resume_monitor() {
   thread_exists = pthread_create(&monitor_thread, nullptr, monitor_main, nullptr) == 0;
   pthread_sigmask(SIG_SETMASK, &hosts, nullptr);
   if (!thread_exists) warn("no thread could be started, so waits and the budget were not watched");
+}
+
+void follow_pauses_at_once() {
+  if (monitor == nullptr || current_spool.load() == nullptr) return;
+  pause_monitor();
+  monitor->follow_pauses();
+  resume_monitor();
 }
 
 void retire_monitor() {

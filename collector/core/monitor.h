@@ -15,12 +15,18 @@ inline std::atomic<uint64_t> library_loads{0};
 /// Whether operators are to be recorded now.
 inline std::atomic<bool> window_is_open{false};
 
+/// Whether the run is paused. Nothing costly is recorded then, and the recorder drops the rest.
+inline std::atomic<bool> recording_is_paused{false};
+
 /// Prepares the monitor for the current spool and starts its thread.
 void start_monitor(const Settings& settings);
 
 /// Joins the thread, so that the process can fork with no thread and no lock of ours.
 void pause_monitor();
 void resume_monitor();
+
+/// Follows the run's pause log now, and not only at one of the next ticks.
+void follow_pauses_at_once();
 
 /// Joins the thread for good.
 void retire_monitor();

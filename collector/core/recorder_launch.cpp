@@ -24,6 +24,7 @@ std::array<char, PATH_MAX> library_path;
 
 struct Launch {
   std::array<const char*, 8> arguments;
+  std::vector<const char*> environment;
   posix_spawn_file_actions_t files;
   posix_spawnattr_t attributes;
   int error;
@@ -31,10 +32,10 @@ struct Launch {
 
 int spawn_and_exit(void* argument) {
   auto& launch = *static_cast<Launch*>(argument);
-  std::array<char*, 1> no_environment{};
   pid_t pid = 0;
   launch.error = posix_spawn(&pid, launch.arguments[0], &launch.files, &launch.attributes,
-                             const_cast<char**>(launch.arguments.data()), no_environment.data());
+                             const_cast<char**>(launch.arguments.data()),
+                             const_cast<char**>(launch.environment.data()));
   return 0;
 }
 
@@ -87,6 +88,9 @@ std::string start_recorder(const Settings& settings) {
   const std::string program = library.substr(0, library.rfind('/')) + "/../../bin/gapscope";
   Launch launch{{program.c_str(), "recorder", settings.spool_folder.c_str(), "--output",
                  settings.output.c_str(), "--root", settings.root.c_str(), nullptr}};
+  for (const std::string& entry : settings.recorder_environment)
+    launch.environment.push_back(entry.c_str());
+  launch.environment.push_back(nullptr);
   std::array<int, 2> pipe{};
   if (pipe2(pipe.data(), O_CLOEXEC) != 0) {
     return std::string("cannot start the recorder: ") + std::strerror(errno);

@@ -14,6 +14,7 @@
 #include "collector/torch/probe.h"
 
 #include "trace/spool/job_place.h"
+#include "trace/spool/pause_log.h"
 
 namespace gapscope::collector {
 namespace {
@@ -152,6 +153,17 @@ void stop_recording() {
   if (spool::integer_or(settings().root, 0) != getpid()) return;
   const std::string stop = settings().spool_folder + "/" + spool::kStopFile;
   close(open(stop.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+}
+
+void set_paused(bool paused) {
+  using enum spool::PauseLog::Action;
+  const std::lock_guard lock(transition);
+  if (!is_recording()) return;
+  if (!spool::PauseLog(settings().spool_folder)
+           .append({spool::now_ns(), paused ? pause : resume})) {
+    warn("the spool folder could not be written, so a call of pause() or resume() did nothing");
+  }
+  follow_pauses_at_once();
 }
 
 void note_exit() {

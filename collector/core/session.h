@@ -22,6 +22,9 @@ std::string start_recording(Settings settings);
 /// Ends a recording that `start_recording` began, and asks its recorder to finish.
 void stop_recording();
 
+/// Pauses or resumes the whole run that this process is recorded into.
+void set_paused(bool paused);
+
 /// Notes that the process is ending in order. Async-signal-safe.
 void note_exit();
 

@@ -19,6 +19,8 @@ struct Settings {
   std::vector<std::string> user_code_folders;
   /// The program was given with `python -c`, so code from "<string>" is the user's.
   bool runs_command_text = false;
+  /// The variables that the recorder acts on, as NAME=VALUE.
+  std::vector<std::string> recorder_environment;
   std::vector<std::string> warnings;
 };
 

@@ -101,6 +101,9 @@ bool SpoolFile::add_chunk(size_t& index) {
     index = header_->chunk_count.fetch_add(1);
     added = index < chunk_limit_ && write_zeros(file, (1 + index) * kChunkBytes);
     close(file);
+    // Or a disk that is full for long would use up every index.
+    auto taken = static_cast<uint32_t>(index + 1);
+    if (!added) header_->chunk_count.compare_exchange_strong(taken, taken - 1);
   }
   if (added) {
     madvise(&spool::chunk_at(*header_, index), kChunkBytes, kPopulateWrite);

@@ -1,6 +1,7 @@
 #include "collector/jax/kernel_windows.h"
 
 #include "collector/core/events.h"
+#include "collector/core/monitor.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/jax/executor.h"
@@ -88,7 +89,8 @@ void drive_with(Object* open, Object* close, Object* peek) {
 bool is_open() { return state == State::open; }
 
 bool is_due(int64_t now_ns) {
-  return state == State::closed && executor::is_watched && now_ns >= due_ns;
+  return state == State::closed && executor::is_watched && now_ns >= due_ns &&
+         !recording_is_paused.load(std::memory_order_relaxed);
 }
 
 void before_dispatch(const Function& function) {

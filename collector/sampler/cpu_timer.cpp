@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "collector/core/monitor.h"
 #include "collector/core/symbols.h"
 #include "collector/python/frames.h"
 #include "collector/sampler/sample.h"
@@ -41,7 +42,7 @@ int libc_sigaction(int number, const struct sigaction* action, struct sigaction*
 
 void on_tick(int /*number*/, siginfo_t* info, void* context) {
   Thread* thread = this_threads_slot;
-  if (thread == nullptr || info->si_code != SI_TIMER) return;
+  if (thread == nullptr || info->si_code != SI_TIMER || recording_is_paused.load()) return;
   const int hosts_errno = errno;
   const greg_t* saved = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
   spool::SampleRecord sample{.time_ns = spool::now_ns(), .system_call = -1};

@@ -5,6 +5,7 @@ from ._diff import Diff, diff
 from ._magic import load_ipython_extension, register_if_in_ipython
 from ._marks import range, step
 from ._native import InputError
+from ._pauses import pause, paused, resume
 from ._recording import Recording, record
 from ._trace import Trace, load
 
@@ -17,8 +18,11 @@ __all__ = [
     "diff",
     "load",
     "load_ipython_extension",
+    "pause",
+    "paused",
     "range",
     "record",
+    "resume",
     "step",
 ]
 

@@ -42,6 +42,9 @@ void bind_collector(pybind11::module_& module) {
   });
   module.def("begin_range", begin_range);
   module.def("end_range", [](uint64_t token) { collector->end_range(token); });
+  module.def("set_paused", [](bool paused) {
+    if (is_recording()) collector->set_paused(paused);
+  });
   module.def("start", start);
   module.def("stop", [] { collector->stop(); });
 }

@@ -20,7 +20,7 @@ struct DecodingContext {
   SampleNamer samples;
   SourceFiles sources;
   ElfFiles files;
-  /// How many events the file holds, all of which precede those in `trace`.
+  /// How many events have been handed on, all of which precede those in `trace`.
   int64_t stored_events = 0;
 };
 

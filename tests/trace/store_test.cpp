@@ -87,7 +87,7 @@ TEST_F(Store, AppendingKeepsIdsAndLeavesOneFile) {
 }
 
 TEST_F(Store, RefusesANewerFormat) {
-  change("PRAGMA user_version=2");
+  change("PRAGMA user_version=3");
   EXPECT_THAT(input_error_of([&] { load_trace(path); }), HasSubstr("upgrade gapscope"));
 }
 

@@ -19,6 +19,7 @@ struct CollectorApi {
   /// Returns null, or why recording could not start; the text lasts until the next call.
   const char* (*start)(const char* output, bool full);
   void (*stop)();
+  void (*set_paused)(bool paused);
 };
 
 }  // namespace gapscope

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "trace/error.h"
+#include "trace/model/left_out.h"
 #include "trace/store/bulk_insert.h"
 #include "trace/store/reader.h"
 #include "trace/store/schema.h"
@@ -65,6 +66,7 @@ class Inserter {
 /// The tables that are small and may change, written whole each time.
 void write_descriptions(Database& database, const Trace& trace) {
   database.execute("DELETE FROM capture; DELETE FROM metadata");
+  if (leaves_time_out(trace)) database.execute(fmt::format("PRAGMA user_version={}", kFormatVersion));
   const Capture& capture = trace.capture;
   Inserter(database, trace, "capture", 4)(capture.source, capture.complete, capture.windowed,
                                           capture.dropped);
@@ -193,7 +195,7 @@ void save_trace(const Trace& trace, const fs::path& path) {
     database.execute(
         fmt::format("PRAGMA page_size=16384; PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;"
                     "PRAGMA application_id={}; PRAGMA user_version={}; BEGIN; {} COMMIT",
-                    kApplicationId, kFormatVersion, kSchemaSql));
+                    kApplicationId, kUnbrokenFormatVersion, kSchemaSql));
     write_rows(database, trace, {});
   } catch (...) {
     fs::remove(partial, ignored);
@@ -221,12 +223,26 @@ void add_source_lines(const fs::path& path, const SourceLookup& lookup) {
 
 TraceAppender::TraceAppender(const fs::path& path, const Trace& known)
     : database_(path, Database::Mode::write), next_(next_ids(known)) {
-  database_.execute("PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL");
+  database_.execute("PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL;"
+      "PRAGMA wal_autocheckpoint=64; PRAGMA journal_size_limit=2000000");
+}
+
+int64_t TraceAppender::new_description_bytes(const Trace& trace) const {
+  const NextIds next = next_ids(trace);
+  return static_cast<int64_t>(200 * (next.label - next_.label) + 200 * (next.frame - next_.frame) +
+                              24 * (next.stack - next_.stack) + 150 * (next.detail - next_.detail));
 }
 
 void TraceAppender::flush(Trace& trace) {
-  write_rows(database_, trace, next_);
-  next_ = next_ids(trace);
+  // With no row to refer to them, as in a full trace, new labels and stacks wait.
+  const bool is_referred_to = !trace.events.empty() || !trace.samples.empty();
+  try {
+    write_rows(database_, trace, is_referred_to ? next_ : next_ids(trace));
+  } catch (const InputError&) {
+    sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr);
+    throw;
+  }
+  if (is_referred_to) next_ = next_ids(trace);
   trace.events.clear();
   trace.samples.clear();
   trace.thread_clocks.clear();

@@ -28,8 +28,14 @@ class TraceAppender {
 
   [[nodiscard]] int64_t count_events() { return database_.integer("SELECT count(*) FROM spans"); }
 
+  [[nodiscard]] int64_t size_bytes() {
+    return database_.integer("PRAGMA page_count") * database_.integer("PRAGMA page_size");
+  }
+  /// About how much the labels, frames, stacks and details that the file lacks will take.
+  [[nodiscard]] int64_t new_description_bytes(const Trace& trace) const;
+
   /// Stores, in one transaction, what `trace` gained, and empties its lists of events and samples.
-  /// Its tensor edges count positions from the file's first event.
+  /// Its tensor edges count positions from the file's first event. If it throws, nothing has changed.
   void flush(Trace& trace);
 
   /// Folds the write-ahead log into the file, so that the trace is one file.

@@ -1,0 +1,133 @@
+#include "analyzers/stretches/stretches.h"
+
+#include <fmt/format.h>
+
+#include "analyzers/numbers.h"
+#include "analyzers/render/quantities.h"
+#include "analyzers/report/caveats.h"
+#include "analyzers/report/device_use.h"
+#include "analyzers/stretches/slicer.h"
+#include "analyzers/stretches/thinned_summary.h"
+#include "trace/model/left_out.h"
+
+namespace gapscope {
+namespace {
+
+Interval lifetime_of(const Trace& trace) {
+  Interval run = kNoInterval;
+  for (const ProcessId id : trace.processes.ids())
+    run.cover({trace.processes[id].start_ns, trace.processes[id].end_ns});
+  return run;
+}
+
+void add_stretch(const Timeline& timeline, SumsBySource& sums) {
+  if (timeline.trace().events.empty() && timeline.trace().samples.empty()) return;
+  sums.add(ReportSum::of(analyze_ranks(timeline, ranks_of_stretch(timeline))));
+}
+
+/// Returns the totals.
+Totals add_detailed_stretches(const Trace& trace, SumsBySource& sums) {
+  if (!has_pauses(trace)) {  // which spares a full trace its copy
+    const Timeline timeline(trace);
+    add_stretch(timeline, sums);
+    return totals_of(timeline);
+  }
+  const std::vector<Interval> stretches = detailed_stretches(trace);
+  const Slicer slicer(trace, stretches);
+  Trace part = description_of(trace);
+  for (size_t stretch = 0; stretch < stretches.size(); ++stretch) {
+    slicer.fill(stretch, part);
+    add_stretch(Timeline(part), sums);
+  }
+  return totals_ending_in(trace, kAllTime, part);
+}
+
+/// What the other sums hold lies before, among or after the steps of `report`.
+void add_time_without_steps(const SumsBySource& sums, const ReportSum* chosen, Report& report) {
+  Interval steady = kNoInterval;
+  for (const RankSummary& rank : report.ranks) steady.cover(rank.steady);
+  int64_t among_ns = 0;
+  for (const ReportSum& sum : sums.sums) {
+    if (&sum == chosen) continue;
+    Compiles compiles = sum.report.compiles;
+    for (auto& [key, function] : compiles.functions) function.steady_count = function.steady_ns = 0;
+    report.compiles += compiles;
+    const Interval other = sum.report.ranks.front().steady;
+    if (other.start_ns >= steady.end_ns) {
+      report.trailing_ns += sum.report.steady_ns;
+    } else if (other.end_ns > steady.start_ns) {
+      among_ns += sum.report.steady_ns / std::ssize(sum.report.ranks);
+    }
+  }
+  if (ratio(among_ns, report.steady_ns) > 0.01) {
+    report.capture.warnings.push_back(fmt::format(
+        "{} was recorded in stretches that hold no whole step, and is left out", duration(among_ns)));
+  }
+}
+
+void describe_processes(const Trace& trace, std::span<const Interval> pauses, Report& report) {
+  report.startup_ns = 0;
+  Report endings;
+  for (const RankSummary& rank : report.ranks) {
+    for (const ProcessId id : trace.processes.ids()) {
+      const Process& process = trace.processes[id];
+      if (process.pid != rank.pid || process.start_ns > rank.steady.start_ns ||
+          process.end_ns < rank.steady.start_ns)
+        continue;
+      const Interval before{process.start_ns, rank.steady.start_ns};
+      report.startup_ns += before.duration_ns() - covered_ns(pauses, before);
+      note_ending(process, endings.capture);
+    }
+  }
+  merge(report, std::move(endings));
+}
+
+}  // namespace
+
+std::vector<Steps> ranks_of_stretch(const Timeline& timeline) {
+  std::vector<Steps> ranks = find_ranks(timeline);
+  const auto lacks_steps = [](const Steps& steps) { return steps.source == StepSource::whole_run; };
+  if (!std::ranges::all_of(ranks, lacks_steps)) std::erase_if(ranks, lacks_steps);
+  return ranks;
+}
+
+Report analyze_stretches(const Trace& trace) {
+  SumsBySource sums;
+  Report report{.totals = add_detailed_stretches(trace, sums), .capture = capture_of(trace)};
+  std::vector<std::string>& warnings = report.capture.warnings;
+  const std::vector<Interval> pauses = pauses_of(trace);
+  const Interval run = lifetime_of(trace);
+  const std::optional<int64_t> thinned_since_ns = metadata_number(trace, kThinnedSinceKey);
+  report.capture.paused_ns =
+      covered_ns(pauses, run.within({0, thinned_since_ns.value_or(kTimeLimitNs)}));
+
+  if (thinned_since_ns) {
+    if (std::optional<ThinnedSummary> summary = stored_summary_of(trace)) {
+      for (ReportSum& sum : summary->stretches.sums) sums.add(std::move(sum));
+      sums.add(std::move(summary->since_last_step));
+      append(report.totals, summary->totals);
+      report.capture.paused_ns += summary->paused_ns;
+      warnings.push_back(fmt::format(
+          "after {} the trace keeps only summaries: step times, ledger and findings go on, but "
+          "there are no later events, and a step at the join is missing",
+          duration(Interval{run.start_ns, *thinned_since_ns}.duration_ns())));
+    } else {
+      report.capture.complete = false;
+      warnings.emplace_back("the summary of the run's later part is damaged, and is left out");
+    }
+  }
+  if (report.capture.paused_ns > 0) {
+    warnings.push_back(fmt::format(
+        "{} was not recorded, by --delay, --duration or a pause; it is left out, with the steps "
+        "that reach into it",
+        duration(report.capture.paused_ns)));
+  }
+  if (const ReportSum* best = sums.best()) {
+    merge(report, best->total());
+    add_time_without_steps(sums, best, report);
+    describe_processes(trace, pauses, report);
+  }
+  return report;
+}
+
+}  // namespace gapscope

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+
+#include "recorder/keep/pause_filter.h"
+#include "recorder/keep/thinner.h"
+#include "trace/store/writer.h"
+
+namespace gapscope::recorder {
+
+/// Decides what becomes of decoded rows: they are stored, summarised once the trace is full, or
+/// dropped if the run was paused.
+class TraceKeeper {
+ public:
+  /// `trace` is the description of the file at `output`.
+  TraceKeeper(const std::filesystem::path& output, const std::string& spool_folder, Trace& trace);
+
+  /// What the next event's position is to the tensor edges that come with it.
+  [[nodiscard]] int64_t next_position() const { return next_position_; }
+
+  /// Leaves in the trace only the rows that are to be written.
+  void sort_out(int64_t now_ns);
+
+  /// Throws InputError, and may then be called again.
+  void write() { appender_.flush(*trace_); }
+
+  /// To be called after `write`. What was recorded before `read_until_ns` has all been decoded.
+  void summarise(int64_t read_until_ns, bool is_last_call);
+
+  void close() { appender_.close(); }
+
+ private:
+  /// From that position on, events are this far before it in the file, or with none, not in it.
+  struct Shift {
+    int64_t from;
+    std::optional<int64_t> by;
+  };
+
+  void thin_if_full(const std::vector<bool>& stays);
+  void remove_events(const std::vector<bool>& stays);
+  [[nodiscard]] int64_t stored_position(int64_t position) const;
+
+  std::filesystem::path output_;
+  Trace* trace_;
+  TraceAppender appender_;
+  PauseFilter pauses_;
+  std::optional<Thinner> thinner_;
+  int64_t next_position_;
+  int64_t stored_events_;
+  int64_t stored_until_ns_ = 0;
+  std::deque<Shift> shifts_;
+};
+
+}  // namespace gapscope::recorder
