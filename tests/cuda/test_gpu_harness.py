@@ -52,6 +52,20 @@ def test_a_check_passes_on_the_stand_in(machine, check):
     assert seen
 
 
+def test_sac_from_pixels_is_recorded_with_its_steps_and_phases(machine):
+    small = "--batch", 4, "--image-size", 21, "--width", 16, "--random-steps", 4
+    (run,) = gpu_checks.record_sac(machine, {}, "sac_pixels", ["torch-naive"], *small).values()
+    # The program's own clock and the trace's ranges tell the same story.
+    [(count, mean_ns)] = run.rows(
+        "SELECT count(*), avg(duration_ns) FROM (SELECT duration_ns FROM events"
+        f" WHERE name = 'rendering' ORDER BY start_ns DESC LIMIT {gpu_checks.SAC_STEPS})"
+    )
+    assert count == gpu_checks.SAC_STEPS
+    assert 0 < mean_ns <= run.result["phases_ns"]["rendering"]
+    (rendering,) = (each for each in run.report["operators"] if each["name"] == "rendering")
+    assert max(rendering["ledger"], key=rendering["ledger"].get) == "user_code"
+
+
 @needs_nvcc
 def test_the_injection_backtrace_names_the_driver(machine):
     seen = {}

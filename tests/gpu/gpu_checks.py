@@ -9,6 +9,7 @@ from gpu_machine import HERE
 
 CHECKS = []
 MOST_OVERHEAD = 0.05
+SAC_STEPS = 30
 
 
 def check(function):
@@ -298,3 +299,41 @@ def compiled_graphs_and_triton(machine, seen):
     assert seen["triton"], "no Triton kernel has a launch"
     assert {line for _, line, _ in seen["triton"]} == {marked_lines("torch_cases.py")["infer"]}
     describe_graphs(machine, command, seen)
+
+
+def record_sac(machine, seen, workload, variants, *arguments):
+    """The runs by variant, once they are seen to agree and to have their steps and phases."""
+    runs = {}
+    for variant in variants:
+        framework = variant.split("-")[0]
+        command = machine.workload(f"{workload}_{framework}.py", framework, "gymnasium", "pygame")
+        command += ["--variant", variant, "--steps", str(SAC_STEPS), *map(str, arguments)]
+        run = runs[variant] = machine.record(command, GAPSCOPE_FULL=1)
+        seen[variant] = {"phases_ns": run.result["phases_ns"], "report": run.stderr.splitlines()}
+
+        expected = runs[variants[0]].result["values"]
+        for value, wanted in zip(run.result["values"], expected, strict=True):
+            assert abs(value - wanted) < 1e-3 * max(map(abs, expected)), f"{variant} disagrees"
+        assert run.report["steps"]["source"] == "marks"
+        assert SAC_STEPS - 10 <= run.report["steps"]["count"] <= SAC_STEPS
+        ranges = {name for (name,) in run.rows("SELECT name FROM events WHERE kind = 'range'")}
+        assert ranges >= set(run.result["phases_ns"]) >= {"stepping", "learning"}
+        assert (run.kernels > 0) == (machine.device == "cuda")
+    return runs
+
+
+@check
+def sac_pixels(machine, seen):
+    runs = record_sac(machine, seen, "sac_pixels", ["torch-naive", "torch-tuned", "jax-jit"])
+    if machine.device == "cuda":
+        uploaded = {name: run.report["totals"]["memcpy"]["HtoD"] for name, run in runs.items()}
+        seen["uploaded"] = uploaded
+        assert uploaded["torch-naive"]["bytes"] > 3 * uploaded["torch-tuned"]["bytes"]
+
+
+@check
+def sac_ensemble(machine, seen):
+    runs = record_sac(machine, seen, "sac_ensemble", ["torch-loop", "torch-gather", "jax-jit"])
+    if machine.device == "cuda":
+        kernels = seen["kernels"] = {name: run.kernels for name, run in runs.items()}
+        assert kernels["torch-loop"] - kernels["torch-gather"] > 25 * SAC_STEPS

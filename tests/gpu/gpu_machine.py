@@ -25,6 +25,12 @@ class Skipped(Exception):
     """The machine lacks something that a check needs."""
 
 
+def require(*modules):
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise Skipped(f"{module} is not installed")
+
+
 @dataclass
 class Run:
     machine: "Machine"
@@ -84,10 +90,14 @@ class Machine:
         return self.compiled[source]
 
     def python(self, framework, *arguments, script=None):
-        if importlib.util.find_spec(framework) is None:
-            raise Skipped(f"{framework} is not installed")
+        require(framework)
         device = [self.device] if framework == "torch" else []
         return [sys.executable, HERE / (script or f"{framework}_cases.py"), *device, *arguments]
+
+    def workload(self, program, *modules):
+        require(*modules)
+        path = self.build / "lib/gapscope/workloads/programs" / program
+        return [sys.executable, path, "--device", self.device]
 
     def run(self, command, codes=(0,), **variables):
         """Fails unless the exit code is among `codes`; None allows any."""

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -148,6 +149,7 @@ int run(int argc, char** argv) {
   app.allow_extras();
   try {
     app.parse(argc, argv);
+    if (std::isnan(options.seconds)) throw CLI::ValidationError("--seconds", "not a number");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

@@ -1,8 +1,10 @@
 """Soft actor-critic in PyTorch, from states or from pixels, with two critics or many."""
 
 import copy
+import importlib
 import math
 from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +25,10 @@ from sac_problem import (
 )
 from sac_replay import Batch
 from torch_tools import layer_from, loaded
+
+# An optimizer imports Triton, whose LLVM crashes if MuJoCo's rendering has loaded Mesa's first.
+with suppress(ImportError):
+    importlib.import_module("triton")
 
 
 def encoder_from(layers: list[Layer]) -> nn.Module:
