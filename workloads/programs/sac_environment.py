@@ -6,7 +6,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium
 import numpy as np
@@ -33,6 +33,14 @@ class Phases:
         self.total_ns[name] += time.perf_counter_ns() - began_ns
 
 
+def fail_to_start(name: str, error: Exception) -> NoReturn:
+    """For any error, since each simulator and OpenGL library fails in a way of its own."""
+    message = f"Cannot start the environment {name}: {error}"
+    if "MUJOCO_GL" in os.environ and not isinstance(error, gymnasium.error.Error):
+        message += "\nTo render with no display, install libegl1 and set MUJOCO_GL=egl."
+    fail(message)
+
+
 def make(options: argparse.Namespace) -> gymnasium.Env:
     settings: dict[str, Any] = {}
     try:
@@ -45,8 +53,8 @@ def make(options: argparse.Namespace) -> gymnasium.Env:
                 if options.image_size:
                     settings |= {"width": options.image_size, "height": options.image_size}
         env = gymnasium.make(options.env, **settings)
-    except (gymnasium.error.Error, ImportError) as error:
-        fail(f"Cannot make the environment {options.env}: {error}")
+    except Exception as error:
+        fail_to_start(options.env, error)
     actions = env.action_space
     if not (isinstance(actions, gymnasium.spaces.Box) and actions.is_bounded()):
         fail(f"SAC needs bounded, continuous actions, and {options.env} has {actions}.")
@@ -63,8 +71,8 @@ class Environment:
         self.returns: list[float] = []
         try:
             self.reset(options.seed)
-        except (gymnasium.error.Error, ImportError) as error:
-            fail(f"Cannot start {options.env}: {error}")
+        except Exception as error:
+            fail_to_start(options.env, error)
 
     def reset(self, seed: int | None = None) -> None:
         with self.phases.of("stepping"):
