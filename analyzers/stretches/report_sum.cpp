@@ -42,7 +42,7 @@ std::vector<StepRun> evened(std::span<const StepRun> runs, size_t points) {
   return even;
 }
 
-void append(StepHistory& history, const StepHistory& later) {
+void extend(StepHistory& history, const StepHistory& later) {
   for (const auto& [median_ns, count] : later.counts) history.counts[median_ns] += count;
   history.runs.insert(history.runs.end(), later.runs.begin(), later.runs.end());
   if (history.runs.size() > 4 * kTrendPoints) history.runs = evened(history.runs, 2 * kTrendPoints);
@@ -77,7 +77,7 @@ void count_in_steps_of(const Report& model, Report& other) {
   for (auto& [name, calls] : other.calls_per_step) calls /= factor;
 }
 
-void append(RankSummary& rank, const RankSummary& later) {
+void extend(RankSummary& rank, const RankSummary& later) {
   StepStats& steps = rank.steps;
   if (later.steps.count > steps.count) steps.margin_ns = later.steps.margin_ns;
   steps.count += later.steps.count;
@@ -149,10 +149,10 @@ void ReportSum::append(ReportSum later) {
     for (auto& [name, calls] : report.calls_per_step) calls *= 1 - later_share;
     for (auto& [name, calls] : other.calls_per_step) calls *= later_share;
   }
-  for (const auto& [pid, history] : later.histories) gapscope::append(histories[pid], history);
+  for (const auto& [pid, history] : later.histories) extend(histories[pid], history);
   std::erase_if(other.ranks, [&](const RankSummary& part) {
     const auto same = std::ranges::find(report.ranks, part.pid, &RankSummary::pid);
-    if (same != report.ranks.end()) gapscope::append(*same, part);
+    if (same != report.ranks.end()) extend(*same, part);
     return same != report.ranks.end();
   });
   // A finding has the words of the stretch that comes first in the sum.
