@@ -23,6 +23,8 @@ constexpr int kFirstSteps = 5;
 constexpr size_t kReusedDraws = 1024;
 constexpr double kShortestBlockS = 1e-3;
 constexpr double kFewestBlocks = 3;
+/// A second of the scalar HMC would leave a gigabyte of step marks.
+constexpr double kMostRecordedSteps = 100'000;
 constexpr unsigned kFlushDenormals = 0x8040;
 
 struct Options {
@@ -97,15 +99,17 @@ nlohmann::json measure(const Options& options) {
     std::ranges::copy(values_of(options, workload->result()), std::back_inserter(values));
   }
 
+  const CollectorApi* collector = recording_collector();
   const double step_s = rough_step_s(options);
   int block = static_cast<int>(std::ceil(kShortestBlockS / step_s));
-  int blocks = static_cast<int>(std::max(kFewestBlocks, options.seconds / (block * step_s)));
+  double steps = options.seconds / step_s;
+  if (collector != nullptr) steps = std::min(steps, kMostRecordedSteps);
+  int blocks = static_cast<int>(std::max(kFewestBlocks, steps / block));
   if (options.steps > 0) {
     while (options.steps % block != 0) --block;  // repetitions are all of one length
     blocks = options.steps / block;
   }
 
-  const CollectorApi* collector = recording_collector();
   bool has_begun = false;
   std::vector<float> positions;
   const auto time_block = [&](benchmark::State& state) {
