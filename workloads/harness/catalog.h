@@ -32,6 +32,13 @@ struct Variant {
   std::optional<std::vector<FindingKind>> fixes;
   bool is_floor = false;
   bool is_quick = false;
+
+  [[nodiscard]] bool needs_python() const {
+    return interpreter.empty() && program.extension() == ".py";
+  }
+  [[nodiscard]] bool is_native_floor() const {
+    return is_floor && !program.empty() && interpreter.empty() && !needs_python();
+  }
 };
 
 struct Sweep {

@@ -86,14 +86,15 @@ std::optional<int64_t> compile_ns(const Entry& entry) {
 }
 
 std::optional<Ledger> step_ledger(const Entry& entry) {
-  if (!entry.profile) return {};
   const double whole_ns = step_ns(entry).expected;
   Ledger ledger;
   // A floor's kernels are its own code, which a profile cannot tell from the rest of that.
-  if (entry.variant.is_floor && !entry.profile->findings.saw_operators) {
+  if (entry.variant.is_native_floor() ||
+      (entry.variant.is_floor && entry.profile && !entry.profile->findings.saw_operators)) {
     ledger[Category::compute] = std::llround(whole_ns);
     return ledger;
   }
+  if (!entry.profile) return {};
   Ledger profiled = entry.profile->steady.ledger;
   profiled[Category::profiler] = 0;
   if (profiled.total_ns() == 0) return {};

@@ -15,6 +15,7 @@ using enum Column::Style;
 
 /// By this factor a profiled step may differ from a timed one before its shares are in doubt.
 constexpr double kMostDistortion = 1.5;
+constexpr double kMostCrowding = 0.15;
 constexpr double kColdCompileNs = 1e9;
 
 std::string phases_phrase(const Entry& entry) {
@@ -36,7 +37,8 @@ class CaseLayout {
       : case_(&of), reference_(reference_of(of)), with_bars_(with_bars) {}
 
   Section section() && {
-    section_.heading = case_->name() + (case_->description.empty() ? "" : ": ") + case_->description;
+    section_.heading =
+        case_->name() + (case_->description.empty() ? "" : ": ") + case_->description;
     const bool has_floor = reference_ != nullptr && reference_->variant.is_floor;
     section_.columns = {{"variant"},
                         {"a step", number},
@@ -67,7 +69,8 @@ class CaseLayout {
     const std::optional<int64_t> compiling_ns = compile_ns(entry);
     const Ledger ledger = step_ledger(entry).value_or(Ledger());
     std::string factor = "1x";
-    if (distance) factor = distance->refusal.empty() ? times(distance->speedup.expected) : "refused";
+    if (distance)
+      factor = distance->refusal.empty() ? times(distance->speedup.expected) : "refused";
     Row row{.cells = {entry.variant.name, step_time(step.expected),
                       sentence("{} to {}", step_time(step.low), step_time(step.high)), factor,
                       compiling_ns > kMillisecondNs ? duration(*compiling_ns) : "",
@@ -104,9 +107,9 @@ class CaseLayout {
     }
     if (!entry.profile || first.recorded_steps || entry.variant.is_floor) return;
     const Report& profile = *entry.profile;
-    const double distortion = ratio(profile.steady_ns - profile.steady.ledger[Category::profiler],
-                                    profile.step_count()) /
-                              step_ns(entry).expected;
+    const double distortion =
+        ratio(profile.steady_ns - profile.steady.ledger[Category::profiler], profile.step_count()) /
+        step_ns(entry).expected;
     if (profile.steps().source == StepSource::whole_run) {
       section_.warnings.push_back(
           sentence("The profile of {} has no steps, so its shares include the set-up; call "
@@ -131,6 +134,13 @@ class CaseLayout {
       if (!entry.is_measured()) continue;
       const Timing& first = entry.timings.front();
       if (first.recorded_steps) by_note[recording_note(*first.recorded_steps)].push_back(name);
+      if (entry.profile &&
+          ratio(entry.profile->capture.run_queue_ns, entry.profile->steady_ns) > kMostCrowding) {
+        by_note
+            ["had to wait for a CPU while being profiled; on so crowded a machine the times "
+             "mean little"]
+                .push_back(name);
+      }
       if (first.values.empty() && section_.rows.size() > 1)
         by_note["printed no values, so nothing shows that the work is the same"].push_back(name);
     }
@@ -144,7 +154,8 @@ class CaseLayout {
     std::string note = "printed no step times, so these come from recordings, less their cost";
     if (source == StepSource::whole_run) return note + "; with no steps, the whole run is one";
     if (source != StepSource::period) return note;
-    return note + "; steps were inferred from what recurs, so call gapscope.step() to be sure of them";
+    return note +
+           "; steps were inferred from what recurs, so call gapscope.step() to be sure of them";
   }
 
   const Case* case_;
@@ -170,9 +181,9 @@ Section predictions_of(const Results& results) {
       const Estimate& predicted = *comparison->predicted_saving;
       const Estimate measured = comparison->saving();
       section.rows.push_back(
-          {.cells = {each.name(), entry.variant.name, saving_range(predicted),
-                     saving_range(measured),
-                     sentence("{:+}", std::llround(100 * (predicted.expected - measured.expected)))}});
+          {.cells = {
+               each.name(), entry.variant.name, saving_range(predicted), saving_range(measured),
+               sentence("{:+}", std::llround(100 * (predicted.expected - measured.expected)))}});
     }
   }
   return section;
@@ -186,11 +197,12 @@ std::string headline_of(const Results& results) {
     for (const Entry& entry : each.entries)
       ++(entry.is_measured() ? measured : entry.skipped.empty() ? failed : skipped);
   }
-  std::string headline = measured == 0 ? "Nothing was measured"
-                                       : sentence("{} on {}, each timed in {} fresh processes",
-                                                  counted(measured, "variant"),
-                                                  results.settings.device == "cpu" ? "the CPU" : "a GPU",
-                                                  results.settings.processes);
+  std::string headline =
+      measured == 0
+          ? "Nothing was measured"
+          : sentence("{} on {}, each timed in {} fresh processes", counted(measured, "variant"),
+                     results.settings.device == "cpu" ? "the CPU" : "a GPU",
+                     results.settings.processes);
   if (skipped > 0) headline += sentence("; {} skipped", skipped);
   if (failed > 0) headline += sentence("; {} failed", failed);
   return headline + ".";

@@ -36,10 +36,6 @@ void check_names(const Words& wanted, const std::set<std::string>& known, std::s
 
 void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
 
-bool needs_python(const Variant& variant) {
-  return variant.interpreter.empty() && variant.program.extension() == ".py";
-}
-
 class Planner {
  public:
   Planner(const Request& request, const Settings& settings)
@@ -74,12 +70,14 @@ class Planner {
       Words arguments = workload.arguments;
       append(arguments, variant.arguments);
       append(arguments, planned.arguments);
-      planned.entries.push_back(
-          {.variant = variant,
-           .command = command_of(catalog, variant, arguments, settings_->seconds),
-           .profiled_command =
-               command_of(catalog, variant, arguments, kProfileLength * settings_->seconds),
-           .skipped = reason_to_skip(catalog, variant)});
+      Entry entry{.variant = variant,
+                  .command = command_of(catalog, variant, arguments, settings_->seconds),
+                  .skipped = reason_to_skip(catalog, variant)};
+      if (settings_->profiles && !variant.is_native_floor()) {
+        entry.profiled_command =
+            command_of(catalog, variant, arguments, kProfileLength * settings_->seconds);
+      }
+      planned.entries.push_back(std::move(entry));
     }
     if (!planned.entries.empty()) cases.push_back(std::move(planned));
   }
@@ -96,7 +94,7 @@ class Planner {
     command.environment["GAPSCOPE_BENCH_DEVICE"] = settings_->device;
     Words& words = command.words;
     if (!variant.program.empty()) {
-      if (needs_python(variant)) words.push_back(request_->python);
+      if (variant.needs_python()) words.push_back(request_->python);
       if (!variant.interpreter.empty()) words.push_back(variant.interpreter);
       append(words, {command.folder / variant.program, "--variant", variant.name, "--device",
                      settings_->device, "--seconds", length});
@@ -121,7 +119,7 @@ class Planner {
     }
     if (!variant.interpreter.empty() && !starts({variant.interpreter, "--version"}))
       return install_advice(catalog, {variant.interpreter});
-    if (!needs_python(variant) && variant.modules.empty()) return {};
+    if (!variant.needs_python() && variant.modules.empty()) return {};
     const std::optional<Words>& missing = missing_of(variant.modules);
     if (!missing) return sentence("{} does not run; name a Python with --python", request_->python);
     return missing->empty() ? "" : install_advice(catalog, *missing);

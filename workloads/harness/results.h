@@ -33,9 +33,9 @@ struct Timing {
 /// One variant in one case.
 struct Entry {
   Variant variant;
-  /// For timing, and for the profile, which needs longer.
   Command command;
-  Command profiled_command;
+  /// It runs for longer. There is none for a floor in native code, which is all compute.
+  std::optional<Command> profiled_command;
   /// Why it was not run, or how it failed, with the remedy.
   std::string skipped;
   std::string failure;

@@ -13,6 +13,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kLastWords = 8;
+/// On the usual budget, a few seconds of steps may hold no window in which operators are recorded.
+constexpr std::string_view kProfileBudget = "20%";
 
 /// Throws InputError unless the command succeeds.
 std::string output_of(const Command& command, Entry& entry) {
@@ -52,8 +54,9 @@ Runner::Runner(Settings settings, fs::path gapscope, fs::path traces, Announce a
 
 void Runner::run(std::vector<Case>& cases) {
   for (const Case& each : cases) {
-    processes_in_all_ += std::ranges::count_if(each.entries, &Entry::can_run) *
-                         (settings_.processes + (settings_.profiles ? 1 : 0));
+    for (const Entry& entry : each.entries) {
+      if (entry.can_run()) processes_in_all_ += settings_.processes + (entry.profiled_command ? 1 : 0);
+    }
   }
   for (auto each = cases.begin(); each != cases.end(); ++each) {
     try {
@@ -81,12 +84,13 @@ void Runner::measure(Case& of) {
       }
     }
   }
-  if (!settings_.profiles) return;
   for (Entry* entry : order) {
+    if (!entry->profiled_command) continue;
     announce(of, *entry, "profile");
     try {
-      if (entry->can_run())
-        entry->profile = record(entry->profiled_command, traces_ / trace_name(of, *entry), *entry);
+      Command command = *entry->profiled_command;
+      command.environment["GAPSCOPE_BUDGET"] = kProfileBudget;
+      if (entry->can_run()) entry->profile = record(command, traces_ / trace_name(of, *entry), *entry);
     } catch (const InputError& error) {
       entry->profile_failure = error.what();
     }
