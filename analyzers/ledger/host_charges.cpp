@@ -56,7 +56,7 @@ double weight_of(const Mixture& mixture) {
 void blend(Mixture& mixture, const Mixture& other, double weight_ns) {
   const double others_ns = weight_of(other);
   for (const auto& [what, part_ns] : other) {
-    if (part_ns > 0) mixture[what] += weight_ns * part_ns / others_ns;
+    if (part_ns > 0 && weight_ns > 0) mixture[what] += weight_ns * part_ns / others_ns;
   }
 }
 
