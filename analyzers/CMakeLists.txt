@@ -33,6 +33,19 @@ gapscope_library(gapscope_analyzers
   findings/small_jits.cpp
   findings/tiny_operators.cpp
   findings/too_many_threads.cpp
+  job/clock_fit.cpp
+  job/clocks.cpp
+  job/compare_ranks.cpp
+  job/job.cpp
+  job/late_ranks.cpp
+  job/lateness.cpp
+  job/log_collectives.cpp
+  job/log_work.cpp
+  job/matching.cpp
+  job/read_job.cpp
+  job/summary_bytes.cpp
+  job/workers.cpp
+  ledger/awaited_collectives.cpp
   ledger/awaited_work.cpp
   ledger/host_charges.cpp
   ledger/host_segments.cpp
@@ -61,6 +74,7 @@ gapscope_library(gapscope_analyzers
   render/finding_sections.cpp
   render/html.cpp
   render/html_plot.cpp
+  render/job_sections.cpp
   render/json.cpp
   render/layout.cpp
   render/markdown.cpp
@@ -92,4 +106,4 @@ gapscope_library(gapscope_analyzers
   what_if/host_work.cpp
   what_if/replay.cpp
   what_if/what_if.cpp)
-target_link_libraries(gapscope_analyzers PUBLIC gapscope_trace PRIVATE deps::boost deps::json)
+target_link_libraries(gapscope_analyzers PUBLIC gapscope_trace PRIVATE deps::boost deps::cereal deps::json deps::zlib)

@@ -4,13 +4,13 @@
 
 #include <cstring>
 
+#include "analyzers/job/job.h"
+#include "analyzers/job/read_job.h"
 #include "analyzers/overview/stored_overview.h"
-#include "analyzers/report/rank_parts.h"
 #include "cli/commands.h"
 #include "recorder/recorder.h"
 #include "trace/error.h"
 #include "trace/export/perfetto.h"
-#include "trace/job_files.h"
 #include "trace/load.h"
 #include "trace/shell_word.h"
 #include "trace/text.h"
@@ -21,18 +21,12 @@ namespace {
 namespace fs = std::filesystem;
 
 Report report_on_job(const std::vector<fs::path>& traces) {
-  Report job;
   StatusLine status("");
-  const auto add = [&](const fs::path& file) {
+  return gapscope::report_on_job(traces, [&](const fs::path& file) {
     const Trace trace = open_trace(file, status);
     status.set_task("Analysing " + file.filename().string());
-    const size_t ranks_before = job.ranks.size();
-    merge(job, analyze(trace));
-    return job.ranks.size() > ranks_before;
-  };
-  add_job_files(traces, add, job.capture.warnings);
-  join_parts_of_ranks(job);
-  return job;
+    return summarize(trace);
+  });
 }
 
 void point_to_timeline(const std::vector<fs::path>& traces, std::FILE* to) {
@@ -81,6 +75,8 @@ Trace open_trace(const fs::path& path, StatusLine& status) {
   status.set_task("Waiting for the recorder");
   std::string problem;
   try {
+    static std::mutex recording;  // a recorder's libraries are not made for threads
+    const std::lock_guard one_at_a_time(recording);
     recorder::settle(path);
   } catch (const InputError& error) {
     problem = error.what();  // as on a full disk; what the trace has can still be read

@@ -21,27 +21,36 @@ std::vector<fs::path> files_in(const fs::path& folder) {
   return files;
 }
 
-void add_job_files(const std::vector<fs::path>& paths,
-                   const std::function<bool(const fs::path&)>& add,
-                   std::vector<std::string>& warnings) {
+JobFiles::JobFiles(const std::vector<fs::path>& paths) {
   for (const fs::path& path : paths) {
-    if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-      add(path);
-      continue;
-    }
-    bool has_trace = false;
-    for (const fs::path& file : files_in(path)) {
+    std::error_code ignored;
+    const bool is_folder = fs::is_directory(path, ignored);
+    const std::vector<fs::path> files = is_folder ? files_in(path) : std::vector{path};
+    files_.insert(files_.end(), files.begin(), files.end());
+    sources_.push_back({is_folder ? path : fs::path(), files.size()});
+  }
+}
+
+std::vector<std::string> JobFiles::add_each(const std::function<void(const fs::path&)>& add) const {
+  std::vector<std::string> warnings;
+  auto file = files_.begin();
+  for (const Source& source : sources_) {
+    size_t added = 0;
+    for (size_t left = source.file_count; left > 0; --left) {
       try {
-        has_trace = add(file) || has_trace;
+        add(*file++);
+        ++added;
       } catch (const InputError& error) {
+        if (source.folder.empty()) throw;
         warnings.push_back(std::string("skipped: ") + error.what());
       }
     }
-    if (!has_trace) {
-      throw InputError(path.string() +
+    if (added == 0) {
+      throw InputError(source.folder.string() +
                        " holds no trace; name the trace files, or the folder that they are in");
     }
   }
+  return warnings;
 }
 
 }  // namespace gapscope

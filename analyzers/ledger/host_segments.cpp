@@ -1,5 +1,6 @@
 #include "analyzers/ledger/host_segments.h"
 
+#include "analyzers/ledger/awaited_collectives.h"
 #include "analyzers/numbers.h"
 
 namespace gapscope {
@@ -34,7 +35,8 @@ class Sweep {
         visit_(&visit),
         range_(range),
         now_ns_(range.start_ns),
-        has_device_(timeline.has_gpu(timeline.trace().tracks[thread].process)) {}
+        has_device_(timeline.has_gpu(timeline.trace().tracks[thread].process)),
+        collectives_(timeline, thread) {}
 
   void run(std::span<const EventIndex> events) {
     for (const EventIndex event : events) {
@@ -89,6 +91,25 @@ class Sweep {
   }
 
   void emit(int64_t end_ns, EventIndex next) {
+    const Open& open = open_.back();
+    const Interval wait = collectives_.during({now_ns_, end_ns});
+    if (!wait.empty() && open.enclosing == Activity::unknown && !is_in_own_work(open)) {
+      emit_own(wait.start_ns, kNoEvent);
+      const Nesting nesting = timeline_->nesting(open.event);
+      (*visit_)(
+          {wait, Evidence::exact, {Activity::communication, nesting.site, nesting.outer_operator}});
+      now_ns_ = wait.end_ns;
+    }
+    emit_own(end_ns, next);
+  }
+
+  [[nodiscard]] bool is_in_own_work(const Open& open) const {
+    if (open.event == kNoEvent) return false;
+    const EventKind kind = timeline_->label(open.event).kind;
+    return kind == EventKind::op || kind == EventKind::api;
+  }
+
+  void emit_own(int64_t end_ns, EventIndex next) {
     if (end_ns <= now_ns_) return;
     const Open& open = open_.back();
     const Nesting nesting = timeline_->nesting(open.event);
@@ -163,6 +184,7 @@ class Sweep {
   Interval range_;
   int64_t now_ns_;
   bool has_device_;
+  AwaitedCollectives collectives_;
   std::vector<Open> open_ = std::vector<Open>(1);
 };
 

@@ -3,24 +3,11 @@
 #include <map>
 #include <utility>
 
-#include "analyzers/device/critical_path.h"
 #include "analyzers/ledger/host_charges.h"
 #include "analyzers/numbers.h"
 
 namespace gapscope {
 namespace {
-
-void charge_lane(const Rank& rank, std::span<const Interval> stretches, Charges& charges) {
-  std::map<TrackId, std::vector<Interval>> by_thread;
-  std::vector<HostSpan> spans;
-  for (const Interval stretch : stretches) {
-    spans.clear();
-    rank.lane.split(stretch, spans);
-    for (const HostSpan& span : spans) by_thread[span.thread].push_back(span.at);
-  }
-  for (const auto& [thread, of_thread] : by_thread)
-    charge_host(rank.timeline, thread, of_thread, charges);
-}
 
 void charge_kernel(Cause cause, int64_t ns, double on_intermediates, Charges& charges) {
   const int64_t gap_ns = scaled(ns, on_intermediates);
@@ -53,11 +40,8 @@ Charges charge_steady_state(const Rank& rank, const Cuts& fusion_gaps) {
   std::vector<Interval> on_host;
   walk_steady_path(rank, [&](const PathSegment& segment) {
     if (segment.work == kNoWork) return on_host.push_back(segment.at);
-    // Why a device stood idle is unknown, so the work that came next is not to blame for it.
-    const Nesting launch = rank.timeline.nesting(
-        segment.activity == Activity::device_gap ? kNoEvent : rank.graph[segment.work].launch);
     const bool is_kernel = segment.activity == Activity::kernel;
-    charge_kernel({segment.activity, launch.site, launch.outer_operator}, segment.at.duration_ns(),
+    charge_kernel(cause_of(rank, segment), segment.at.duration_ns(),
                   is_kernel ? fusion_gaps.of_work(segment.work).duration.expected : 0, on_device);
   });
   std::ranges::reverse(on_host);
@@ -72,8 +56,28 @@ Charges charge_steady_state(const Rank& rank, const Cuts& fusion_gaps) {
 
 Charges charge_host_during(const Rank& rank, std::span<const Interval> stretches) {
   Charges charges;
-  charge_lane(rank, stretches, charges);
+  for (const auto& [thread, of_thread] : by_thread(rank, stretches))
+    charge_host(rank.timeline, thread, of_thread, charges);
   return charges;
+}
+
+Cause cause_of(const Rank& rank, const PathSegment& segment) {
+  // Why a device stood idle is unknown, so the work that came next is not to blame for it.
+  const Nesting launch = rank.timeline.nesting(
+      segment.activity == Activity::device_gap ? kNoEvent : rank.graph[segment.work].launch);
+  return {segment.activity, launch.site, launch.outer_operator};
+}
+
+std::map<TrackId, std::vector<Interval>> by_thread(const Rank& rank,
+                                                   std::span<const Interval> stretches) {
+  std::map<TrackId, std::vector<Interval>> of_threads;
+  std::vector<HostSpan> spans;
+  for (const Interval stretch : stretches) {
+    spans.clear();
+    rank.lane.split(stretch, spans);
+    for (const HostSpan& span : spans) of_threads[span.thread].push_back(span.at);
+  }
+  return of_threads;
 }
 
 }  // namespace gapscope

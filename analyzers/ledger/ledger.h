@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analyzers/device/critical_path.h"
 #include "analyzers/ledger/charges.h"
 #include "analyzers/operations/cuts.h"
 
@@ -11,5 +12,12 @@ Charges charge_steady_state(const Rank& rank, const Cuts& fusion_gaps);
 
 /// Charges `stretches`, sorted and disjoint, to what the host was doing, on the path or not.
 Charges charge_host_during(const Rank& rank, std::span<const Interval> stretches);
+
+/// What a stretch of the path that is not the host's is charged to.
+Cause cause_of(const Rank& rank, const PathSegment& segment);
+
+/// `stretches`, sorted and disjoint, by the thread that held the host up.
+std::map<TrackId, std::vector<Interval>> by_thread(const Rank& rank,
+                                                   std::span<const Interval> stretches);
 
 }  // namespace gapscope

@@ -2,6 +2,7 @@
 
 #include "analyzers/render/compile_sections.h"
 #include "analyzers/render/finding_sections.h"
+#include "analyzers/render/job_sections.h"
 #include "analyzers/render/json_values.h"
 #include "analyzers/render/phrases.h"
 
@@ -67,6 +68,7 @@ Json findings_of(const Report& report) {
     json.update(json_of_saving(report, finding.saved_ns));
     Json& others = json["other_lines"] = Json::array();
     for (const Place& place : finding.other_places) others.push_back(json_of(place));
+    if (!finding.ranks.empty()) json["ranks"] = finding.ranks;
     findings.push_back(std::move(json));
   }
   return findings;
@@ -174,18 +176,47 @@ Json graph_breaks_of(const Compiles& compiles) {
   return list;
 }
 
+Json json_of(const Communication& communication, const Ledger& ledger) {
+  return {{"collectives", communication.collectives},
+          {"matched", communication.matched},
+          {"waiting_ns", known(communication.waiting_ns)},
+          {"exposed_ns",
+           ledger[Category::communication] - std::max<int64_t>(0, communication.waiting_ns)},
+          {"hidden_ns", communication.hidden_ns}};
+}
+
 Json ranks_of(const Report& report) {
   Json ranks = Json::array();
   for (const RankSummary& rank : report.ranks) {
-    // Nobody waits for a lone rank; with several, it takes matching their collectives to know.
-    ranks.push_back({{"rank", report.number_of(rank)},
-                     {"steps", json_of(rank.steps)},
-                     {"ledger", json_of(rank.ledger)},
-                     {"late_ns", report.ranks.size() == 1 ? Json(0) : Json()},
-                     {"pid", rank.pid},
-                     {"command", known(rank.command)}});
+    const Communication& own = rank.communication;
+    ranks.push_back(
+        {{"rank", report.number_of(rank)},
+         {"steps", json_of(rank.steps)},
+         {"ledger", json_of(rank.ledger)},
+         {"late_ns", known(own.late_ns)},
+         {"held_up_ns", known(own.held_up_ns)},
+         {"communication", json_of(own, rank.ledger)},
+         {"clock_offset_ns", own.clock_margin_ns != kUnknown ? Json(own.clock_offset_ns) : Json()},
+         {"clock_margin_ns", known(own.clock_margin_ns)},
+         {"host", known(rank.host)},
+         {"pid", rank.pid},
+         {"command", known(rank.command)}});
   }
   return ranks;
+}
+
+Json json_of(const JobSummary& job) {
+  Json missing = Json::array();
+  for (const auto& [first, last] : job.missing_ranks)
+    missing.push_back({{"first", first}, {"last", last}});
+  Json groups = Json::array();
+  for (const GroupSummary& group : job.groups) {
+    groups.push_back({{"name", known(group.name)},
+                      {"ranks", group.ranks},
+                      {"collectives", group.collectives},
+                      {"waiting_ns", group.waiting_ns}});
+  }
+  return {{"world_size", known(job.world_size)}, {"missing_ranks", missing}, {"groups", groups}};
 }
 
 }  // namespace
@@ -212,6 +243,8 @@ std::string to_json(const Report& report) {
                      {"device", json_of(report.device)},
                      {"totals", json_of(report.totals)},
                      {"ranks", ranks_of(report)},
+                     {"communication", json_of(communication_of(report), report.steady.ledger)},
+                     {"job", json_of(report.job)},
                      {"capture",
                       {{"complete", capture.complete},
                        {"dropped", capture.dropped},

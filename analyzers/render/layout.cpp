@@ -5,6 +5,7 @@
 #include "analyzers/numbers.h"
 #include "analyzers/render/compile_sections.h"
 #include "analyzers/render/finding_sections.h"
+#include "analyzers/render/job_sections.h"
 #include "analyzers/render/palette.h"
 #include "analyzers/render/phrases.h"
 #include "analyzers/render/quantities.h"
@@ -184,22 +185,6 @@ class Layout {
     return section;
   }
 
-  [[nodiscard]] Section ranks() const {
-    if (report_.ranks.size() < 2) return {};
-    Section section{"Ranks",
-                    {{"rank", Style::number},
-                     {"pid", Style::number},
-                     {"steps", Style::number},
-                     {"median", Style::number},
-                     {"of its time"}}};
-    for (const RankSummary& rank : report_.ranks) {
-      section.rows.push_back({{std::to_string(report_.number_of(rank)), std::to_string(rank.pid),
-                               with_commas(rank.steps.count), duration(rank.steps.median_ns),
-                               main_categories(rank.ledger)}});
-    }
-    return section;
-  }
-
   [[nodiscard]] Section capture() const {
     const CaptureSummary& capture = report_.capture;
     std::vector<std::string> sentences;
@@ -246,19 +231,6 @@ class Layout {
   static void drop_column(Section& section, ptrdiff_t column) {
     section.columns.erase(section.columns.begin() + column);
     for (Row& row : section.rows) row.cells.erase(row.cells.begin() + column);
-  }
-
-  /// "80% compute, 20% overhead", as shares of the part itself.
-  static std::string main_categories(const Ledger& cost) {
-    std::vector<std::string> parts;
-    for (const Category category : cost.ranked()) {
-      const double part = ratio(cost[category], cost.total_ns());
-      if (parts.size() == 2 || part < 0.1) break;
-      const std::string name =
-          category == Category::framework_overhead ? "overhead" : spoken(category);
-      parts.push_back(part >= 0.9 ? name : fmt::format("{} {}", percent(part), name));
-    }
-    return fmt::format("{}", fmt::join(parts, ", "));
   }
 
   [[nodiscard]] std::vector<Activity> activities_of(Category category) const {
@@ -331,14 +303,14 @@ class Layout {
 Document lay_out(const Report& report, std::string_view trace_name) {
   const Layout layout(report);
   const PlaceNamer name(report);
-  return {
-      fmt::format("gapscope report on {}", trace_name),
-      report.steady_ns > 0 ? fmt::format("{} {}", steps_phrase(report), verdict_phrase(report))
-                           : verdict_phrase(report),
-      {layout.ledger(), findings_section(report, name), predictions_section(report),
-       cleared_section(report, name), layout.overhead_layers(), layout.step_times(), layout.lines(),
-       layout.operators(), layout.compiles(), layout.graph_breaks(), layout.waits(),
-       layout.idle_device(), layout.kernels(), layout.copies(), layout.ranks(), layout.capture()}};
+  return {fmt::format("gapscope report on {}", trace_name),
+          report.steady_ns > 0 ? fmt::format("{} {}", steps_phrase(report), verdict_phrase(report))
+                               : verdict_phrase(report),
+          {layout.ledger(), findings_section(report, name), predictions_section(report),
+           cleared_section(report, name), communication_section(report), ranks_section(report),
+           layout.overhead_layers(), layout.step_times(), layout.lines(), layout.operators(),
+           layout.compiles(), layout.graph_breaks(), layout.waits(), layout.idle_device(),
+           layout.kernels(), layout.copies(), layout.capture()}};
 }
 
 }  // namespace gapscope

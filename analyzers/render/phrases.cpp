@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analyzers/numbers.h"
+#include "analyzers/render/job_sections.h"
 #include "analyzers/render/palette.h"
 #include "analyzers/render/quantities.h"
 
@@ -31,6 +32,15 @@ std::string_view bound_by(Category category, const TimeBy<Activity>& activities,
     case Category::unattributed: break;
   }
   return "The trace cannot tell";
+}
+
+/// The finding on a late rank, if it is the first and a large one.
+const Finding* decisive_lateness(const Report& report) {
+  const std::vector<Finding>& ranked = report.findings.ranked;
+  const bool is_decisive =
+      !ranked.empty() && ranked.front().kind == FindingKind::late_rank &&
+      ranked.front().saved_ns.expected > 0.15 * static_cast<double>(report.steady_ns);
+  return is_decisive ? &ranked.front() : nullptr;
 }
 
 }  // namespace
@@ -122,11 +132,29 @@ std::string verdict_phrase(const Report& report) {
         percent(ratio(report.steady.activities[Activity::data_loading], report.steady_ns)),
         share_of(top == Category::user_code ? ranked[1] : top));
   }
+  if (const Finding* late = decisive_lateness(report)) {
+    phrase = fmt::format(
+        "Held up by {}: {} waiting for a late rank",
+        late->ranks.size() == report.ranks.size() ? "each rank in turn" : ranks_phrase(late->ranks),
+        percent(ratio(communication_of(report).waiting_ns, report.steady_ns)));
+  }
   if (report.device.steady_ns > 0) {
     phrase += fmt::format("; the GPU is idle {} of the time",
                           percent(ratio(report.device.idle_ns, report.device.steady_ns)));
   }
   return phrase + ".";
+}
+
+std::string main_categories(const Ledger& cost) {
+  std::vector<std::string> parts;
+  for (const Category category : cost.ranked()) {
+    const double part = ratio(cost[category], cost.total_ns());
+    if (parts.size() == 2 || part < 0.1) break;
+    const std::string name =
+        category == Category::framework_overhead ? "overhead" : spoken(category);
+    parts.push_back(part >= 0.9 ? name : fmt::format("{} {}", percent(part), name));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string waited_for_phrase(const Wait& wait, const PlaceNamer& name) {

@@ -25,6 +25,9 @@ std::string steps_phrase(const Report& report);
 /// "Overhead-bound: ..."
 std::string verdict_phrase(const Report& report);
 
+/// "80% compute, 20% overhead", as shares of the part itself.
+std::string main_categories(const Ledger& cost);
+
 /// "18 kernels and copies (12.5 ms), most of all gemm, launched at train.py:85"
 std::string waited_for_phrase(const Wait& wait, const PlaceNamer& name);
 

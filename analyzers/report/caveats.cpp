@@ -73,13 +73,14 @@ void note_device(const Rank& rank, CaptureSummary& capture) {
 }  // namespace
 
 void note_ending(const Process& process, CaptureSummary& capture) {
+  const std::string who = process.rank == kUnknown
+                              ? fmt::format("process {}", process.pid)
+                              : fmt::format("rank {} (process {})", process.rank, process.pid);
   if (process.end == ProcessEnd::killed) {
     capture.warnings.push_back(
-        fmt::format("process {} crashed or was killed; the trace holds what it recorded until then",
-                    process.pid));
+        who + " crashed or was killed; the trace holds what it recorded until then");
   } else if (process.end == ProcessEnd::running) {
-    capture.warnings.push_back(
-        fmt::format("process {} was still running when the trace was last written", process.pid));
+    capture.warnings.push_back(who + " was still running when the trace was last written");
   } else {
     return;
   }

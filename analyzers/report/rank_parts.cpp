@@ -1,12 +1,15 @@
 #include "analyzers/report/rank_parts.h"
 
+#include <utility>
+
+#include "analyzers/job/log_collectives.h"
 #include "analyzers/numbers.h"
 
 namespace gapscope {
 namespace {
 
 bool continues(const RankSummary& later, const RankSummary& earlier) {
-  return later.rank == earlier.rank && later.pid == earlier.pid &&
+  return later.rank == earlier.rank && later.pid == earlier.pid && later.host == earlier.host &&
          later.steady.start_ns >= earlier.steady.end_ns;
 }
 
@@ -20,28 +23,28 @@ void append(RankSummary& rank, const RankSummary& later) {
   std::ranges::copy(later.steps.trend_ns, std::back_inserter(steps.trend_ns));
   rank.ledger += later.ledger;
   rank.steady.cover(later.steady);
+  append_collectives(rank, later);
 }
 
 }  // namespace
 
 void join_parts_of_ranks(Report& job) {
-  std::vector<RankSummary> parts = job.ranks;
+  std::vector<RankSummary> parts = std::exchange(job.ranks, {});
   std::ranges::stable_sort(parts, {}, [](const RankSummary& part) {
-    return std::tuple(part.rank, part.pid, part.steady.start_ns);
+    return std::tie(part.rank, part.pid, part.host, part.steady.start_ns);
   });
-  std::vector<RankSummary> ranks;
-  for (const RankSummary& part : parts) {
+  std::vector<RankSummary>& ranks = job.ranks;
+  for (RankSummary& part : parts) {
     if (!ranks.empty() && continues(part, ranks.back())) {
       append(ranks.back(), part);
     } else {
-      ranks.push_back(part);
+      ranks.push_back(std::move(part));
     }
   }
   if (ranks.size() == parts.size()) return;
   // These were summed over the parts, and are read as sums over the ranks.
   const double ranks_a_part = ratio(std::ssize(ranks), std::ssize(parts));
   for (auto& [name, calls] : job.calls_per_step) calls *= ranks_a_part;
-  job.ranks = std::move(ranks);
 }
 
 }  // namespace gapscope

@@ -1,6 +1,9 @@
 #include "analyzers/report/report.h"
 
 #include "analyzers/findings/findings.h"
+#include "analyzers/job/job.h"
+#include "analyzers/job/log_collectives.h"
+#include "analyzers/job/workers.h"
 #include "analyzers/ledger/ledger.h"
 #include "analyzers/numbers.h"
 #include "analyzers/report/breakdown.h"
@@ -9,6 +12,7 @@
 #include "analyzers/report/step_margin.h"
 #include "analyzers/report/waits.h"
 #include "analyzers/stretches/stretches.h"
+#include "trace/model/collectives.h"
 #include "trace/model/left_out.h"
 
 namespace gapscope {
@@ -89,7 +93,8 @@ Report report_on(const Rank& rank) {
       .device = device_use_of(rank),
       .compiles = compiles_of(rank)};
   report.ranks = {{process.rank, process.pid, process.command, step_stats(rank),
-                   report.steady.ledger, rank.steady}};
+                   report.steady.ledger, rank.steady, process.host}};
+  log_collectives(rank, report.ranks.front());
   report.findings = findings_of({rank, operations, chains, charges, report.compiles, report.waits,
                                  report.device.starved.ledger});
   report.capture = capture_of(rank, charges, report.steady);
@@ -143,11 +148,14 @@ Report analyze_unbroken(const Trace& trace) {
 
 Report analyze_ranks(const Timeline& timeline, std::vector<Steps> ranks) {
   Report report;
-  for (Steps& steps : ranks) merge(report, report_on(Rank(timeline, std::move(steps))));
+  InOrder<Report> reports(ranks.size(), worker_count(), [&](size_t rank) {
+    return report_on(Rank(timeline, std::move(ranks[rank])));
+  });
+  for (size_t left = ranks.size(); left > 0; --left) merge(report, reports.next());
   return report;
 }
 
-Report analyze(const Trace& trace) {
+Report summarize(const Trace& trace) {
   Report report = leaves_time_out(trace) ? analyze_stretches(trace) : analyze_unbroken(trace);
   if (report.ranks.empty()) report.ranks.emplace_back();
   if (trace.processes.ids().empty()) {
@@ -155,6 +163,7 @@ Report analyze(const Trace& trace) {
         "no process was recorded; a program that is linked statically, is setuid or clears "
         "LD_PRELOAD cannot be");
   }
+  report.job.world_size = count_in_metadata(trace, kWorldSizeKey);
   return report;
 }
 
@@ -177,6 +186,7 @@ void merge(Report& report, Report other) {
   report.findings += other.findings;
   merge(report.totals, other.totals);
   merge(report.capture, other.capture);
+  report.job.world_size = std::max(report.job.world_size, other.job.world_size);
 }
 
 const StepStats& Report::steps() const {

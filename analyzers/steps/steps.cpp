@@ -5,6 +5,7 @@
 #include "analyzers/numbers.h"
 #include "analyzers/steps/marked_steps.h"
 #include "analyzers/steps/period.h"
+#include "trace/model/collectives.h"
 #include "trace/model/device_marks.h"
 
 namespace gapscope {
@@ -171,6 +172,17 @@ bool uses_device(const Timeline& timeline, const Steps& steps) {
   return !timeline.streams(steps.process).empty();
 }
 
+bool runs_collectives(const Timeline& timeline, const Steps& steps) {
+  const std::vector<std::optional<CollectiveKind>> kinds = collective_kinds(timeline.trace());
+  const auto is_collective = [&](EventIndex event) {
+    return kinds[index_of(timeline[event].label)].has_value();
+  };
+  return !kinds.empty() &&
+         std::ranges::any_of(timeline.threads(steps.process), [&](TrackId thread) {
+           return std::ranges::any_of(timeline.events(thread), is_collective);
+         });
+}
+
 /// A forked helper can inherit a profiler's step and nothing else.
 bool does_more_than_step(const Timeline& timeline, const Steps& steps) {
   const auto is_work = [&](EventIndex event) {
@@ -188,6 +200,7 @@ int standing(const Timeline& timeline, const Steps& steps) {
   if (process.role == ProcessRole::worker) return 0;
   if (uses_device(timeline, steps)) return 4;
   if (steps.source < StepSource::period && does_more_than_step(timeline, steps)) return 4;
+  if (runs_collectives(timeline, steps)) return steps.source <= StepSource::period ? 4 : 3;
   if (steps.source <= StepSource::period) return 3;
   return is_set(steps.thread) ? 2 : 1;
 }
@@ -206,7 +219,8 @@ std::vector<Steps> find_ranks(const Timeline& timeline) {
   if (best < 3 && !ranks.empty()) {
     // With no steps anywhere, one process stands for the run: the one that did the most.
     return {*std::ranges::max_element(ranks, {}, [&](const Steps& steps) {
-      return is_set(steps.thread) ? work_of(timeline, steps.thread) : Drive{};
+      return std::pair(is_set(steps.thread) ? work_of(timeline, steps.thread) : Drive{},
+                       steps.steady.duration_ns());
     })};
   }
   std::ranges::stable_sort(ranks, {}, [&](const Steps& steps) {

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "analyzers/job/log_collectives.h"
 #include "analyzers/numbers.h"
 
 namespace gapscope {
@@ -85,6 +86,7 @@ void extend(RankSummary& rank, const RankSummary& later) {
   steps.estimated = steps.estimated || later.steps.estimated;
   rank.ledger += later.ledger;
   rank.steady.cover(later.steady);
+  append_collectives(rank, later);
 }
 
 /// Gives calls of one kind one group again, and keeps the longest calls and the costliest groups.

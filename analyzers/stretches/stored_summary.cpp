@@ -10,7 +10,7 @@
 namespace nlohmann {
 
 template <typename Enum>
-  requires requires { gapscope::Names<Enum>::all; }
+requires requires { gapscope::Names<Enum>::all; }
 struct adl_serializer<Enum> {
   static void to_json(json& out, Enum value) { out = gapscope::name_of(value); }
   static void from_json(const json& in, Enum& value) {
@@ -22,7 +22,8 @@ template <typename Enum>
 struct adl_serializer<gapscope::TimeBy<Enum>> {
   static void to_json(json& out, const gapscope::TimeBy<Enum>& times) {
     out = json::object();
-    for (const Enum value : times.ranked()) out[std::string(gapscope::name_of(value))] = times[value];
+    for (const Enum value : times.ranked())
+      out[std::string(gapscope::name_of(value))] = times[value];
   }
   static void from_json(const json& in, gapscope::TimeBy<Enum>& times) {
     for (const auto& [name, ns] : in.items())
@@ -58,7 +59,8 @@ GAPSCOPE_STORED(Wait, name, outer_operator, place, host_ns, own_ns, copy_ns, own
                 has_copy, queue_was_full, waited, waited_work, longest_work, launched_at, group,
                 leads_group)
 GAPSCOPE_STORED(StepStats, count, median_ns, source, estimated, margin_ns)
-GAPSCOPE_STORED(RankSummary, rank, pid, command, steps, ledger, steady, host)
+GAPSCOPE_STORED(Communication, collectives, hidden_ns)
+GAPSCOPE_STORED(RankSummary, rank, pid, command, steps, ledger, steady, host, communication)
 GAPSCOPE_STORED(CaptureSummary, windowed_ns, sampled_ns, samples, guessed_ns, run_queue_ns,
                 work_without_launch, work_before_launch, early_synchronizations, warnings,
                 thinned_ns)

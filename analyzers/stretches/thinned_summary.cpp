@@ -50,6 +50,7 @@ struct Summarizer::Stretch {
     for (const Steps& steps : ranks) compiles += compiles_of(Rank(compiles_alone, steps));
     Report report = analyze_ranks(timeline, std::move(ranks));
     report.compiles = std::move(compiles);
+    for (RankSummary& rank : report.ranks) rank.log = {};  // it would grow with the run
     report.capture.thinned_ns = report.steady_ns;
     if (began_earlier) report.capture.work_without_launch = 0;  // the launch was let go
     if (!ends) report.trailing_ns = 0;

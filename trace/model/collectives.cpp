@@ -42,8 +42,6 @@ int64_t count_at(const json& object, const char* key) {
   return std::max(value->get<int64_t>(), kUnknown);
 }
 
-}  // namespace
-
 std::optional<CollectiveKind> collective_kind(const Trace& trace, LabelId label) {
   const std::string_view name = trace.name(label);
   if (trace.labels[label].role != Role::communication ||
@@ -59,6 +57,19 @@ std::optional<CollectiveKind> collective_kind(const Trace& trace, LabelId label)
     if (contains(letters, part)) return kind;
   }
   return CollectiveKind::other;
+}
+
+}  // namespace
+
+std::vector<std::optional<CollectiveKind>> collective_kinds(const Trace& trace) {
+  std::vector<std::optional<CollectiveKind>> kinds;
+  for (size_t label = 1; label < trace.labels.id_limit(); ++label) {
+    const std::optional<CollectiveKind> kind = collective_kind(trace, static_cast<LabelId>(label));
+    if (!kind) continue;
+    kinds.resize(trace.labels.id_limit());
+    kinds[label] = kind;
+  }
+  return kinds;
 }
 
 std::optional<GroupEvent> group_event(const Trace& trace, const Event& event) {

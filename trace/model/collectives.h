@@ -12,8 +12,9 @@ namespace gapscope {
 constexpr const char* kWorldSizeKey = "world_size";
 constexpr const char* kGroupCountKey = "process_groups";
 
-/// Nothing unless events of this label span a collective itself, rather than its launch.
-std::optional<CollectiveKind> collective_kind(const Trace& trace, LabelId label);
+/// By label: nothing unless its events span a collective itself, rather than the launch of one.
+/// Empty if no label's do.
+std::vector<std::optional<CollectiveKind>> collective_kinds(const Trace& trace);
 
 /// The event that our recordings have for each process group that a process joins.
 struct GroupEvent {

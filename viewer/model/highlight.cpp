@@ -82,6 +82,7 @@ bool is_subject_of(FindingKind kind, const Label& label) {
     case FindingKind::recompiles: return label.kind == EventKind::compile;
     case FindingKind::data_loading: return label.role == Role::data_loading;
     case FindingKind::per_parameter_optimizer: return label.role == Role::optimizer_step;
+    case FindingKind::late_rank: return label.role == Role::communication;
     case FindingKind::launch_bound: return label.role == Role::launch;
     case FindingKind::small_copies:
     case FindingKind::pageable_copies:

@@ -2,9 +2,9 @@
 
 #include <malloc.h>
 
+#include "analyzers/job/job.h"
 #include "analyzers/render/quantities.h"
 #include "analyzers/render/sentence.h"
-#include "analyzers/report/rank_parts.h"
 #include "trace/job_files.h"
 #include "trace/load.h"
 #include "trace/model/kernel_names.h"
@@ -28,19 +28,22 @@ std::vector<std::unique_ptr<TracedRank>> trace_ranks(const Timeline& timeline, T
   return ranks;
 }
 
-void add_part(Job& job, Trace trace, const LoadProgress& progress) {
-  progress("Analysing", -1);
-  merge(job.report, analyze(trace));
-  malloc_trim(0);  // or what the analysis has freed would count on top of what follows
-  progress("Laying out the tracks", -1);
-  job.parts.push_back(std::make_unique<Part>(std::move(trace)));
-  malloc_trim(0);
-}
-
-void add_file(Job& job, const fs::path& file, const LoadProgress& progress) {
-  const std::string task = "Reading " + file.filename().string();
-  progress(task, 0);
-  add_part(job, load_trace(file, [&](double share) { progress(task, share); }), progress);
+void shift_times(Trace& trace, int64_t by_ns) {
+  const auto shift = [&](int64_t& ns) {
+    ns = std::clamp(ns + by_ns, 1 - kTimeLimitNs, kTimeLimitNs - 1);
+  };
+  for (Event& event : trace.events) shift(event.start_ns);
+  for (Sample& sample : trace.samples) shift(sample.time_ns);
+  for (ThreadClock& clock : trace.thread_clocks) shift(clock.time_ns);
+  for (Window& window : trace.windows) {
+    shift(window.start_ns);
+    shift(window.end_ns);
+  }
+  for (const ProcessId id : trace.processes.ids()) {
+    if (trace.processes[id].end_ns == 0) continue;
+    shift(trace.processes[id].start_ns);
+    shift(trace.processes[id].end_ns);
+  }
 }
 
 /// The files of one process at different times are one rank.
@@ -70,7 +73,6 @@ std::vector<RankSteps> steps_of_ranks(Job& job) {
 }
 
 void finish(Job& job) {
-  join_parts_of_ranks(job.report);
   job.overview = overview_of(job.report, steps_of_ranks(job));
   job.bands = bands_of(job);
   for (const auto& part : job.parts) {
@@ -85,6 +87,22 @@ void finish(Job& job) {
     }
   }
   if (job.extent == kNoInterval) job.extent = {};
+}
+
+/// Lays the files out on one clock, so that the ranks of a collective stand above each other.
+Job job_from(Report report, std::vector<Trace> traces, const LoadProgress& progress) {
+  Job job{.report = std::move(report)};
+  malloc_trim(0);  // or what the analysis has freed would count on top of what follows
+  progress("Laying out the tracks", -1);
+  for (size_t file = 0; file < traces.size(); ++file) {
+    const std::optional<int64_t> offset_ns = job.report.job.file_offsets_ns[file];
+    if (!offset_ns) continue;
+    if (*offset_ns != 0) shift_times(traces[file], *offset_ns);
+    job.parts.push_back(std::make_unique<Part>(std::move(traces[file])));
+    malloc_trim(0);
+  }
+  finish(job);
+  return job;
 }
 
 }  // namespace
@@ -138,21 +156,24 @@ Ledger Job::ledger_during(size_t rank, Interval range) const {
 }
 
 Job load_job(const std::vector<fs::path>& paths, const LoadProgress& progress) {
-  Job job;
-  const auto add = [&](const fs::path& file) {
-    add_file(job, file, progress);
-    return true;
-  };
-  add_job_files(paths, add, job.report.capture.warnings);
-  finish(job);
-  return job;
+  std::vector<Trace> traces;
+  JobMerge summaries;
+  std::vector<std::string> warnings = JobFiles(paths).add_each([&](const fs::path& file) {
+    const std::string task = "Reading " + file.filename().string();
+    progress(task, 0);
+    Trace trace = load_trace(file, [&](double share) { progress(task, share); });
+    progress("Analysing", -1);
+    summaries.add(summarize(trace));
+    traces.push_back(std::move(trace));
+  });
+  return job_from(std::move(summaries).finish(std::move(warnings)), std::move(traces), progress);
 }
 
 Job job_of(Trace trace) {
-  Job job;
-  add_part(job, std::move(trace), [](const std::string&, double) {});
-  finish(job);
-  return job;
+  Report report = analyze(trace);
+  std::vector<Trace> traces;
+  traces.push_back(std::move(trace));
+  return job_from(std::move(report), std::move(traces), [](const std::string&, double) {});
 }
 
 }  // namespace gapscope::viewer

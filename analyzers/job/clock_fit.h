@@ -1,0 +1,33 @@
+// Finds one rank's clock from another's. The members of a collective leave it at nearly the same
+// moment, so the differences of their ends are the offset, which is followed as it drifts.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "analyzers/job/collective_log.h"
+#include "trace/model/trace.h"
+
+namespace gapscope {
+
+struct Clock {
+  struct Knot {
+    int64_t time_ns = 0;
+    int64_t offset_ns = 0;
+  };
+
+  /// The offset runs straight from each to the next. With none, it is 0.
+  std::vector<Knot> knots;
+  int64_t margin_ns = 0;
+
+  /// What turns a time of this clock into the job's.
+  [[nodiscard]] int64_t offset_at(int64_t time_ns) const;
+  [[nodiscard]] Interval in_job_time(Interval own) const;
+};
+
+/// Both are the collectives of one group, by end, and `reference` has the job's time. `likely` is
+/// taken if it fits. Nothing if the two are not the same collectives.
+std::optional<Clock> fit_clock(std::span<const Collective> reference,
+                               std::span<const Collective> own, const Clock* likely);
+
+}  // namespace gapscope

@@ -1,0 +1,138 @@
+#include "analyzers/render/job_sections.h"
+
+#include "analyzers/numbers.h"
+#include "analyzers/render/phrases.h"
+#include "analyzers/render/quantities.h"
+#include "analyzers/render/sentence.h"
+
+namespace gapscope {
+namespace {
+
+using Style = Column::Style;
+
+constexpr size_t kMostRuns = 6;
+constexpr size_t kMostRanks = 16;
+
+/// All of a small job; of a large one, the first and those that the others wait for most.
+std::vector<const RankSummary*> shown_ranks(const Report& report) {
+  std::vector<const RankSummary*> shown;
+  shown.reserve(report.ranks.size());
+  for (const RankSummary& rank : report.ranks) shown.push_back(&rank);
+  if (shown.size() <= kMostRanks) return shown;
+  std::ranges::stable_sort(shown.begin() + 1, shown.end(), std::greater(),
+                           [](const RankSummary* rank) { return rank->communication.held_up_ns; });
+  shown.resize(kMostRanks / 2);
+  std::ranges::sort(shown);
+  return shown;
+}
+
+std::string clocks_phrase(const Report& report) {
+  int64_t offset_ns = 0;
+  int64_t margin_ns = 0;
+  for (const RankSummary& rank : report.ranks) {
+    offset_ns = std::max(offset_ns, std::abs(rank.communication.clock_offset_ns));
+    margin_ns = std::max(margin_ns, rank.communication.clock_margin_ns);
+  }
+  if (margin_ns == 0) return "";
+  return sentence(
+      "The clocks differ by up to {}, and were aligned on the collectives to within {}.",
+      duration(offset_ns), duration(margin_ns));
+}
+
+}  // namespace
+
+std::string ranks_phrase(std::span<const int64_t> numbers) {
+  std::vector<std::pair<int64_t, int64_t>> runs;
+  for (const int64_t number : numbers) {
+    if (runs.empty() || runs.back().second != number - 1) runs.emplace_back(number, number);
+    runs.back().second = number;
+  }
+  return ranks_phrase(runs);
+}
+
+std::string ranks_phrase(std::span<const std::pair<int64_t, int64_t>> runs) {
+  const bool is_one = runs.size() == 1 && runs.front().first == runs.front().second;
+  std::vector<std::string> parts;
+  for (const auto& [first, last] : runs.first(std::min(runs.size(), kMostRuns))) {
+    parts.push_back(first == last
+                        ? std::to_string(first)
+                        : sentence("{}{}{}", first, last - 1 == first ? ", " : "-", last));
+  }
+  return sentence("{} {}{}", is_one ? "rank" : "ranks", fmt::join(parts, ", "),
+                  runs.size() > kMostRuns ? " and others" : "");
+}
+
+Communication communication_of(const Report& report) {
+  Communication sum;
+  for (const RankSummary& rank : report.ranks) {
+    const Communication& own = rank.communication;
+    sum.collectives += own.collectives;
+    sum.matched += own.matched;
+    sum.hidden_ns += own.hidden_ns;
+    if (own.waiting_ns != kUnknown)
+      sum.waiting_ns = std::max<int64_t>(0, sum.waiting_ns) + own.waiting_ns;
+  }
+  return sum;
+}
+
+Section communication_section(const Report& report) {
+  const Communication all = communication_of(report);
+  const int64_t in_ledger_ns = report.steady.ledger[Category::communication];
+  if (all.collectives == 0 || ratio(in_ledger_ns + all.hidden_ns, report.steady_ns) < 0.01)
+    return {};
+  Section section{sentence("Communication, in {} collectives a step",
+                           rounded(ratio(all.collectives, report.step_count()))),
+                  {{}, {"share", Style::number}, {"a step", Style::number}, {}}};
+  const auto add = [&](const char* name, int64_t ns, const char* meaning) {
+    section.rows.push_back({{name, percent(ratio(ns, report.steady_ns)),
+                             duration(ns / report.step_count()), meaning}});
+  };
+  if (all.waiting_ns == kUnknown) {
+    add("exposed", in_ledger_ns, "the exchange or a late rank; it takes the others' files to tell");
+  } else {
+    add("waiting", all.waiting_ns, "for a late rank");
+    add("exposed", in_ledger_ns - all.waiting_ns, "the exchange itself");
+  }
+  add("hidden", all.hidden_ns, "behind other work, and so free");
+  if (const std::string clocks = clocks_phrase(report); !clocks.empty())
+    section.paragraphs.push_back(clocks);
+  return section;
+}
+
+Section ranks_section(const Report& report) {
+  if (report.ranks.size() < 2) return {};
+  const bool has_hosts = std::ranges::any_of(report.ranks, [&](const RankSummary& rank) {
+    return rank.host != report.ranks.front().host;
+  });
+  const bool is_matched = communication_of(report).matched > 0;
+  Section section{"Ranks", {{"rank", Style::number}}};
+  std::vector<Column>& columns = section.columns;
+  if (has_hosts) columns.push_back({"host", Style::code});
+  for (const char* heading : {"pid", "steps", "median"})
+    columns.push_back({heading, Style::number});
+  if (is_matched)
+    columns.insert(columns.end(), {{"waits", Style::number}, {"waited for", Style::number}});
+  columns.push_back({"of its time"});
+  for (const RankSummary* rank : shown_ranks(report)) {
+    const auto a_step = [&](int64_t ns, int64_t steps) {
+      return ns == kUnknown ? "" : duration(ns / std::max<int64_t>(1, steps));
+    };
+    std::vector<std::string> cells = {std::to_string(report.number_of(*rank))};
+    if (has_hosts) cells.push_back(rank->host);
+    cells.insert(cells.end(), {std::to_string(rank->pid), with_commas(rank->steps.count),
+                               duration(rank->steps.median_ns)});
+    if (is_matched) {
+      cells.push_back(a_step(rank->communication.waiting_ns, rank->steps.count));
+      cells.push_back(
+          a_step(rank->communication.held_up_ns, report.step_count() - rank->steps.count));
+    }
+    cells.push_back(main_categories(rank->ledger));
+    section.rows.push_back({std::move(cells)});
+  }
+  if (section.rows.size() < report.ranks.size()) {
+    section.paragraphs = {sentence("JSON has {} more.", report.ranks.size() - section.rows.size())};
+  }
+  return section;
+}
+
+}  // namespace gapscope

@@ -1,0 +1,19 @@
+// What a report says of its ranks and of their communication.
+#pragma once
+
+#include "analyzers/render/document.h"
+#include "analyzers/report/report.h"
+
+namespace gapscope {
+
+/// "rank 3", "ranks 1, 4-7", from sorted numbers or from runs of them.
+std::string ranks_phrase(std::span<const int64_t> numbers);
+std::string ranks_phrase(std::span<const std::pair<int64_t, int64_t>> runs);
+
+/// Over all ranks. `waiting_ns` is kUnknown if no collective was matched.
+Communication communication_of(const Report& report);
+
+Section communication_section(const Report& report);
+Section ranks_section(const Report& report);
+
+}  // namespace gapscope
