@@ -63,6 +63,38 @@ for size in (64, 65, 65):
     square(jax.device_put(numpy.ones((size, size), "float32"))).block_until_ready()
 )py";
 
+constexpr std::string_view kTensorFlowProgram = R"py(
+import os, sys, time
+os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+try:
+    import tensorflow as tf
+except ImportError:
+    sys.exit()
+with open(sys.argv[1], "w") as version:
+    print(f"TensorFlow {tf.__version__}", file=version)
+with tf.device("CPU"):
+    square = tf.function(lambda x: x @ x)
+    square(tf.ones((2, 2)))
+    x = tf.ones((512, 512)) * 2
+    square(x)
+    deadline = time.process_time() + 0.2
+    while time.process_time() < deadline:
+        square(x)
+)py";
+
+constexpr std::string_view kJuliaProgram = R"jl(
+write(ARGS[1], "Julia $VERSION\n")
+function work()
+    total = 0.0
+    for i in 1:20_000_000; total += sin(i); end
+    square = fill(total, 64, 64)
+    square * square
+end
+work()
+GC.gc(false)
+)jl";
+
 class Checklist {
  public:
   void check(bool works, std::string_view what, std::string_view remedy) {
@@ -129,18 +161,71 @@ void check_gpu(const Trace& trace, const std::string& gpu, Checklist& list) {
              "attached");
 }
 
-/// In a recording of its own, so that neither framework's events can pass for the other's.
-void check_jax(const std::string& python, const ScratchFolder& scratch, StatusLine& status,
-               Checklist& list) {
-  std::ofstream(scratch / "jax_probe.py") << kJaxProgram;
-  static_cast<void>(
-      record({.command = {python, scratch / "jax_probe.py", scratch / "jax_version"}, .full = true},
-             scratch / "jax.db"));
-  std::string version;
-  std::getline(std::ifstream(scratch / "jax_version"), version);
-  if (version.empty()) return list.note("JAX cannot be imported, so it was not checked");
-  list.check(true, version, "");
-  const Trace trace = open_trace(scratch / "jax.db", status);
+/// Records each further framework by itself, so that no one's events can pass for another's.
+struct Trial {
+  const ScratchFolder* scratch;
+  StatusLine* status;
+  Checklist* list;
+
+  /// The program writes its framework's version to a file. Nothing, and a note, if it did not.
+  [[nodiscard]] std::optional<Trace> run(const std::string& interpreter, const std::string& file,
+                                         std::string_view program, std::string_view absence) const {
+    const std::string path = *scratch / file;
+    std::ofstream(path) << program;
+    std::string version;
+    try {
+      static_cast<void>(
+          record({.command = {interpreter, path, path + ".version"}, .full = true}, path + ".db"));
+      std::getline(std::ifstream(path + ".version"), version);
+    } catch (const InputError&) {
+      version.clear();  // there is no such interpreter
+    }
+    if (version.empty()) {
+      list->note(fmt::format("{}, so it was not checked", absence));
+      return {};
+    }
+    list->check(true, version, "");
+    return open_trace(path + ".db", *status);
+  }
+};
+
+void check_tensorflow(const Trace& trace, Checklist& list) {
+  constexpr std::string_view kRemedy =
+      "see the notes below; docs/tensorflow.md names the release that is known to work";
+  const auto any_event = [&](auto holds) { return std::ranges::any_of(trace.events, holds); };
+  list.check(any_event([&](const Event& e) {
+               return trace.name(e.label) == "Mul" &&
+                      contains(trace.strings[trace.details[e.detail].shapes], "[512,512]");
+             }),
+             "TensorFlow's operators are recorded, with shapes", kRemedy);
+  list.check(any_event([&](const Event& e) {
+               return contains(text_attribute(trace, e, "reason"), "became");
+             }),
+             "tf.function's retracing is explained", kRemedy);
+  list.check(std::ranges::any_of(trace.samples,
+                                 [](const Sample& s) {
+                                   return s.activity == Activity::kernel && !is_set(s.stack);
+                                 }),
+             "kernels inside a tf.function are told from overhead", kRemedy);
+  for (const auto& [message, count] : trace.capture.warnings) list.note(message);
+}
+
+void check_julia(const Trace& trace, Checklist& list) {
+  constexpr std::string_view kRemedy =
+      "see the notes below; docs/julia.md names the release that is known to work";
+  const auto has = [&](EventKind kind) {
+    return std::ranges::any_of(trace.events, [&](const Event& e) { return trace.kind(e) == kind; });
+  };
+  list.check(
+      std::ranges::any_of(
+          trace.samples, [&](const Sample& s) { return is_set(trace.stacks[s.stack].user_frame); }),
+      "Julia's lines are named", kRemedy);
+  list.check(has(EventKind::gc), "Julia's collections are recorded", kRemedy);
+  list.check(has(EventKind::op), "Julia's matrix products are recorded", kRemedy);
+  for (const auto& [message, count] : trace.capture.warnings) list.note(message);
+}
+
+void check_jax(const Trace& trace, Checklist& list) {
   const auto check = [&](std::string_view what, auto holds) {
     list.check(std::ranges::any_of(trace.events, holds), what,
                "see the notes below; docs/jax.md lists the releases that are known to work");
@@ -193,7 +278,21 @@ int doctor(const std::string& python) {
       check_gpu(trace, gpu, list);
     }
     for (const auto& [message, count] : trace.capture.warnings) list.note(message);
-    if (!python_version.empty()) check_jax(python, scratch, status, list);
+    const Trial trial{&scratch, &status, &list};
+    if (!python_version.empty()) {
+      if (const auto jax =
+              trial.run(python, "jax_probe.py", kJaxProgram, "JAX cannot be imported")) {
+        check_jax(*jax, list);
+      }
+      if (const auto tensorflow = trial.run(python, "tensorflow_probe.py", kTensorFlowProgram,
+                                            "TensorFlow cannot be imported")) {
+        check_tensorflow(*tensorflow, list);
+      }
+    }
+    if (const auto julia =
+            trial.run("julia", "probe.jl", kJuliaProgram, "no `julia` on PATH runs")) {
+      check_julia(*julia, list);
+    }
   } catch (const InputError& error) {
     list.check(false, "a test recording", error.what());
   }

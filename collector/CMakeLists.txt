@@ -33,6 +33,10 @@ add_library(gapscope_collector SHARED
   jax/type_slots.cpp
   jax/uploaded_arrays.cpp
   jax/uploads.cpp
+  julia/code_objects.cpp
+  julia/frames.cpp
+  julia/probe.cpp
+  julia/products.cpp
   nvtx/probe.cpp
   nvtx/texts.cpp
   python/code_objects.cpp
@@ -40,12 +44,15 @@ add_library(gapscope_collector SHARED
   python/hooks.cpp
   python/interpreter.cpp
   python/interruptions.cpp
-  python/new_threads.cpp
+  python/objects.cpp
   python/scripts.cpp
   python/spool_module.cpp
   sampler/cpu_timer.cpp
+  sampler/new_threads.cpp
   sampler/sample.cpp
   sampler/thread_watcher.cpp
+  tensorflow/probe.cpp
+  tensorflow/tensor_texts.cpp
   torch/abi.cpp
   torch/arguments.cpp
   torch/calibration.cpp
@@ -66,7 +73,10 @@ gapscope_embed_python(gapscope_collector
   jax jax/_gapscope_jax_compiles.py
   jax jax/_gapscope_jax_kernels.py
   jax jax/_gapscope_jax_arguments.py
-  jax jax/_gapscope_jax.py)
+  jax jax/_gapscope_jax.py
+  tensorflow tensorflow/_gapscope_tensorflow_traces.py
+  tensorflow tensorflow/_gapscope_tensorflow.py
+  autograd autograd/_gapscope_autograd.py)
 target_link_libraries(gapscope_collector PRIVATE gapscope_cupti_decoder ${CMAKE_DL_LIBS} pthread)
 gapscope_link_runtime_statically(gapscope_collector)
 # Bound at load, because the signal handler must never enter the dynamic linker.

@@ -1,24 +1,30 @@
 gapscope_library(gapscope_recorder
   decode/arguments.cpp
+  decode/compiled_frames.cpp
   decode/cuda_clock.cpp
   decode/cuda_decoder.cpp
   decode/cuda_sites.cpp
   decode/cuda_streams.cpp
-  decode/debug_lines.cpp
   decode/line_table.cpp
   decode/process_decoder.cpp
   decode/python_frames.cpp
   decode/sample_namer.cpp
   decode/source_files.cpp
   decode/tensor_links.cpp
+  julia/julia_decoder.cpp
+  julia/julia_meaning.cpp
+  julia/julia_stack.cpp
   keep/pause_filter.cpp
   keep/thinner.cpp
   keep/trace_keeper.cpp
   launch.cpp
   limits.cpp
   native/address_space.cpp
+  native/debug_lines.cpp
   native/elf_file.cpp
   native/native_meaning.cpp
+  native/numpy_meaning.cpp
+  native/tensorflow_meaning.cpp
   native/xla_meaning.cpp
   recorder.cpp
   spool_folder.cpp

@@ -88,9 +88,46 @@ constexpr auto kAdvice = std::to_array<Advice>({
 });
 static_assert(kAdvice.size() == kValueCount<FindingKind>);
 
+/// For the frameworks whose advice differs for few kinds.
+struct OwnAdvice {
+  Framework framework;
+  FindingKind kind;
+  std::string_view text;
+};
+
+constexpr auto kOwnAdvice = std::to_array<OwnAdvice>({
+    {Framework::tensorflow, FindingKind::tiny_operators,
+     "Put this code under tf.function, with jit_compile=True if it allows that."},
+    {Framework::tensorflow, FindingKind::launch_bound,
+     "Put the whole step under one tf.function(jit_compile=True)."},
+    {Framework::tensorflow, FindingKind::operator_loop,
+     "Stack the inputs and do it once, or use tf.vectorized_map."},
+    {Framework::tensorflow, FindingKind::small_jit,
+     "Move tf.function out to the code that makes these calls, with tf.range for a loop; in "
+     "Keras, raise steps_per_execution."},
+    {Framework::tensorflow, FindingKind::fusable_chain,
+     "Put this code under tf.function(jit_compile=True), which fuses the chain into one kernel."},
+    {Framework::tensorflow, FindingKind::recompiles,
+     "Pass numbers that change as tensors; give varying shapes an input_signature with None, or "
+     "set reduce_retracing=True; and apply tf.function once, outside the loop."},
+    {Framework::tensorflow, FindingKind::data_loading,
+     "End the tf.data pipeline with prefetch(tf.data.AUTOTUNE), give map "
+     "num_parallel_calls, batch before mapping, and cache() what does not change."},
+    {Framework::julia, FindingKind::gc_pauses,
+     "Allocate less: keep buffers between steps, and work in place with mul!, .= and @views."},
+    {Framework::julia, FindingKind::slow_user_code,
+     "Look for globals and unstable types with @code_warntype, or do it on other threads while "
+     "the step runs."},
+    {Framework::julia, FindingKind::too_many_threads,
+     "Use fewer threads: BLAS.set_num_threads(1)."},
+});
+
 }  // namespace
 
 std::string advice_for(FindingKind kind, Framework framework) {
+  for (const OwnAdvice& own : kOwnAdvice) {
+    if (own.framework == framework && own.kind == kind) return std::string(own.text);
+  }
   const Advice& advice = *std::ranges::find(kAdvice, kind, &Advice::kind);
   const std::string_view own = framework == Framework::pytorch ? advice.pytorch
                                : framework == Framework::jax   ? advice.jax

@@ -14,6 +14,11 @@ class AwaitedWork {
   [[nodiscard]] Sample behind(Sample sample) const;
 
  private:
+  /// For a thread that has handed a graph to the framework's own threads.
+  [[nodiscard]] Sample behind_pool(Sample sample) const;
+
+  std::vector<Sample> pool_moments_;
+  std::vector<Sample> pool_loading_;
   std::vector<Sample> of_threads_;  // both by time
   std::vector<Sample> of_workers_;
 };

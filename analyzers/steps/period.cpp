@@ -194,15 +194,16 @@ int64_t own_time_ns(const Timeline& timeline, TrackId thread, Interval range) {
   }
   compiles = union_of(std::move(compiles));
   int64_t samples = 0;
-  int64_t importing = 0;
+  int64_t starting = 0;
   for (const Sample& sample : timeline.samples(thread)) {
     if (!range.holds(sample.time_ns) ||
         !overlapping(compiles, {sample.time_ns, sample.time_ns + 1}).empty())
       continue;
     ++samples;
-    importing += sample.activity == Activity::importing ? 1 : 0;
+    starting +=
+        sample.activity == Activity::importing || sample.activity == Activity::compile ? 1 : 0;
   }
-  return scaled(range.duration_ns() - covered_ns(compiles, range), 1 - ratio(importing, samples));
+  return scaled(range.duration_ns() - covered_ns(compiles, range), 1 - ratio(starting, samples));
 }
 
 int64_t operators_in(const Timeline& timeline, TrackId thread, std::span<const Interval> steps) {

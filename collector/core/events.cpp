@@ -2,6 +2,7 @@
 
 #include "collector/core/threads.h"
 #include "collector/python/frames.h"
+#include "collector/torch/probe.h"
 #include "trace/spool/host.h"
 
 namespace gapscope::collector {
@@ -39,6 +40,13 @@ void record_event(spool::EventRecord record, std::string_view name, std::string_
   record.file_bytes = static_cast<uint32_t>(file.size());
   record.function_bytes = static_cast<uint32_t>(function.size());
   thread->events.append(record, name, attributes, file, function);
+}
+
+void charge_budget(Thread& thread, int64_t cost_ns) {
+  constexpr int64_t kLongestUninterruptedNs = 50 * spool::kMicrosecondNs;
+  // The monitor counts in what one of PyTorch's operators costs.
+  thread.recorded_events.add(1 + std::min(cost_ns, kLongestUninterruptedNs) /
+                                     torch::operator_cost_ns());
 }
 
 }  // namespace gapscope::collector

@@ -13,6 +13,7 @@
 
 #include "collector/core/threads.h"
 #include "collector/core/window_budget.h"
+#include "collector/julia/probe.h"
 #include "collector/sampler/cpu_timer.h"
 #include "collector/sampler/thread_watcher.h"
 #include "collector/torch/probe.h"
@@ -61,8 +62,9 @@ class Monitor {
       syscall(SYS_futex, &must_stop, FUTEX_WAIT_PRIVATE, 0, &timeout, nullptr, 0);
       if (must_stop.load() != 0) return;
       if (spool_->header().closed.load() != 0) return stop_recording_for_nobody();
-      if (!recording_is_paused.load()) watcher_.sample_blocked_threads(stream_);
       list_new_modules();
+      julia_.tick(stream_);
+      if (!recording_is_paused.load()) watcher_.sample_blocked_threads(stream_);
       if (!full_) hold_budget();
       if (tick % kTicksPerClockReading == 0) take_readings();
     }
@@ -173,6 +175,7 @@ class Monitor {
   std::set<std::pair<uint64_t, uint64_t>> listed_;
   std::minstd_rand random_;
   ThreadWatcher watcher_;
+  julia::Watcher julia_;
   Stream stream_;
 };
 

@@ -10,10 +10,12 @@
 #include "collector/core/session.h"
 #include "collector/core/symbols.h"
 #include "collector/cupti/probe.h"
+#include "collector/julia/probe.h"
 #include "collector/python/hooks.h"
-#include "collector/python/new_threads.h"
 #include "collector/sampler/cpu_timer.h"
+#include "collector/sampler/new_threads.h"
 #include "collector/torch/compiled_code.h"
+#include "collector/torch/probe.h"
 
 namespace gapscope::collector {
 namespace {
@@ -25,6 +27,14 @@ bool was_preloaded() {
   return program != nullptr && find_symbol(program, "gapscope_collector_api", entry);
 }
 
+/// The libraries that the program was linked with have been initialized before a preloaded one.
+void attach_native_frameworks() {
+  julia::attach();
+  if (!torch::is_loaded()) return;
+  activate();
+  if (is_recording()) torch::attach();
+}
+
 [[gnu::constructor]] void on_load() {
   locate_installation();
   if (!was_preloaded() || torch::is_compilers_helper()) return;
@@ -32,6 +42,7 @@ bool was_preloaded() {
   claim_injection_variables(wanted);
   stand_by(std::move(wanted));
   python::watch_imports();
+  if (!python::is_present()) attach_native_frameworks();
   if (settings().started_by_launcher) activate();
 }
 
@@ -58,7 +69,7 @@ extern "C" {
 [[gnu::visibility("default")]] int pthread_create(pthread_t* thread,
                                                   const pthread_attr_t* attributes,
                                                   void* (*main)(void*), void* argument) noexcept {
-  return gapscope::collector::python::create_thread_for_host(thread, attributes, main, argument);
+  return gapscope::collector::create_thread_for_host(thread, attributes, main, argument);
 }
 
 }  // extern "C"

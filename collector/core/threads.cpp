@@ -73,6 +73,8 @@ Thread* register_this_thread() {
   pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
   find_stack(*thread);
   thread->python_state.store(0);
+  thread->hook_frame.store(0);
+  thread->is_pooled.store(false);
   pthread_setspecific(thread_exit_key(), thread);
   this_threads_slot = thread;
   thread->tid.store(gettid());

@@ -28,6 +28,10 @@ struct Thread {
   uintptr_t stack_high = 0;
   /// The interpreter's state for this thread as last seen; it may be stale.
   std::atomic<uintptr_t> python_state{0};
+  /// While a hook of ours is calling code that cannot be unwound, the hook's frame pointer.
+  std::atomic<uintptr_t> hook_frame{0};
+  /// One of a framework's workers, which are many and block all the time.
+  std::atomic<bool> is_pooled{false};
   /// The kernel's id of the sampling timer plus one, or 0.
   std::atomic<int32_t> timer{0};
 

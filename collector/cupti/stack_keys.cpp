@@ -18,7 +18,9 @@ constexpr size_t kMostStacksAtOneDepth = 128;
 
 uint64_t StackKeys::key_of(std::span<const uintptr_t> stack, uint32_t function) {
   const uint64_t loads = library_loads.load(std::memory_order_relaxed);
-  if (std::exchange(loads_, loads) != loads || seen_.size() > kMostDepths) {
+  const std::vector<std::string> compiled = julias_objects_.take_new();
+  for (const std::string& object : compiled) julia::add_code_ranges(object, julias_code_);
+  if (std::exchange(loads_, loads) != loads || !compiled.empty() || seen_.size() > kMostDepths) {
     seen_.clear();
     list_users_code();
   }
@@ -47,7 +49,7 @@ StackKeys::Seen StackKeys::scan(std::span<const uintptr_t> stack) const {
 }
 
 void StackKeys::list_users_code() {
-  users_code_.clear();
+  users_code_ = julias_code_;
   dl_iterate_phdr(
       [](dl_phdr_info* module, size_t /*size*/, void* list) {
         if (!may_be_users_binary(module->dlpi_name)) return 0;

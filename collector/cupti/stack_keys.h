@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "collector/julia/code_objects.h"
+
 namespace gapscope::collector::cupti {
 
 /// Tells one thread's native stacks apart without unwinding them. A stack's key is a hash of those
@@ -16,10 +18,7 @@ class StackKeys {
   uint64_t key_of(std::span<const uintptr_t> stack, uint32_t function);
 
  private:
-  struct Range {
-    uintptr_t start;
-    uintptr_t bytes;
-  };
+  using Range = julia::CodeRange;
   struct Seen {
     uint64_t key = 0;
     std::vector<std::pair<size_t, uintptr_t>> words;  // each with its position
@@ -30,6 +29,8 @@ class StackKeys {
 
   uint64_t loads_ = UINT64_MAX;
   std::vector<Range> users_code_;
+  julia::CodeObjects julias_objects_;
+  std::vector<Range> julias_code_;
   /// By function and stack depth, at which checking a few known words replaces the scan.
   std::unordered_map<uint64_t, std::vector<Seen>> seen_;
 };

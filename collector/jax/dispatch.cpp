@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "collector/core/events.h"
 #include "collector/core/monitor.h"
 #include "collector/core/threads.h"
 #include "collector/jax/executor.h"
@@ -10,7 +11,6 @@
 #include "collector/jax/uploaded_arrays.h"
 #include "collector/jax/uploads.h"
 #include "collector/python/frames.h"
-#include "collector/torch/probe.h"
 #include "trace/spool/host.h"
 
 namespace gapscope::collector::jax {
@@ -118,13 +118,6 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax(Object* f
   current_dispatch = call.outer;
   if (call.described || call.compiled) end(call, *thread, result);
   return unless_interrupted(result);
-}
-
-void charge_budget(Thread& thread, int64_t cost_ns) {
-  constexpr int64_t kLongestUninterruptedNs = 50 * spool::kMicrosecondNs;
-  // The monitor counts in what one of PyTorch's operators costs.
-  thread.recorded_events.add(1 + std::min(cost_ns, kLongestUninterruptedNs) /
-                                     torch::operator_cost_ns());
 }
 
 bool watch_dispatches(Object* type) {

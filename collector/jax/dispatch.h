@@ -25,9 +25,6 @@ struct Dispatch {
 /// The innermost call on this thread, or null.
 [[gnu::tls_model("initial-exec")]] inline thread_local Dispatch* current_dispatch = nullptr;
 
-/// Counts what recording an event was measured to cost. That varies widely with a call's arguments.
-void charge_budget(Thread& thread, int64_t cost_ns);
-
 /// Puts our function into the call slot of JAX's PjitFunction. False if the type is not laid out as
 /// expected.
 bool watch_dispatches(Object* type);

@@ -1,63 +1,13 @@
 #include "collector/jax/objects.h"
 
-#include <utility>
-
-#include "collector/core/symbols.h"
-
 namespace gapscope::collector::jax {
 
 bool find_object_api() {
-  const auto find = [](const char* name, auto& target) {
-    return find_symbol(RTLD_DEFAULT, name, target);
-  };
-  ObjectApi& a = objects;
-  const bool found =
-      find("PyBuffer_Release", a.buffer_release) && find("PyDict_Next", a.dict_next) &&
-      find("PyErr_SetString", a.err_set_string) &&
-      find("PyInstanceMethod_New", a.instance_method_new) &&
-      find("PyList_GetItem", a.list_get_item) && find("PyList_Size", a.list_size) &&
-      find("PyObject_Call", a.object_call) &&
-      find("PyObject_CallFunction", a.object_call_function) &&
-      find("PyObject_CallMethodObjArgs", a.object_call_method_obj_args) &&
-      find("PyObject_CallNoArgs", a.object_call_no_args) &&
-      find("PyObject_GetAttr", a.object_get_attr) &&
-      find("PyObject_GetBuffer", a.object_get_buffer) && find("PyObject_Hash", a.object_hash) &&
-      find("PyObject_IsTrue", a.object_is_true) && find("PyObject_Str", a.object_str) &&
-      find("Py_BuildValue", a.py_build_value) && find("PyTuple_GetSlice", a.tuple_get_slice) &&
-      find("PyTuple_Size", a.tuple_size) && find("PyType_GetFlags", a.type_get_flags) &&
-      find("PyType_GetSlot", a.type_get_slot) &&
-      find("PyUnicode_InternFromString", a.unicode_intern_from_string) &&
-      find("PyWeakref_NewRef", a.weakref_new_ref) &&
-      find("PyExc_RuntimeError", a.exc_runtime_error);
-  if (!found) return false;
-  const auto name = a.unicode_intern_from_string;
+  if (!python::find_object_api()) return false;
+  const auto name = objects.unicode_intern_from_string;
   names = {name("aval"),     name("co_name"), name("dtype"), name("f_code"),     name("is_deleted"),
            name("is_ready"), name("shape"),   name("size"),  name("__wrapped__")};
   return true;
-}
-
-void discard_error() {
-  if (!python::keep_if_interruption()) api()->err_clear();
-}
-
-Owned attribute(Object* object, Object* name) {
-  return Owned(object != nullptr ? objects.object_get_attr(object, name) : nullptr);
-}
-
-std::string_view text_of(Object* object) {
-  const char* text = object != nullptr ? api()->unicode_as_utf8(object) : nullptr;
-  if (text == nullptr) discard_error();
-  return text != nullptr ? text : "";
-}
-
-void keep(Object*& slot, Object* object) {
-  api()->inc_ref(object);
-  api()->dec_ref(std::exchange(slot, object));
-}
-
-Object* refuse(const char* reason) {
-  objects.err_set_string(*objects.exc_runtime_error, reason);
-  return nullptr;
 }
 
 }  // namespace gapscope::collector::jax

@@ -14,6 +14,7 @@ namespace {
 
 using python::MethodDef;
 using python::new_none;
+using python::with_keywords;
 
 constexpr const char* kUnexpectedLayout = "the type is not laid out as expected";
 
@@ -100,12 +101,6 @@ Object* close_kernel_window(Object* /*self*/, Object* /*arguments*/) {
 Object* yield_cupti(Object* /*self*/, Object* /*arguments*/) {
   cupti::yield();
   return new_none();
-}
-
-MethodDef with_keywords(const char* name, Object* (*function)(Object*, Object*, Object*)) {
-  constexpr int kFlags = 3;  // METH_VARARGS | METH_KEYWORDS
-  return {name, reinterpret_cast<decltype(MethodDef::function)>(reinterpret_cast<void*>(function)),
-          kFlags};
 }
 
 }  // namespace

@@ -128,6 +128,18 @@ def guarded(loss: str, function: Callable[Arguments, Result]) -> Callable[Argume
     return call
 
 
+def observe(module: ModuleType, name: str, loss: str, listener: Callable[..., object]) -> None:
+    """Has `listener` called after the module's function, with the call's start and arguments."""
+    told = guarded(loss, listener)
+    hook = spool.observed(
+        getattr(module, name),
+        lambda start_ns, arguments, keywords: told(start_ns, *arguments, **keywords or {}),
+    )
+    if hook is None:
+        raise RuntimeError("this Python lacks a part of the C API")
+    setattr(module, name, hook)
+
+
 class _ImportWatcher:
     """Stands in as one module's finder and loader, and leaves no trace on the module."""
 

@@ -1,5 +1,8 @@
 """The collector's own functions, from spool_module.cpp. Probes use them through _gapscope_host."""
 
+from collections.abc import Callable
+from typing import Any
+
 def append_event(
     kind: str,
     role: str,
@@ -16,4 +19,9 @@ def append_event(
 def is_users_file(path: str, /) -> bool: ...
 def is_recording() -> bool: ...
 def in_window() -> bool: ...
+def observed(
+    function: Callable[..., Any],
+    listener: Callable[[int, tuple[Any, ...], dict[str, Any] | None], object],
+    /,
+) -> Callable[..., Any] | None: ...
 def warn(message: str, /) -> None: ...

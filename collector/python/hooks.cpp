@@ -7,8 +7,8 @@
 #include "collector/core/session.h"
 #include "collector/python/frames.h"
 #include "collector/python/interpreter.h"
-#include "collector/python/new_threads.h"
 #include "collector/python/scripts.h"
+#include "collector/sampler/new_threads.h"
 #include "collector/torch/probe.h"
 
 namespace gapscope::collector::python {
@@ -148,7 +148,7 @@ void watch_imports() {
   if (!is_present() || std::exchange(installed, true)) return;
   hook_predates_interpreter = api()->is_initialized() == 0;
   api()->sys_add_audit_hook(on_audit, nullptr);
-  watch_new_threads();
+  watch_new_threads(ThreadMaker::language, reinterpret_cast<void*>(api()->is_initialized));
 }
 
 void start_probes() {

@@ -9,6 +9,7 @@
 #include "collector/jax/probe.h"
 #include "collector/python/interruptions.h"
 #include "collector/python/spool_module.h"
+#include "collector/tensorflow/probe.h"
 #include "collector/torch/compiled_code.h"
 
 namespace gapscope::collector::python {
@@ -84,6 +85,7 @@ void run_foundation() {
     add_spool_module();
     torch::add_compiled_code_module();
     jax::add_native_module();
+    tensorflow::add_native_module();
     run(kScripts[i]);
   }
 }

@@ -4,10 +4,37 @@
 #include "collector/core/monitor.h"
 #include "collector/core/session.h"
 #include "collector/python/code_objects.h"
+#include "collector/python/objects.h"
 #include "collector/python/scripts.h"
+#include "trace/spool/host.h"
 
 namespace gapscope::collector::python {
+
+/// `self` holds the host's function and our listener. It is exported so that the recorder does not
+/// take what it calls for the profiler's own work.
+extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_observed(Object* self,
+                                                                            Object* arguments,
+                                                                            Object* keywords) {
+  const int64_t start_ns = spool::now_ns();
+  Object* result = objects.object_call(api()->tuple_get_item(self, 0), arguments, keywords);
+  if (result == nullptr) return nullptr;
+  const Owned ignored(objects.object_call_function(api()->tuple_get_item(self, 1), "lOO", start_ns,
+                                                   arguments,
+                                                   keywords != nullptr ? keywords : api()->none));
+  return unless_interrupted(result);
+}
+
 namespace {
+
+/// Native, so that it adds no frame to the host's tracebacks.
+Object* observed(Object* /*self*/, Object* arguments) {
+  static MethodDef definition = with_keywords("observed", gapscope_calling_observed);
+  static const bool works = find_object_api();
+  Object* function = nullptr;
+  Object* listener = nullptr;
+  if (api()->arg_parse_tuple(arguments, "OO", &function, &listener) == 0) return nullptr;
+  return works ? api()->c_function_new_ex(&definition, arguments, nullptr) : new_none();
+}
 
 Object* append_event(Object* /*self*/, Object* arguments) {
   spool::EventRecord record{};
@@ -49,10 +76,13 @@ Object* add_warning(Object* /*self*/, Object* arguments) {
 }  // namespace
 
 void add_spool_module() {
-  static std::array functions = {
-      MethodDef{"append_event", append_event}, MethodDef{"is_users_file", is_users_file},
-      MethodDef{"is_recording", recording},    MethodDef{"in_window", in_window},
-      MethodDef{"warn", add_warning},          MethodDef{}};
+  static std::array functions = {MethodDef{"append_event", append_event},
+                                 MethodDef{"is_users_file", is_users_file},
+                                 MethodDef{"is_recording", recording},
+                                 MethodDef{"in_window", in_window},
+                                 MethodDef{"warn", add_warning},
+                                 MethodDef{"observed", observed},
+                                 MethodDef{}};
   add_native_module("_gapscope_spool", functions.data());
 }
 

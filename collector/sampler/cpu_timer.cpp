@@ -52,7 +52,10 @@ void on_tick(int /*number*/, siginfo_t* info, void* context) {
         REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP}) {
     sample.registers[next++] = static_cast<uint64_t>(saved[name]);
   }
-  if (thread->python_state.load(std::memory_order_relaxed) == 0) python::find_frames(*thread);
+  // A pool's thread gets a new state each time that it enters Python.
+  if (thread->python_state.load(std::memory_order_relaxed) == 0 || thread->is_pooled.load()) {
+    python::find_frames(*thread);
+  }
   if (std::byte* end = copy_stacks(*thread, thread->samples, sample)) {
     const int64_t cost_ns = spool::now_ns() - sample.time_ns + kDeliveryNs;
     // A handler that was preempted did not cost what the clock says.

@@ -1,6 +1,7 @@
 #include "collector/sampler/thread_watcher.h"
 
 #include <cstdio>
+#include <utility>
 
 #include "collector/sampler/sample.h"
 #include "trace/spool/host.h"
@@ -64,6 +65,8 @@ void ThreadWatcher::sample_blocked_threads(Stream& stream) {
       }
       return;
     }
+    // Looking costs more than a pool's brief pauses could tell.
+    if (thread.is_pooled.load() && std::exchange(seen.ticked_at_cpu_ns, cpu_ns) != cpu_ns) return;
     if (!find_blocked_state(seen.tid, sample)) return;
     sample.state = SampleRecord::State::blocked;
     std::byte* end = copy_stacks(thread, stream, sample);

@@ -9,15 +9,6 @@ namespace {
 /// More than a program can call between two flushes.
 constexpr size_t kRecentCalls = size_t{1} << 20U;
 
-/// Inline functions of the standard library, the CUDA runtime and Thrust end up in the user's file.
-bool is_users_source(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  return !path.starts_with("/usr/") && !name.starts_with("cuda_runtime") &&
-         !name.ends_with(".stub.c") &&
-         !contains_any(path, {"/include/c++/", "/include/crt/", "/include/cccl/", "/include/cub/",
-                              "/include/thrust/", "/include/cuda/", "/site-packages/"});
-}
-
 /// A stub's name holds its kernel's, mangled or plain.
 bool names_kernel(std::string_view stub, std::string_view function) {
   const std::string name(function.substr(0, function.find('<')));
@@ -56,10 +47,14 @@ StackId CudaSites::unwind(const NativeStack& stack) {
   StringPool& strings = trace_->strings;
   std::string stub;  // the frame before, if it was one
   code_->unwind(stack.registers, stack.bytes, [&](AddressSpace::Location location) {
+    if (code_->loaded().julia) {
+      for (const FrameId frame : compiled_.of_julia(location)) {
+        if (trace_->frames[frame].owner == Owner::user) frames.push_back(trace_->frames[frame]);
+      }
+      return true;
+    }
     if (location.file == nullptr || !may_be_users_binary(location.file->path())) return true;
-    const DebugLines& lines =
-        lines_.try_emplace(location.file, location.file->path()).first->second;
-    for (const DebugLines::Line& line : lines.at(location.address)) {
+    for (const DebugLines::Line& line : location.file->lines_at(location.address)) {
       // For `kernel<<<...>>>()`, nvcc calls a function of that name which calls a stub. The
       // function has the lines of the kernel's definition, and may have jumped to the stub.
       const bool is_kernel = !stub.empty() && names_kernel(stub, line.function);

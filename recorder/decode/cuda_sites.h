@@ -1,9 +1,8 @@
 #pragma once
 
-#include <map>
 #include <optional>
 
-#include "recorder/decode/debug_lines.h"
+#include "recorder/decode/compiled_frames.h"
 #include "recorder/decode/python_frames.h"
 #include "recorder/native/address_space.h"
 #include "trace/spool/cuda_records.h"
@@ -15,7 +14,11 @@ namespace gapscope::recorder {
 class CudaSites {
  public:
   CudaSites(Trace& trace, SourceFiles& sources, PythonFrames& python, AddressSpace& code)
-      : trace_(&trace), sources_(&sources), python_(&python), code_(&code) {}
+      : trace_(&trace),
+        sources_(&sources),
+        python_(&python),
+        code_(&code),
+        compiled_(trace, sources) {}
 
   void define(const spool::CudaStackRecord& record, std::string_view stack);
   void add(const spool::CudaSiteRecord& record);
@@ -42,9 +45,9 @@ class CudaSites {
   SourceFiles* sources_;
   PythonFrames* python_;
   AddressSpace* code_;
+  CompiledFrames compiled_;
   std::vector<Site> recent_;  // a ring, indexed by correlation
   std::unordered_map<uint64_t, NativeStack> stacks_;
-  std::map<const ElfFile*, DebugLines> lines_;
 };
 
 }  // namespace gapscope::recorder

@@ -23,7 +23,8 @@ ProcessDecoder::ProcessDecoder(DecodingContext& context, ProcessId process)
       code_(context.files),
       cuda_(context.trace, process, {context.trace, context.sources, python_, code_},
             [this](int64_t tid) { return thread(tid).track; }),
-      xla_(context.trace, process, python_, [this](int64_t tid) { return thread(tid).track; }) {
+      xla_(context.trace, process, python_, [this](int64_t tid) { return thread(tid).track; }),
+      julia_(context.trace, context.compiled, code_) {
   for (const TrackId id : trace_->tracks.ids()) {
     const Track& track = trace_->tracks[id];
     if (track.process == process && track.kind == TrackKind::thread) {
@@ -121,6 +122,8 @@ bool ProcessDecoder::decode_record(int32_t tid, spool::RecordType type, std::str
     case spool::RecordType::xla_piece: return decode_as<spool::XlaPieceRecord>(tid, record);
     case spool::RecordType::xla_program: return decode_as<spool::XlaProgramRecord>(tid, record);
     case spool::RecordType::xla_window: return decode_as<spool::XlaWindowRecord>(tid, record);
+    case spool::RecordType::julia_code: return decode_as<spool::JuliaCodeRecord>(tid, record);
+    case spool::RecordType::julia_product: return decode_as<spool::JuliaProductRecord>(tid, record);
   }
   return false;
 }
@@ -257,6 +260,12 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::SampleRecord& record, Rec
       context_->samples.runs_backward(sample.stack)) {
     sample.activity = Activity::autograd;
   }
+  // The idle threads of TensorFlow's pools would outnumber all other samples.
+  if (sample.activity == Activity::lock && !is_set(sample.stack) && code_.loaded().tensorflow) {
+    trace_->samples.pop_back();
+    sampled.last_blocked.reset();
+    return true;
+  }
   if (sample.blocked) sampled.last_blocked = sample;
   if (context_->samples.is_workers(sample.stack)) {
     trace_->processes[process_].role = ProcessRole::worker;
@@ -300,6 +309,14 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::ModuleRecord& record, Rec
   cuda_.note_library(path);
   definitions_ += current_record_;
   return true;
+}
+
+bool ProcessDecoder::add(int32_t /*tid*/, const spool::JuliaCodeRecord& record, RecordBytes rest) {
+  return julia_.add(record, rest);
+}
+
+bool ProcessDecoder::add(int32_t tid, const spool::JuliaProductRecord& record, RecordBytes rest) {
+  return julia_.add(thread(tid).track, record, rest);
 }
 
 void ProcessDecoder::finish(int64_t end_ns) {

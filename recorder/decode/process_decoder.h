@@ -6,6 +6,7 @@
 #include "recorder/decode/cuda_decoder.h"
 #include "recorder/decode/sample_namer.h"
 #include "recorder/decode/tensor_links.h"
+#include "recorder/julia/julia_decoder.h"
 #include "recorder/xla/xla_decoder.h"
 
 namespace gapscope::recorder {
@@ -13,12 +14,16 @@ namespace gapscope::recorder {
 /// What the decoders of one run share.
 struct DecodingContext {
   explicit DecodingContext(Trace& target)
-      : trace(target), arguments(target.strings), samples(target) {}
+      : trace(target),
+        arguments(target.strings),
+        compiled(target, sources),
+        samples(target, compiled) {}
 
   Trace& trace;
   ArgumentTexts arguments;
-  SampleNamer samples;
   SourceFiles sources;
+  CompiledFrames compiled;
+  SampleNamer samples;
   ElfFiles files;
   /// How many events have been handed on, all of which precede those in `trace`.
   int64_t stored_events = 0;
@@ -79,6 +84,8 @@ class ProcessDecoder {
   bool add(int32_t tid, const spool::CodeRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::ModuleRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::NvtxRecord& record, RecordBytes rest);
+  bool add(int32_t tid, const spool::JuliaCodeRecord& record, RecordBytes rest);
+  bool add(int32_t tid, const spool::JuliaProductRecord& record, RecordBytes rest);
   template <typename CudaRecord>
   bool add(int32_t tid, const CudaRecord& record, RecordBytes rest);
 
@@ -100,6 +107,7 @@ class ProcessDecoder {
   AddressSpace code_;
   CudaDecoder cuda_;
   XlaDecoder xla_;
+  JuliaDecoder julia_;
   TensorLinks links_;
   StringPool operator_bytes_;
   std::vector<KnownName> operator_names_;  // by their id in `operator_bytes_`

@@ -3,7 +3,10 @@
 #include <cxxabi.h>
 #include <sys/syscall.h>
 
+#include "recorder/julia/julia_meaning.h"
+#include "recorder/julia/julia_stack.h"
 #include "trace/model/code_owner.h"
+#include "trace/spool/julia_records.h"
 #include "trace/text.h"
 
 namespace gapscope::recorder {
@@ -29,13 +32,19 @@ Activity enclosing_activity(const Frame& frame, std::string_view file, std::stri
       (file.ends_with("torch/_inductor/compile_fx.py") && contains(function, "compile_fx"))) {
     return Activity::compile;
   }
-  if (contains(file, "torch/utils/data/")) return Activity::data_loading;
+  if (contains(file, "torch/utils/data/") || (contains(file, "tensorflow/python/data/ops/") &&
+                                              contains_any(function, {"next", "__iter__"}))) {
+    return Activity::data_loading;
+  }
   return Activity::unknown;
 }
 
 /// JAX's Python uses NumPy for its own ends, above all to make arrays of what it is given.
 Activity foreign_activity(const Frame& frame, std::string_view file, std::string_view function,
                           Activity of_caller) {
+  if (frame.owner == Owner::framework && contains(file, "/tensorflow/")) {
+    return Activity::framework_python;
+  }
   if (frame.owner != Owner::framework || !contains(file, "/jax/")) return Activity::user_native;
   const bool converts = function == "array" || function == "asarray" ||
                         contains_any(function, {"device_put", "shard_arg", "canonicalize_ndarray"});
@@ -67,7 +76,10 @@ Activity blocked_activity(const spool::SampleRecord& record, std::optional<Activ
   if (record.system_call == SYS_futex && native == Activity::kernel) return Activity::kernel;
   if (record.system_call == SYS_futex && native == Activity::conversion)
     return Activity::conversion;
-  if (native == Activity::communication) return Activity::communication;
+  if (native == Activity::communication || native == Activity::data_loading ||
+      native == Activity::compile) {
+    return *native;
+  }
   switch (record.system_call) {
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
@@ -91,6 +103,11 @@ Activity running_activity(Owner python_owner, std::optional<Activity> native) {
   }
 }
 
+bool awaits_pool(std::span<const NativeMeaning> frames) {
+  return std::ranges::find(frames, NativeMeaning::Weight::hands_over, &NativeMeaning::weight) !=
+         frames.end();
+}
+
 }  // namespace
 
 Sample SampleNamer::name(const spool::SampleRecord& record, RecordBytes stacks,
@@ -98,26 +115,32 @@ Sample SampleNamer::name(const spool::SampleRecord& record, RecordBytes stacks,
   Sample sample{.time_ns = record.time_ns,
                 .blocked = record.state != spool::SampleRecord::State::running,
                 .cost_ns = record.cost_ns};
+  const AddressSpace::Loaded loaded = code.loaded();
+  if (loaded.julia && !loaded.python) {
+    name_julias(record, stacks, code, sample);
+    return sample;
+  }
   std::vector<FrameId> frames;
   RecordBytes positions(stacks.take_padded(record.python_frames * sizeof(spool::CodePosition)));
   while (const auto position = positions.take<spool::CodePosition>()) {
     if (const FrameId frame = python.frame_at(*position); is_set(frame)) frames.push_back(frame);
   }
-  for (; !frames.empty(); frames.pop_back()) {
-    sample.stack = trace_->push_frame(sample.stack, frames.back());
-  }
 
+  std::vector<FrameId> native_frames;
   std::vector<NativeMeaning> meanings;
   code.unwind(record.registers, stacks.take_padded(record.stack_bytes),
               [&](AddressSpace::Location location) {
                 const NativeFrame& native = native_frame(location);
-                frames.push_back(native.frame);
-                meanings.push_back(native.meaning);
+                native_frames.push_back(native.frame);
+                meanings.push_back(loaded.framework ? native.meaning : native.beside_numpy);
+                if (!loaded.python) {
+                  std::ranges::copy(compiled_->of_users_binary(location),
+                                    std::back_inserter(frames));
+                }
                 return native.meaning.weight != NativeMeaning::Weight::bytecode;
               });
-  for (; !frames.empty(); frames.pop_back()) {
-    sample.native_stack = trace_->push_frame(sample.native_stack, frames.back());
-  }
+  sample.stack = stack_of(frames);
+  sample.native_stack = stack_of(native_frames);
 
   const Context context = context_of(sample.stack);
   std::optional<Activity> native = native_activity(meanings);
@@ -125,16 +148,70 @@ Sample SampleNamer::name(const spool::SampleRecord& record, RecordBytes stacks,
   if (sample.blocked && native != Activity::conversion && awaits_kernels(meanings)) {
     native = Activity::kernel;
   }
+  if (!native && context.in_numpy && !loaded.framework) native = Activity::framework_python;
   if (context.enclosing != Activity::unknown && native != Activity::profiler) {
     sample.activity = context.enclosing;
+  } else if (sample.blocked && native == Activity::dispatcher && awaits_pool(meanings)) {
+    sample.activity = Activity::framework_unsplit;  // the pool's samples tell the rest
   } else {
     sample.activity =
         sample.blocked ? blocked_activity(record, native) : running_activity(context.owner, native);
+    if (!loaded.python && sample.activity == Activity::user_python) {
+      sample.activity = Activity::user_native;
+    }
     if (context.walk != ListWalk::none && is_overhead(sample.activity)) {
       sample.activity = Activity::conversion;
     }
   }
   return sample;
+}
+
+void SampleNamer::name_julias(const spool::SampleRecord& record, RecordBytes stacks,
+                              AddressSpace& code, Sample& sample) {
+  std::vector<uint64_t> return_addresses;
+  RecordBytes positions(stacks.take_padded(record.python_frames * sizeof(spool::CodePosition)));
+  while (const auto position = positions.take<spool::CodePosition>()) {
+    if (position->code_key != spool::kReturnAddressKey) break;
+    return_addresses.push_back(static_cast<uint64_t>(position->bytecode_offset));
+  }
+  std::vector<FrameId> all;
+  std::vector<FrameId> julias;
+  std::vector<FrameId> inner_frames;
+  std::vector<NativeMeaning> inner_meanings;
+  for (const AddressSpace::Location location :
+       julia_stack(record.registers, stacks.take_padded(record.stack_bytes), return_addresses, code,
+                   *compiled_)) {
+    if (const auto frames = compiled_->of_julia(location); !frames.empty()) {
+      julias.insert(julias.end(), frames.begin(), frames.end());
+      all.insert(all.end(), frames.begin(), frames.end());
+      continue;
+    }
+    const NativeFrame& native = native_frame(location);
+    all.push_back(native.frame);
+    if (!julias.empty()) continue;
+    inner_frames.push_back(native.frame);
+    // Here, code outside every file is Julia's own that has not been listed yet.
+    if (location.file != nullptr) inner_meanings.push_back(native.meaning);
+  }
+  sample.stack = stack_of(julias);
+  sample.native_stack = stack_of(inner_frames);
+
+  std::vector<JuliaFrame> frames;
+  for (const FrameId id : all) {
+    const Frame& frame = trace_->frames[id];
+    frames.push_back({trace_->strings[frame.file], trace_->strings[frame.function], frame.owner});
+  }
+  const std::optional<Activity> inner = native_activity(inner_meanings);
+  sample.activity = julia_activity(frames, sample.blocked ? blocked_activity(record, inner) : inner,
+                                   sample.blocked);
+}
+
+StackId SampleNamer::stack_of(std::span<const FrameId> frames) {
+  StackId stack{};
+  for (; !frames.empty(); frames = frames.first(frames.size() - 1)) {
+    stack = trace_->push_frame(stack, frames.back());
+  }
+  return stack;
 }
 
 SampleNamer::Context SampleNamer::context_of(StackId stack) {
@@ -161,6 +238,7 @@ SampleNamer::Context SampleNamer::context_of(StackId stack) {
     }
     context.in_worker |= function == "_worker_loop" && context.enclosing == Activity::data_loading;
     context.runs_backward = file.ends_with("torch/autograd/graph.py");
+    context.in_numpy = frame.owner == Owner::library && contains(file, "/numpy/");
     contexts_.push_back(context);
   }
   return contexts_[index_of(stack)];
@@ -184,8 +262,11 @@ const SampleNamer::NativeFrame& SampleNamer::native_frame(AddressSpace::Location
                     strings.intern(valid_utf8(function.substr(0, kMaxFunctionNameBytes)))};
   // In a Python process, code outside every file comes from oneDNN's or MKL's kernel generators.
   const NativeMeaning generated{NativeMeaning::Weight::own, Activity::kernel};
-  return entry->second = {trace_->frames.intern(frame),
-                          location.file != nullptr ? meaning_of(path, function) : generated};
+  if (location.file == nullptr) {
+    return entry->second = {trace_->frames.intern(frame), generated, generated};
+  }
+  return entry->second = {trace_->frames.intern(frame), meaning_of(path, function),
+                          meaning_beside_numpy(path, function)};
 }
 
 }  // namespace gapscope::recorder

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "recorder/decode/compiled_frames.h"
 #include "recorder/decode/python_frames.h"
 #include "recorder/native/address_space.h"
 #include "recorder/native/native_meaning.h"
@@ -14,7 +15,7 @@ enum class ListWalk : uint8_t { none, in_constructor, in_helper };
 /// Gives raw samples their stacks and their activity. One serves all the processes of a run.
 class SampleNamer {
  public:
-  explicit SampleNamer(Trace& trace) : trace_(&trace) {}
+  SampleNamer(Trace& trace, CompiledFrames& compiled) : trace_(&trace), compiled_(&compiled) {}
 
   /// All of the sample but its track. `stacks` is what follows the record.
   Sample name(const spool::SampleRecord& record, RecordBytes stacks, PythonFrames& python,
@@ -35,16 +36,24 @@ class SampleNamer {
     ListWalk walk = ListWalk::none;
     bool in_worker = false;
     bool runs_backward = false;  // of the innermost frame alone
+    bool in_numpy = false;       // likewise
   };
   struct NativeFrame {
     FrameId frame;
     NativeMeaning meaning;
+    NativeMeaning beside_numpy;
   };
 
+  /// Fills in the stacks and the activity of a Julia thread's sample.
+  void name_julias(const spool::SampleRecord& record, RecordBytes stacks, AddressSpace& code,
+                   Sample& sample);
+  /// `frames` go from the innermost outwards.
+  StackId stack_of(std::span<const FrameId> frames);
   Context context_of(StackId stack);
   const NativeFrame& native_frame(AddressSpace::Location location);
 
   Trace* trace_;
+  CompiledFrames* compiled_;
   std::vector<Context> contexts_ = std::vector<Context>(1);  // by stack
   std::map<std::pair<const ElfFile*, uint64_t>, NativeFrame> native_frames_;
 };

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "trace/model/code_owner.h"
+
 // Exported for unwinders of copied stacks, but declared in no installed header.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" int _Ux86_64_dwarf_search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t*,
@@ -109,14 +111,33 @@ unw_addr_space_t create_unwinder() {
 AddressSpace::AddressSpace(ElfFiles& files)
     : files_(&files), unwinder_(create_unwinder(), unw_destroy_addr_space) {}
 
-void AddressSpace::add_module(const spool::ModuleRecord& record, std::string_view path) {
+void AddressSpace::add(Module module) {
   // What lay there before has been unloaded.
-  auto overlapped = modules_.upper_bound(record.start);
-  while (overlapped != modules_.end() && overlapped->second.start < record.end) {
+  auto overlapped = modules_.upper_bound(module.start);
+  while (overlapped != modules_.end() && overlapped->second.start < module.end) {
     overlapped = modules_.erase(overlapped);
   }
-  modules_[record.end] = {record.start, record.end, record.load_bias, std::string(path)};
+  modules_[module.end] = std::move(module);
   unw_flush_cache(unwinder_.get(), 0, 0);
+}
+
+void AddressSpace::add_module(const spool::ModuleRecord& record, std::string_view path) {
+  add({record.start, record.end, record.load_bias, std::string(path)});
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  loaded_.python |= starts_with_any(name, {"python", "libpython"}) || contains(name, ".cpython-");
+  loaded_.julia |= name.starts_with("libjulia-internal");
+  loaded_.tensorflow |= name.starts_with("libtensorflow");
+  loaded_.framework |= contains_any(path, {"/libtorch", "/jaxlib/", "/libtensorflow"});
+}
+
+void AddressSpace::add_generated_code(std::string_view object) {
+  ElfFile& file = files_->add({object});
+  for (const ElfFile::Range code : file.code_sections()) add({code.start, code.end, 0, "", &file});
+}
+
+AddressSpace::Location AddressSpace::locate(uint64_t address) {
+  const Module* module = module_at(address);
+  return module != nullptr ? Location{module->file, address - module->load_bias} : Location{};
 }
 
 const AddressSpace::Module* AddressSpace::module_at(uint64_t address) {
@@ -140,11 +161,9 @@ void AddressSpace::walk(const spool::Registers& registers, std::string_view stac
     unw_word_t address = 0;
     if (unw_get_reg(&cursor, UNW_REG_IP, &address) != 0 || address == 0) return;
     if (depth > 0) --address;  // a return address may already belong to the next function
-    const Module* module = module_at(address);
+    const Location location = locate(address);
     // Past the innermost frame, an address in no module means that the unwinder guessed wrong.
-    if (module == nullptr && depth > 0) return;
-    const Location location =
-        module != nullptr ? Location{module->file, address - module->load_bias} : Location{};
+    if (location.file == nullptr && depth > 0) return;
     if (!visit(context, location) || unw_step(&cursor) <= 0) return;
   }
 }

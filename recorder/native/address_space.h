@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -15,9 +16,11 @@ namespace gapscope::recorder {
 class ElfFiles {
  public:
   ElfFile& at(const std::string& path) { return files_.try_emplace(path, path).first->second; }
+  ElfFile& add(ElfFile::Generated object) { return generated_.emplace_back(object); }
 
  private:
   std::map<std::string, ElfFile> files_;
+  std::deque<ElfFile> generated_;
 };
 
 /// One process's code, against which its sampled stacks are unwound, during its life or after.
@@ -34,11 +37,24 @@ class AddressSpace {
   struct Location {
     ElfFile* file;
     uint64_t address;
+    bool operator==(const Location&) const = default;
+  };
+  /// What the process is, as its libraries tell.
+  struct Loaded {
+    bool python = false;
+    bool julia = false;
+    bool tensorflow = false;
+    bool framework = false;  // any other than NumPy
   };
 
   explicit AddressSpace(ElfFiles& files);
 
   void add_module(const spool::ModuleRecord& record, std::string_view path);
+  /// `object` is an ELF object that a JIT compiler has loaded.
+  void add_generated_code(std::string_view object);
+
+  [[nodiscard]] Loaded loaded() const { return loaded_; }
+  Location locate(uint64_t address);
 
   /// Calls `visit` for each frame, innermost first, until it returns false or the copy ends.
   template <typename Visit>
@@ -52,10 +68,12 @@ class AddressSpace {
   const Module* module_at(uint64_t address);
 
  private:
+  void add(Module module);
   void walk(const spool::Registers& registers, std::string_view stack, void* context,
             bool (*visit)(void*, Location));
 
   ElfFiles* files_;
+  Loaded loaded_;
   std::map<uint64_t, Module> modules_;  // by end
   std::unique_ptr<unw_addr_space, void (*)(unw_addr_space*)> unwinder_;
 };

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "recorder/native/debug_lines.h"
+
 namespace gapscope::recorder {
 
 /// An executable or library on disk. Addresses are the file's own, before relocation. A file that
@@ -16,6 +18,23 @@ namespace gapscope::recorder {
 class ElfFile {
  public:
   explicit ElfFile(std::string path);
+
+  /// An object that a JIT compiler has loaded, whose sections state where they are.
+  struct Generated {
+    std::string_view bytes;
+  };
+  explicit ElfFile(Generated object);
+  [[nodiscard]] bool is_generated() const { return is_generated_; }
+
+  struct Range {
+    uint64_t start;
+    uint64_t end;
+  };
+  /// The sections that hold instructions.
+  [[nodiscard]] std::vector<Range> code_sections() const;
+
+  /// The instruction's line, then the lines from which it was inlined.
+  std::vector<DebugLines::Line> lines_at(uint64_t address);
 
   struct Symbol {
     uint64_t start = 0;
@@ -37,6 +56,8 @@ class ElfFile {
 
  private:
   void read_symbols();
+  [[nodiscard]] uint64_t address_of(const Elf64_Sym& symbol) const;
+  void relocate_debug_sections();
 
   struct Segment {
     uint64_t address;
@@ -44,12 +65,14 @@ class ElfFile {
   };
 
   std::string path_;
-  std::vector<char> vdso_;
+  std::vector<char> image_;  // unless it is read from disk
+  bool is_generated_ = false;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   std::vector<Segment> segments_;
   std::optional<uint64_t> unwind_index_;
   bool has_full_symbols_ = false;
   std::optional<std::vector<Symbol>> symbols_;  // sorted; read at first use
+  std::optional<DebugLines> lines_;
 };
 
 }  // namespace gapscope::recorder

@@ -3,6 +3,8 @@
 #include <charconv>
 #include <string>
 
+#include "recorder/native/numpy_meaning.h"
+#include "recorder/native/tensorflow_meaning.h"
 #include "recorder/native/xla_meaning.h"
 #include "trace/model/code_owner.h"
 
@@ -175,6 +177,7 @@ NativeMeaning meaning_of(std::string_view library_path, std::string_view functio
   }
   if (library.starts_with("libcupti")) return inclusive(Activity::profiler);
   if (is_device_library(library)) return own(Activity::launch);
+  if (is_numpy_library(library_path)) return {Weight::foreign};
   if (is_math_library(library) || is_inductors_file(library_path)) {
     return own(Activity::kernel);
   }
@@ -189,6 +192,10 @@ NativeMeaning meaning_of(std::string_view library_path, std::string_view functio
   if (is_xla_library(library_path)) {
     return is_heap_function(name) ? NativeMeaning{Weight::heap} : xla_meaning(library, name);
   }
+  if (is_tensorflow_library(library_path)) {
+    return is_heap_function(name) ? NativeMeaning{Weight::heap}
+                                  : tensorflow_meaning(name, function);
+  }
   if (starts_with_any(library, {"libjemalloc", "libtcmalloc", "libmimalloc"}))
     return {Weight::heap};
   if (starts_with_any(library, {"libc.", "libstdc++", "libc++"})) {
@@ -198,6 +205,11 @@ NativeMeaning meaning_of(std::string_view library_path, std::string_view functio
                                                     "linux-vdso", "python", "libpython"}) ||
                           contains(library_path, "/lib-dynload/");
   return {is_runtime ? Weight::neutral : Weight::foreign};
+}
+
+NativeMeaning meaning_beside_numpy(std::string_view library_path, std::string_view function) {
+  return is_numpy_library(library_path) ? numpy_meaning(library_path, bare_name(function))
+                                        : meaning_of(library_path, function);
 }
 
 bool awaits_kernels(std::span<const NativeMeaning> frames) {

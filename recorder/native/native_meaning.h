@@ -19,6 +19,7 @@ struct NativeMeaning {
     kernel_host,  // like `own`, but nameless code that it calls is a kernel
     cast,         // like `own`, but a kernel that it calls is a conversion
     awaits,       // like `own`, but a thread that is blocked under it waits for kernels
+    hands_over,   // like `own`, but a thread that is blocked under it waits for a sampled pool
     inclusive,    // the time is `activity`, whatever runs further in
     bytecode,     // the interpreter's loop, where the native stack stops mattering
   };
@@ -30,6 +31,9 @@ struct NativeMeaning {
 
 /// `function` is demangled, and empty where the symbol is missing.
 NativeMeaning meaning_of(std::string_view library_path, std::string_view function);
+
+/// The same in a process whose only framework is NumPy.
+NativeMeaning meaning_beside_numpy(std::string_view library_path, std::string_view function);
 
 /// Whether a thread that is blocked under these frames waits for kernels that others run.
 bool awaits_kernels(std::span<const NativeMeaning> frames);

@@ -70,7 +70,9 @@ bool XlaDecoder::add(int32_t tid, const spool::XlaDispatchRecord& record, Record
   const std::string name = valid_utf8(rest.take_padded(record.name_bytes));
   const ArrayTexts arguments = texts_of(rest.take_padded(record.argument_bytes));
   const ArrayTexts results = texts_of(rest.take_padded(record.result_bytes));
-  const Role role = record.role == Role::compiled_call ? record.role : Role::none;
+  const Role role = record.role == Role::compiled_call || record.role == Role::data_loading
+                        ? record.role
+                        : Role::none;
   const Detail detail{
       .shapes = arguments.shapes,
       .dtypes = arguments.dtypes,

@@ -25,8 +25,8 @@ constexpr bool starts_with_any(std::string_view text,
 /// The owner of a path given from the top of its package, as in "torch/nn/functional.py".
 constexpr Owner owner_of_package_path(std::string_view path) {
   if (path.starts_with("gapscope/")) return Owner::profiler;
-  return starts_with_any(path,
-                         {"torch/", "functorch/", "triton/", "jax/", "jaxlib/", "tensorflow/"})
+  return starts_with_any(path, {"torch/", "functorch/", "triton/", "jax/", "jaxlib/", "tensorflow/",
+                                "keras/", "tf_keras/", "autograd/"})
              ? Owner::framework
              : Owner::library;
 }
@@ -48,7 +48,9 @@ constexpr Owner owner_of_path(std::string_view path) {
       return owner_of_package_path(path.substr(at + folder.size()));
     }
   }
-  if (is_inductors_file(path) || contains(path, "<eval_with_key>")) return Owner::framework;
+  if (is_inductors_file(path) ||
+      contains_any(path, {"<eval_with_key>", "/__autograph_generated_file"}))
+    return Owner::framework;
   if (contains_any(path, {"/lib/python3.", "/lib64/python3."}) ||
       starts_with_any(path, {"<frozen ", "<shim>"})) {
     return Owner::standard_library;

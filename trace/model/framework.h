@@ -5,7 +5,7 @@
 
 namespace gapscope {
 
-enum class Framework { other, pytorch, jax };
+enum class Framework { other, pytorch, jax, tensorflow, julia };
 
 Framework framework_of(const Trace& trace);
 

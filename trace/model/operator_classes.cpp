@@ -60,6 +60,23 @@ constexpr auto kDispatchRules = std::to_array<Rule>({
     {OperatorClass::costly_pointwise, " power logistic "},
     {OperatorClass::reduction, " reduce_sum reduce_max reduce_min reduce_prod "},
     {OperatorClass::product, " dot_general conv_general_dilated "},
+    // TensorFlow's.
+    {OperatorClass::pointwise,
+     " Add AddV2 AddN Sub Mul RealDiv DivNoNan Neg Abs Sign Square SquaredDifference Reciprocal "
+     "Relu Relu6 LeakyRelu Maximum Minimum Select SelectV2 Equal NotEqual Less LessEqual Greater "
+     "GreaterEqual LogicalAnd LogicalOr LogicalNot Floor BiasAdd Cast Fill ZerosLike OnesLike "
+     "BroadcastTo ReluGrad TanhGrad SigmoidGrad SqrtGrad RsqrtGrad AssignAddVariableOp "
+     "AssignSubVariableOp "},
+    {OperatorClass::costly_pointwise,
+     " Exp Expm1 Log Log1p Pow Sqrt Rsqrt Sin Cos Tanh Erf Erfc Sigmoid Softplus Elu Selu "},
+    {OperatorClass::reduction,
+     " Sum Mean Prod Max Min All Any ArgMax ArgMin Softmax LogSoftmax BiasAddGrad "},
+    {OperatorClass::indexing,
+     " Reshape ExpandDims Squeeze Transpose Identity Shape StridedSlice Slice GatherV2 Pack Unpack "
+     "ConcatV2 Tile OneHot BroadcastGradientArgs ReadVariableOp AssignVariableOp "},
+    {OperatorClass::product,
+     " MatMul BatchMatMulV2 BatchMatMulV3 Einsum Conv2D Conv3D Conv2DBackpropInput "
+     "Conv2DBackpropFilter DepthwiseConv2dNative "},
 });
 
 std::optional<OperatorClass> look_up(std::span<const Rule> rules, std::string_view name) {

@@ -34,7 +34,7 @@ enum class OperatorClass {
 
 OperatorClass operator_class(std::string_view name);
 
-/// The class of an eagerly dispatched function, which goes by its NumPy or XLA name.
+/// The class of an eagerly dispatched function, which goes by its NumPy, XLA or TensorFlow name.
 OperatorClass dispatch_class(std::string_view name);
 
 /// Whether an operator inside a view or a cast shows that it did copy.

@@ -86,7 +86,10 @@ enum class RecordType : uint32_t {
   xla_progress,
   xla_piece,
   xla_program,
-  xla_window
+  xla_window,
+  // In julia_records.h.
+  julia_code,
+  julia_product
 };
 
 struct RecordHeader {

@@ -6,8 +6,8 @@
 
 namespace gapscope::spool {
 
-/// Followed by the name, the arguments and the results, each padded. The last two are texts with
-/// one "float32:32,8;" for each array.
+/// TensorFlow's operators too. Followed by the name, the arguments and the results, each padded.
+/// The last two are texts with one "float32:32,8;" for each array.
 struct XlaDispatchRecord {
   static constexpr RecordType kType = RecordType::xla_dispatch;
   RecordHeader header;

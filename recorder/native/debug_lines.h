@@ -5,16 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "trace/file_descriptor.h"
-
 struct Dwarf;
+struct Elf;
 
 namespace gapscope::recorder {
 
 /// The DWARF line information of one executable or library. Without any, it behaves as empty.
 class DebugLines {
  public:
-  explicit DebugLines(const std::string& path);
+  explicit DebugLines(Elf* file);
 
   struct Line {
     std::string file;
@@ -25,7 +24,6 @@ class DebugLines {
   [[nodiscard]] std::vector<Line> at(uint64_t address) const;
 
  private:
-  FileDescriptor file_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
 };
 

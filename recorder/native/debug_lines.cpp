@@ -1,8 +1,7 @@
-#include "recorder/decode/debug_lines.h"
+#include "recorder/native/debug_lines.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <fcntl.h>
 
 #include <filesystem>
 #include <optional>
@@ -56,9 +55,8 @@ std::string full_path(Dwarf_Die& unit, const char* file) {
 
 }  // namespace
 
-DebugLines::DebugLines(const std::string& path)
-    : file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
-      dwarf_(file_ ? dwarf_begin(file_.get(), DWARF_C_READ) : nullptr, dwarf_end) {}
+DebugLines::DebugLines(Elf* file)
+    : dwarf_(file != nullptr ? dwarf_begin_elf(file, DWARF_C_READ, nullptr) : nullptr, dwarf_end) {}
 
 std::vector<DebugLines::Line> DebugLines::at(uint64_t address) const {
   std::optional<Dwarf_Die> unit = dwarf_ ? unit_holding(dwarf_.get(), address) : std::nullopt;

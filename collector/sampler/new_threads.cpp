@@ -1,4 +1,4 @@
-#include "collector/python/new_threads.h"
+#include "collector/sampler/new_threads.h"
 
 #include <link.h>
 
@@ -7,42 +7,52 @@
 
 #include "collector/core/symbols.h"
 #include "collector/core/threads.h"
-#include "collector/python/interpreter.h"
 
-namespace gapscope::collector::python {
+namespace gapscope::collector {
 namespace {
 
-std::atomic<uintptr_t> interpreter_start{0};
-std::atomic<uintptr_t> interpreter_bytes{0};
+struct Code {
+  std::atomic<uintptr_t> start{0};
+  std::atomic<uintptr_t> bytes{0};
+};
+constinit std::array<Code, 2> makers;  // by ThreadMaker
+
+bool is_made_by(ThreadMaker maker, void* (*main)(void*)) {
+  const Code& code = makers[static_cast<size_t>(maker)];
+  const uintptr_t bytes = code.bytes.load();
+  return reinterpret_cast<uintptr_t>(main) - code.start.load() < bytes;
+}
 
 struct Start {
   void* (*main)(void*);
   void* argument;
+  bool is_pooled;
 };
 
 void* register_and_run(void* owned) {
   const Start start = *static_cast<Start*>(owned);
   delete static_cast<Start*>(owned);
-  this_thread();
+  if (Thread* thread = this_thread()) thread->is_pooled.store(start.is_pooled);
   return start.main(start.argument);
 }
 
 }  // namespace
 
-void watch_new_threads() {
+void watch_new_threads(ThreadMaker maker, const void* code) {
+  std::pair search(&makers[static_cast<size_t>(maker)], reinterpret_cast<uintptr_t>(code));
   dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t /*size*/, void* /*unused*/) {
-        const auto known = reinterpret_cast<uintptr_t>(api()->is_initialized);
+      [](dl_phdr_info* module, size_t /*size*/, void* data) {
+        const auto [found, known] = *static_cast<decltype(search)*>(data);
         for (const ElfW(Phdr) & segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
           const uintptr_t start = module->dlpi_addr + segment.p_vaddr;
           if (segment.p_type != PT_LOAD || known - start >= segment.p_memsz) continue;
-          interpreter_start.store(start);
-          interpreter_bytes.store(segment.p_memsz);
+          found->start.store(start);
+          found->bytes.store(segment.p_memsz);
           return 1;
         }
         return 0;
       },
-      nullptr);
+      &search);
 }
 
 int create_thread_for_host(pthread_t* thread, const pthread_attr_t* attributes,
@@ -55,13 +65,14 @@ int create_thread_for_host(pthread_t* thread, const pthread_attr_t* attributes,
     if (!find_symbol(RTLD_NEXT, "pthread_create", create)) return EAGAIN;
     cached.store(create, std::memory_order_relaxed);
   }
-  const bool is_pythons =
-      reinterpret_cast<uintptr_t>(main) - interpreter_start.load() < interpreter_bytes.load();
-  Start* start = is_pythons ? new (std::nothrow) Start{main, argument} : nullptr;
+  const bool is_pooled = is_made_by(ThreadMaker::executor, main);
+  Start* start = is_pooled || is_made_by(ThreadMaker::language, main)
+                     ? new (std::nothrow) Start{main, argument, is_pooled}
+                     : nullptr;
   if (start == nullptr) return create(thread, attributes, main, argument);
   const int error = create(thread, attributes, register_and_run, start);
   if (error != 0) delete start;
   return error;
 }
 
-}  // namespace gapscope::collector::python
+}  // namespace gapscope::collector

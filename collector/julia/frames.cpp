@@ -1,0 +1,84 @@
+#include "collector/julia/frames.h"
+
+#include <algorithm>
+
+#include "collector/core/safe_read.h"
+#include "trace/spool/julia_records.h"
+
+namespace gapscope::collector::julia {
+namespace {
+
+constexpr size_t kFramePointer = 6;
+constexpr uintptr_t kLargestFrameBytes = uintptr_t{1} << 20U;
+constexpr size_t kMostCallers = 128;
+
+struct FrameLink {
+  uintptr_t callers_frame;
+  uint64_t return_address;
+};
+
+/// Reads a thread's own stack directly, and that of a task or another thread through the kernel.
+class StackReader {
+ public:
+  explicit StackReader(const Thread& thread) {
+    const uintptr_t here = address_of(this);
+    // What lies below the running frame may not be mapped. A handler may be on a stack of its own.
+    if (&thread == this_threads_slot && here >= thread.stack_low && here < thread.stack_high) {
+      direct_start_ = here;
+      direct_end_ = thread.stack_high;
+    }
+  }
+
+  std::optional<FrameLink> at(uintptr_t frame) {
+    if (frame >= direct_start_ && frame < direct_end_ && direct_end_ - frame >= sizeof(FrameLink)) {
+      return direct_read<FrameLink>(frame);
+    }
+    if (frame < start_ || frame - start_ + sizeof(FrameLink) > bytes_) {
+      start_ = frame;
+      bytes_ = safe_copy(frame, copy_.data(), copy_.size());
+      if (bytes_ < sizeof(FrameLink)) return {};
+    }
+    return direct_read<FrameLink>(address_of(copy_.data()) + (frame - start_));
+  }
+
+ private:
+  uintptr_t direct_start_ = 0;
+  uintptr_t direct_end_ = 0;
+  uintptr_t start_ = 0;
+  size_t bytes_ = 0;
+  std::array<std::byte, 2048> copy_;
+};
+
+}  // namespace
+
+size_t read_callers(const Thread& thread, uintptr_t frame, std::span<uint64_t> callers) {
+  StackReader stack(thread);
+  size_t depth = 0;
+  while (depth < callers.size() && frame != 0 && frame % alignof(FrameLink) == 0) {
+    const std::optional<FrameLink> link = stack.at(frame);
+    if (!link) break;
+    callers[depth++] = link->return_address;
+    if (link->callers_frame - frame - 1 >= kLargestFrameBytes) break;
+    frame = link->callers_frame;
+  }
+  return depth;
+}
+
+size_t read_stack(const Thread& thread, const spool::Registers& registers,
+                  std::span<spool::CodePosition> positions) {
+  uintptr_t frame = thread.hook_frame.load(std::memory_order_relaxed);
+  // Other code uses the register for anything.
+  if (frame == 0 &&
+      registers[kFramePointer] - registers[spool::kStackPointer] < kLargestFrameBytes) {
+    frame = registers[kFramePointer];
+  }
+  std::array<uint64_t, kMostCallers> callers;
+  const size_t depth = read_callers(
+      thread, frame, std::span(callers).first(std::min(callers.size(), positions.size())));
+  for (size_t i = 0; i < depth; ++i) {
+    positions[i] = {spool::kReturnAddressKey, static_cast<int64_t>(callers[i])};
+  }
+  return depth;
+}
+
+}  // namespace gapscope::collector::julia

@@ -1,0 +1,49 @@
+"""Puts the TensorFlow probe's hooks in place. All that they rely on is private to TensorFlow, so
+each is a feature that fails alone."""
+
+import sys
+from types import ModuleType
+
+import _gapscope_host as host
+import _gapscope_tensorflow_native as native
+import _gapscope_tensorflow_traces as traces
+
+_NO_SHAPES = "TensorFlow's operators have no shapes"
+
+
+def _watch_operators(runtime: ModuleType) -> None:
+    hooks = {
+        "TFE_Py_FastPathExecute": native.hooked_fast_path(runtime.TFE_Py_FastPathExecute),
+        "TFE_Py_Execute": native.hooked_execute(runtime.TFE_Py_Execute),
+    }
+    vars(runtime).update(hooks)
+
+
+def _describe_tensors(variables: ModuleType) -> None:
+    def on_new_executor(_start_ns: int, enable_async: bool, *_: object, **__: object) -> None:
+        if enable_async:
+            native.stop_describing()
+            host.warn(f"{_NO_SHAPES} once it runs them asynchronously")
+
+    executor = sys.modules["tensorflow.python.eager.executor"]
+    host.observe(executor, "new_executor", _NO_SHAPES, on_new_executor)
+    names = sys.modules["tensorflow.python.framework.dtypes"]._TYPE_TO_STRING
+    native.describe_tensors(
+        sys.modules["tensorflow.python.framework.ops"].EagerTensor,
+        variables.BaseResourceVariable,
+        tuple(names.get(number, "") for number in range(max(names) + 1)),
+    )
+
+
+host.after_import(
+    "tensorflow.python.pywrap_tensorflow",
+    "TensorFlow's threads were not sampled, so all of a tf.function counts as overhead",
+    lambda _module: native.sample_thread_pools(),
+)
+host.after_import(
+    "tensorflow.python.pywrap_tfe", "TensorFlow's operators were not recorded", _watch_operators
+)
+host.after_import("tensorflow.python.ops.resource_variable_ops", _NO_SHAPES, _describe_tensors)
+host.after_import(
+    "tensorflow.python.eager.polymorphic_function.tracing_compilation", traces.LOSS, traces.watch
+)

@@ -1,0 +1,143 @@
+"""Importing TensorFlow takes seconds, so each program shows several things."""
+
+import json
+import textwrap
+
+import pytest
+
+from other_frameworks import (
+    PYTHON_SPLIT,
+    TENSORFLOW_PYTHON,
+    assert_split_is_found,
+    needs_tensorflow,
+)
+from product import share, top_line
+
+pytestmark = needs_tensorflow
+
+
+def run(place, source, *flags):
+    program = place.write(source)
+    return place.gapscope("run", "-o", place.trace, *flags, TENSORFLOW_PYTHON, program)
+
+
+@pytest.mark.parametrize("decorator", ["", "@tf.function"])
+def test_a_known_split_is_found(place, decorator):
+    definition = f"""
+        import tensorflow as tf
+        a = tf.random.normal((640, 640))
+        {decorator}
+        def cube(x):
+            return x @ x @ x
+        def multiply():
+            return cube(a)
+        """
+    output = run(place, textwrap.dedent(definition) + PYTHON_SPLIT).stdout
+    report = place.report()
+    assert_split_is_found(report, output)
+    assert 55 <= report["steps"]["count"] <= 62
+    assert top_line(report, "compute") == place.line_with("cube(a)" if decorator else "x @ x")
+
+
+TOUR = """
+    import traceback
+    import tensorflow as tf
+
+    weights = tf.Variable(tf.ones((8, 4)))
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(tf.matmul(tf.ones((2, 8)), weights))
+    print(tape.gradient(loss, weights).numpy().sum())
+
+    @tf.function
+    def scale(x, factor=1, parts=()):
+        return x * factor
+
+    scale(tf.ones(3))
+    scale(tf.ones(3))
+    scale(tf.ones(4))
+    scale(tf.ones(4), 2)
+    scale(tf.ones(4), 2, {"a": tf.ones(1)})
+    scale(tf.ones(4), 2, {"a": tf.ones(1, tf.int32)})
+    for _ in range(2):
+        tf.function(lambda x: x + 1)(tf.ones(1))
+
+    @tf.function
+    def broken(x):
+        return tf.matmul(x, tf.ones((5, 5)))
+
+    for call in (broken, broken.python_function):
+        try:
+            call(tf.ones((2, 2)))
+        except (ValueError, tf.errors.InvalidArgumentError) as error:
+            print(type(error).__name__, "gapscope>" in traceback.format_exc())
+    """
+
+
+def test_operators_and_traces_are_recorded_with_no_launcher(place):
+    output = place.preloaded(TENSORFLOW_PYTHON, place.write(TOUR), env={"GAPSCOPE_FULL": 1}).stdout
+    assert output.splitlines() == ["64.0", "ValueError False", "InvalidArgumentError False"]
+
+    products = place.rows(
+        "SELECT line, shapes, dtypes, output_shapes FROM event_details"
+        " WHERE name = 'MatMul' ORDER BY start_ns"
+    )
+    forward = (place.line_with("loss = "), "[[2,8],[8,4]]", '["float32","float32"]', "[[2,4]]")
+    assert products[0] == forward
+    assert {line for line, *_ in products[1:]} == {place.line_with("tape.gradient")}
+    calls = "SELECT count(*) FROM event_details WHERE name = 'scale' AND role = 'compiled_call'"
+    assert place.rows(calls) == [(6,)]
+
+    def reasons(name):
+        rows = place.rows(
+            f"SELECT attributes FROM event_details WHERE name = 'tracing {name}' ORDER BY start_ns"
+        )
+        return [json.loads(attributes).get("reason") for (attributes,) in rows]
+
+    assert reasons("scale") == [
+        None,
+        "argument x: float32[3] became float32[4]",
+        "argument factor: the Python value 1 became the Python value 2",
+        "argument parts: a tuple of 0 became a dict of 1",
+        "argument parts['a']: float32[1] became int32[1]",
+    ]
+    assert reasons("<lambda>") == [
+        None,
+        "tf.function was applied to it again, which starts with no traces",
+    ]
+    assert not [text for text in place.report()["capture"]["warnings"] if "Error" in text]
+
+
+def test_retracing_and_a_slow_pipeline_are_found(place):
+    source = """
+        import time
+        import tensorflow as tf
+
+        def slow_rows():
+            while True:
+                time.sleep(0.02)
+                yield [1.0, 2.0]
+
+        signature = tf.TensorSpec((2,), tf.float32)
+        rows = iter(tf.data.Dataset.from_generator(slow_rows, output_signature=signature))
+
+        @tf.function
+        def train(row, rate):
+            return tf.reduce_sum(tf.tanh(row) * rate)
+
+        @tf.function
+        def fetch():
+            return next(rows)
+
+        for step in range(30):
+            row = next(rows) + fetch()
+            train(row, 1 / (step + 1))
+        """
+    run(place, source)
+    report = place.report()
+    findings = {finding["kind"]: finding for finding in report["findings"]}
+    assert findings["recompiles"]["line"] == place.line_with("train(row, 1")
+    assert "argument rate" in " ".join(findings["recompiles"]["evidence"])
+    assert "prefetch" in findings["data_loading"]["advice"]
+    # Both the eager wait and the one inside the graph; one alone would be 20 ms a step.
+    assert report["ledger"]["user_code"] / report["steps"]["count"] > 30e6
+    assert share(report, "compute") < 0.05
