@@ -64,6 +64,24 @@ set_up_development() {
   cuda_headers=$(echo "$cache"/cuda-headers/lib/python*/site-packages/nvidia/cu13/include)
 }
 
+# TensorFlow and Julia, which tests/support/other_frameworks.py finds. Without one, its tests skip.
+set_up_other_frameworks() {
+  # Apart from the others, whose NumPy and protobuf it would pin. It is late for each new Python.
+  local version=${venv##*-}
+  "$BASH" -c 'source "$0"; ensure_venv "$@"' scripts/common.sh \
+    "$cache/tensorflow-$version" "$venv/bin/python" tensorflow-cpu ||
+    say "TensorFlow could not be installed for Python $version, so its tests will be skipped."
+  if command -v julia >/dev/null || [[ -x $cache/julia/bin/julia ]]; then
+    return
+  elif command -v micromamba >/dev/null; then
+    say "Installing Julia into $cache/julia"
+    micromamba create --quiet --yes --prefix "$cache/julia" --channel conda-forge julia ||
+      say "Julia could not be installed, so its tests will be skipped."
+  else
+    say "Neither julia nor micromamba is on PATH, so Julia's tests will be skipped."
+  fi
+}
+
 # configure FOLDER CMAKE-OPTION...
 configure() {
   cmake -G Ninja -B "$1" -DGAPSCOPE_TESTS=ON -DPython_EXECUTABLE="$venv/bin/python" \

@@ -16,6 +16,8 @@ void find_data_loading(Inquiry& inquiry) {
   std::vector<std::string> evidence;
   if (workers > 0) {
     evidence.push_back(sentence("{} cannot keep up.", counted(workers, "worker")));
+  } else if (inquiry.framework == Framework::tensorflow) {
+    evidence.emplace_back("The step waits for the next element of a tf.data pipeline.");
   } else if (trace.capture.source == "gapscope") {
     evidence.emplace_back("It has no workers, so loading and computing take turns.");
   } else {

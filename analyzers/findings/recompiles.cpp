@@ -108,15 +108,16 @@ void propose(Inquiry& inquiry, std::span<const Recurring> group) {
                       inquiry.cut_at(calling, {Category::framework_overhead, Category::gc},
                                      Estimate{0, 0.7, 1} * (share * slow_path))});
   fix.is_timed = true;
-  inquiry.propose({.kind = FindingKind::recompiles,
-                   .category = Category::compile,
-                   .spots = spots,
-                   .summary = sentence("{} was {} {} in the steady state", *group.front().name,
-                                       only_traces ? "traced" : "compiled",
-                                       counted(worst.steady_count, "time")),
-                   .evidence = std::move(evidence),
-                   .advice = std::string(only_traces ? kTracingAdvice : ""),
-                   .fix = std::move(fix)});
+  inquiry.propose(
+      {.kind = FindingKind::recompiles,
+       .category = Category::compile,
+       .spots = spots,
+       .summary =
+           sentence("{} was {} {} in the steady state", *group.front().name,
+                    only_traces ? "traced" : "compiled", counted(worst.steady_count, "time")),
+       .evidence = std::move(evidence),
+       .advice = std::string(only_traces && worst.reasons.empty() ? kTracingAdvice : ""),
+       .fix = std::move(fix)});
 }
 
 }  // namespace

@@ -104,10 +104,13 @@ void find_slow_user_code(Inquiry& inquiry) {
                       inquiry.trace.strings[function.second], inquiry.a_step(time.total_ns())),
          .evidence = {is_interpreted
                           ? sentence("{} of that is the Python interpreter.", percent(interpreted))
-                          : sentence("{} of that is in native libraries already, so the gain "
+                          : sentence("{} of that is in compiled code already, so the gain "
                                      "depends on doing less of it, or doing it elsewhere.",
                                      percent(1 - interpreted))},
-         .advice = std::string(interpreted < kVectorizedShare ? kVectorizedAdvice : ""),
+         .advice =
+             std::string(interpreted < kVectorizedShare && inquiry.framework != Framework::julia
+                             ? kVectorizedAdvice
+                             : ""),
          .fix = host_cut(is_interpreted ? Estimate{0.75, 0.94, 0.99} : Estimate{0.4, 0.6, 0.8},
                          [&inquiry, is_own_work, at = spots](const HostCause& cause) {
                            return is_own_work(cause) && at.contains(inquiry.spot(cause));

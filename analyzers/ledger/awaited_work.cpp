@@ -17,12 +17,17 @@ const Sample* sample_around(std::span<const Sample> samples, int64_t time_ns) {
 
 /// The samples of one kernel tick, on all cores.
 constexpr int64_t kOneMomentNs = 400 * kMicrosecondNs;
+constexpr int64_t kWorkingReachNs = 2 * kReachNs;
 /// A pool that has not been seen to run for this long tells nothing.
 constexpr int64_t kPoolReachNs = 50 * kMillisecondNs;
 
 bool is_frameworks(Activity activity) {
   const Category category = category_of(activity);
   return category == Category::compute || category == Category::framework_overhead;
+}
+
+bool is_overhead(const Sample& sample) {
+  return category_of(sample.activity) == Category::framework_overhead;
 }
 
 /// A pool's thread runs the framework with no line of the program's above it.
@@ -36,9 +41,6 @@ bool is_pooled(std::span<const Sample> samples) {
 /// One sample for each moment at which the pool ran and `waiter` did not. While any thread does
 /// real work, the overhead and the spinning of the others cost nothing.
 std::vector<Sample> moments_of(std::span<const Sample> pool, std::span<const Sample> waiter) {
-  const auto is_overhead = [](const Sample& sample) {
-    return category_of(sample.activity) == Category::framework_overhead;
-  };
   std::vector<Sample> moments;
   for (const Sample& sample : pool) {
     if (moments.empty() || sample.time_ns - moments.back().time_ns > kOneMomentNs) {
@@ -81,7 +83,7 @@ AwaitedWork::AwaitedWork(const Timeline& timeline, TrackId thread) {
     const bool in_pool = is_fellow && is_pooled(timeline.samples(other));
     for (const Sample& sample : timeline.samples(other)) {
       if (in_pool && sample.activity == Activity::data_loading) {
-        pool_loading_.push_back(sample);
+        (is_set(sample.stack) ? pipelines_python_ : pool_loading_).push_back(sample);
       } else if (in_pool && !sample.blocked &&
                  (is_set(sample.stack) || sample.activity != Activity::user_native)) {
         pool_moments_.push_back(sample);
@@ -93,14 +95,23 @@ AwaitedWork::AwaitedWork(const Timeline& timeline, TrackId thread) {
   }
   merge_runs_by(of_threads_, &Sample::time_ns);
   merge_runs_by(of_workers_, &Sample::time_ns);
+  merge_runs_by(pipelines_python_, &Sample::time_ns);
   merge_runs_by(pool_loading_, &Sample::time_ns);
   merge_runs_by(pool_moments_, &Sample::time_ns);
   pool_moments_ = moments_of(pool_moments_, timeline.samples(thread));
 }
 
 Sample AwaitedWork::behind_pool(Sample sample) const {
-  const Sample* other = sample_around(pool_loading_, sample.time_ns);
-  if (other == nullptr) other = nearest_sample(pool_moments_, sample.time_ns);
+  const Sample* other = nearest_sample(pool_moments_, sample.time_ns);
+  const bool is_working = other != nullptr && !is_overhead(*other) &&
+                          std::abs(other->time_ns - sample.time_ns) <= kWorkingReachNs;
+  // An input pipeline's Python may be working ahead, so it counts only if nothing else is going on.
+  const Sample* pipeline = sample_around(pipelines_python_, sample.time_ns);
+  if (const Sample* loading = sample_around(pool_loading_, sample.time_ns)) {
+    other = pipeline != nullptr ? pipeline : loading;
+  } else if (pipeline != nullptr && !is_working) {
+    other = pipeline;
+  }
   if (other == nullptr) return sample;
   if (std::abs(other->time_ns - sample.time_ns) > kPoolReachNs) {
     sample.activity = Activity::unknown;

@@ -18,7 +18,8 @@ class AwaitedWork {
   [[nodiscard]] Sample behind_pool(Sample sample) const;
 
   std::vector<Sample> pool_moments_;
-  std::vector<Sample> pool_loading_;
+  std::vector<Sample> pool_loading_;  // a graph waits for its next batch
+  std::vector<Sample> pipelines_python_;
   std::vector<Sample> of_threads_;  // both by time
   std::vector<Sample> of_workers_;
 };

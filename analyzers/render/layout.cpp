@@ -25,7 +25,7 @@ std::string layer_name(Activity activity) {
     case Activity::framework_unsplit: return "layer unknown";
     case Activity::launch: return "launches";
     case Activity::user_python: return "Python";
-    case Activity::user_native: return "native libraries";
+    case Activity::user_native: return "compiled code";
     case Activity::lock: return "locks and other threads";
     case Activity::io: return "I/O";
     case Activity::blocked: return "sleep, locks or I/O";

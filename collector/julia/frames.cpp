@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "collector/core/hashing.h"
 #include "collector/core/safe_read.h"
+#include "collector/core/symbols.h"
+#include "trace/model/julia_source.h"
 #include "trace/spool/julia_records.h"
 
 namespace gapscope::collector::julia {
@@ -10,7 +13,7 @@ namespace {
 
 constexpr size_t kFramePointer = 6;
 constexpr uintptr_t kLargestFrameBytes = uintptr_t{1} << 20U;
-constexpr size_t kMostCallers = 128;
+constexpr size_t kMostCallers = 127;
 
 struct FrameLink {
   uintptr_t callers_frame;
@@ -49,7 +52,40 @@ class StackReader {
   std::array<std::byte, 2048> copy_;
 };
 
+// Set before sampling has any use for them.
+const std::atomic<uintptr_t>* top_level_file = nullptr;
+const std::atomic<int32_t>* top_level_line = nullptr;
+
+/// The key of the running top-level statement, or 0 if it is not the user's.
+uint64_t define_top_level(Stream& stream) {
+  if (top_level_file == nullptr || top_level_line == nullptr) return 0;
+  const uintptr_t address = top_level_file->load();
+  const int32_t line = top_level_line->load();
+  if (line <= 0) return 0;
+  const uint64_t key = mixed(address, static_cast<uint64_t>(line)) | 1U;
+  Stream::KnownCode& known = stream.known_code(key);
+  if (known.key != key) {
+    std::array<char, 1024> text;
+    std::string_view file(text.data(), safe_copy(address, text.data(), text.size()));
+    file = file.substr(0, file.find('\0'));
+    constexpr std::string_view kFunction = "top-level scope";
+    const spool::CodeRecord record{.key = key,
+                                   .first_line = line,
+                                   .owner = owner_of_julia_source(file),
+                                   .file_bytes = static_cast<uint32_t>(file.size()),
+                                   .function_bytes = kFunction.size()};
+    if (!stream.append(record, file, kFunction)) return 0;
+    known = {key, record.owner};
+  }
+  return known.owner == Owner::user ? key : 0;
+}
+
 }  // namespace
+
+void find_top_level(void* runtime) {
+  find_symbol(runtime, "jl_filename", top_level_file);
+  find_symbol(runtime, "jl_lineno", top_level_line);
+}
 
 size_t read_callers(const Thread& thread, uintptr_t frame, std::span<uint64_t> callers) {
   StackReader stack(thread);
@@ -64,7 +100,7 @@ size_t read_callers(const Thread& thread, uintptr_t frame, std::span<uint64_t> c
   return depth;
 }
 
-size_t read_stack(const Thread& thread, const spool::Registers& registers,
+size_t read_stack(const Thread& thread, Stream& stream, const spool::Registers& registers,
                   std::span<spool::CodePosition> positions) {
   uintptr_t frame = thread.hook_frame.load(std::memory_order_relaxed);
   // Other code uses the register for anything.
@@ -73,10 +109,13 @@ size_t read_stack(const Thread& thread, const spool::Registers& registers,
     frame = registers[kFramePointer];
   }
   std::array<uint64_t, kMostCallers> callers;
-  const size_t depth = read_callers(
-      thread, frame, std::span(callers).first(std::min(callers.size(), positions.size())));
+  size_t depth = read_callers(thread, frame,
+                              std::span(callers).first(std::min(callers.size(), positions.size())));
   for (size_t i = 0; i < depth; ++i) {
     positions[i] = {spool::kReturnAddressKey, static_cast<int64_t>(callers[i])};
+  }
+  if (thread.tid.load(std::memory_order_relaxed) == getpid() && depth < positions.size()) {
+    if (const uint64_t key = define_top_level(stream); key != 0) positions[depth++] = {key, -1};
   }
   return depth;
 }

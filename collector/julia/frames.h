@@ -10,8 +10,12 @@ namespace gapscope::collector::julia {
 /// The return addresses above `frame`, innermost first. It trusts no pointer. Async-signal-safe.
 size_t read_callers(const Thread& thread, uintptr_t frame, std::span<uint64_t> callers);
 
-/// The same for a sample, in the form of its Python frames.
-size_t read_stack(const Thread& thread, const spool::Registers& registers,
+/// Finds where the runtime keeps the file and line of the top-level statement that it is running.
+void find_top_level(void* runtime);
+
+/// The same for a sample, in the form of its Python frames. Top-level statements are interpreted
+/// and have no return address, so the running one follows as code that is defined in `stream`.
+size_t read_stack(const Thread& thread, Stream& stream, const spool::Registers& registers,
                   std::span<spool::CodePosition> positions);
 
 }  // namespace gapscope::collector::julia

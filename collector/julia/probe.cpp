@@ -6,6 +6,7 @@
 #include "collector/core/session.h"
 #include "collector/core/symbols.h"
 #include "collector/core/threads.h"
+#include "collector/julia/frames.h"
 #include "collector/julia/products.h"
 #include "collector/sampler/new_threads.h"
 #include "trace/model/code_owner.h"
@@ -62,7 +63,7 @@ void attach() {
   void* runtime = loaded_library("libjulia-internal.so");
   void* runtimes_code = nullptr;
   const bool is_ready =
-      runtime != nullptr && find_symbol(runtime, "jl_gc_set_cb_pre_gc", runtimes_code);
+      runtime != nullptr && find_symbol(runtime, "ijl_is_initialized", runtimes_code);
   attached.store(is_ready && is_initialized() == 0);
   activate_with_native_work();
   if (!is_recording()) return attached.store(false);
@@ -71,6 +72,7 @@ void attach() {
   }
   export_value("ENABLE_GDBLISTENER", "1");
   watch_new_threads(ThreadMaker::language, runtimes_code);
+  find_top_level(runtime);
   if (!CodeObjects::find_list())
     warn("this Julia lists no compiled code, so samples have no lines");
   if (!watch_collections()) warn("Julia's garbage collections could not be recorded");

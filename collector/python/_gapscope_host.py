@@ -128,16 +128,16 @@ def guarded(loss: str, function: Callable[Arguments, Result]) -> Callable[Argume
     return call
 
 
-def observe(module: ModuleType, name: str, loss: str, listener: Callable[..., object]) -> None:
-    """Has `listener` called after the module's function, with the call's start and arguments."""
+def observe(owner: object, name: str, loss: str, listener: Callable[..., object]) -> None:
+    """Has `listener` called after the owner's function, with the call's start and arguments."""
     told = guarded(loss, listener)
     hook = spool.observed(
-        getattr(module, name),
+        getattr(owner, name),
         lambda start_ns, arguments, keywords: told(start_ns, *arguments, **keywords or {}),
     )
     if hook is None:
         raise RuntimeError("this Python lacks a part of the C API")
-    setattr(module, name, hook)
+    setattr(owner, name, hook)
 
 
 class _ImportWatcher:

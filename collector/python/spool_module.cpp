@@ -4,6 +4,7 @@
 #include "collector/core/monitor.h"
 #include "collector/core/session.h"
 #include "collector/python/code_objects.h"
+#include "collector/python/frames.h"
 #include "collector/python/objects.h"
 #include "collector/python/scripts.h"
 #include "trace/spool/host.h"
@@ -15,6 +16,8 @@ namespace gapscope::collector::python {
 extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_observed(Object* self,
                                                                             Object* arguments,
                                                                             Object* keywords) {
+  // A thread of a native pool may have entered Python anew.
+  if (Thread* thread = this_threads_slot) find_frames(*thread);
   const int64_t start_ns = spool::now_ns();
   Object* result = objects.object_call(api()->tuple_get_item(self, 0), arguments, keywords);
   if (result == nullptr) return nullptr;

@@ -21,7 +21,7 @@ constexpr size_t kEventLoopStackBytes = size_t{32} << 10U;
 std::byte* copy_stacks(const Thread& thread, Stream& stream, spool::SampleRecord& sample) {
   std::array<spool::CodePosition, python::kMaxFrames> frames;
   const bool is_julia = julia::is_attached();
-  const size_t depth = is_julia ? julia::read_stack(thread, sample.registers, frames)
+  const size_t depth = is_julia ? julia::read_stack(thread, stream, sample.registers, frames)
                                 : python::read_stack(thread, stream, frames);
   const bool is_blocked = sample.state == spool::SampleRecord::State::blocked;
   const size_t most_bytes = is_julia && is_blocked ? kEventLoopStackBytes : kStackBytes;

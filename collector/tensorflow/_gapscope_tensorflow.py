@@ -9,6 +9,7 @@ import _gapscope_tensorflow_native as native
 import _gapscope_tensorflow_traces as traces
 
 _NO_SHAPES = "TensorFlow's operators have no shapes"
+_NO_CALLBACK_LINES = "waits in Python that TensorFlow calls, as a tf.data generator, have no lines"
 
 
 def _watch_operators(runtime: ModuleType) -> None:
@@ -35,6 +36,12 @@ def _describe_tensors(variables: ModuleType) -> None:
     )
 
 
+def _watch_callbacks(script_ops: ModuleType) -> None:
+    """Observing the lookup is enough: it tells the sampler where that thread's frames are."""
+    host.observe(script_ops._py_funcs, "get", _NO_CALLBACK_LINES, lambda *_: None)
+
+
+host.after_import("tensorflow.python.ops.script_ops", _NO_CALLBACK_LINES, _watch_callbacks)
 host.after_import(
     "tensorflow.python.pywrap_tensorflow",
     "TensorFlow's threads were not sampled, so all of a tf.function counts as overhead",

@@ -1,6 +1,7 @@
 #include "recorder/decode/compiled_frames.h"
 
 #include "recorder/julia/julia_meaning.h"
+#include "trace/model/julia_source.h"
 #include "trace/spool/users_binary.h"
 #include "trace/text.h"
 

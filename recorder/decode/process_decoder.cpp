@@ -261,7 +261,8 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::SampleRecord& record, Rec
     sample.activity = Activity::autograd;
   }
   // The idle threads of TensorFlow's pools would outnumber all other samples.
-  if (sample.activity == Activity::lock && !is_set(sample.stack) && code_.loaded().tensorflow) {
+  const bool idles = sample.activity == Activity::lock || sample.activity == Activity::sleep;
+  if (idles && !is_set(sample.stack) && code_.loaded().tensorflow) {
     trace_->samples.pop_back();
     sampled.last_blocked.reset();
     return true;

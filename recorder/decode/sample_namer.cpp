@@ -117,7 +117,7 @@ Sample SampleNamer::name(const spool::SampleRecord& record, RecordBytes stacks,
                 .cost_ns = record.cost_ns};
   const AddressSpace::Loaded loaded = code.loaded();
   if (loaded.julia && !loaded.python) {
-    name_julias(record, stacks, code, sample);
+    name_julias(record, stacks, python, code, sample);
     return sample;
   }
   std::vector<FrameId> frames;
@@ -167,12 +167,16 @@ Sample SampleNamer::name(const spool::SampleRecord& record, RecordBytes stacks,
 }
 
 void SampleNamer::name_julias(const spool::SampleRecord& record, RecordBytes stacks,
-                              AddressSpace& code, Sample& sample) {
+                              PythonFrames& python, AddressSpace& code, Sample& sample) {
+  FrameId top_level{};
   std::vector<uint64_t> return_addresses;
   RecordBytes positions(stacks.take_padded(record.python_frames * sizeof(spool::CodePosition)));
   while (const auto position = positions.take<spool::CodePosition>()) {
-    if (position->code_key != spool::kReturnAddressKey) break;
-    return_addresses.push_back(static_cast<uint64_t>(position->bytecode_offset));
+    if (position->code_key == spool::kReturnAddressKey) {
+      return_addresses.push_back(static_cast<uint64_t>(position->bytecode_offset));
+    } else {
+      top_level = python.frame_at(*position);
+    }
   }
   std::vector<FrameId> all;
   std::vector<FrameId> julias;
@@ -192,6 +196,10 @@ void SampleNamer::name_julias(const spool::SampleRecord& record, RecordBytes sta
     inner_frames.push_back(native.frame);
     // Here, code outside every file is Julia's own that has not been listed yet.
     if (location.file != nullptr) inner_meanings.push_back(native.meaning);
+  }
+  if (is_set(top_level)) {
+    julias.push_back(top_level);
+    all.push_back(top_level);
   }
   sample.stack = stack_of(julias);
   sample.native_stack = stack_of(inner_frames);

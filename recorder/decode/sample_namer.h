@@ -45,8 +45,8 @@ class SampleNamer {
   };
 
   /// Fills in the stacks and the activity of a Julia thread's sample.
-  void name_julias(const spool::SampleRecord& record, RecordBytes stacks, AddressSpace& code,
-                   Sample& sample);
+  void name_julias(const spool::SampleRecord& record, RecordBytes stacks, PythonFrames& python,
+                   AddressSpace& code, Sample& sample);
   /// `frames` go from the innermost outwards.
   StackId stack_of(std::span<const FrameId> frames);
   Context context_of(StackId stack);

@@ -13,9 +13,13 @@ bool JuliaDecoder::add(const spool::JuliaCodeRecord& record, RecordBytes rest) {
 }
 
 StackId JuliaDecoder::call_site(RecordBytes callers) {
+  // Tells apart the products on one line, as in `a * b * c`.
+  const auto path = static_cast<int32_t>(std::hash<std::string_view>()(callers.rest()) >> 33U);
   while (const auto address = callers.take<uint64_t>()) {
-    for (const FrameId frame : frames_->of_julia(code_->locate(*address - 1))) {
-      if (trace_->frames[frame].owner == Owner::user) return trace_->push_frame({}, frame);
+    for (const FrameId id : frames_->of_julia(code_->locate(*address - 1))) {
+      Frame frame = trace_->frames[id];
+      frame.instruction = path;
+      if (frame.owner == Owner::user) return trace_->push_frame({}, trace_->frames.intern(frame));
     }
   }
   return {};

@@ -1,32 +1,9 @@
 #include "recorder/julia/julia_meaning.h"
 
-#include "trace/model/code_owner.h"
+#include "trace/model/julia_source.h"
 
 namespace gapscope::recorder {
 namespace {
-
-/// Pkg installs into "packages/NAME/SLUG/", with a slug of five characters.
-std::string_view package_of(std::string_view path) {
-  constexpr std::string_view kFolder = "/packages/";
-  constexpr size_t kSlugLength = 5;
-  const size_t at = path.rfind(kFolder);
-  if (at == std::string_view::npos) return {};
-  path.remove_prefix(at + kFolder.size());
-  const size_t slash = path.find('/');
-  const bool has_slug =
-      slash != std::string_view::npos && path.find('/', slash + 1) == slash + 1 + kSlugLength;
-  return has_slug ? path.substr(0, slash) : "";
-}
-
-bool differentiates(std::string_view package) {
-  return starts_with_any(package, {"Zygote", "ChainRules", "Enzyme", "Mooncake", "Tracker"});
-}
-
-bool is_framework(std::string_view package) {
-  return differentiates(package) ||
-         starts_with_any(package, {"Flux", "Lux", "NNlib", "Optimisers", "Functors", "CUDA",
-                                   "cuDNN", "GPUArrays", "KernelAbstractions"});
-}
 
 bool is_base(const JuliaFrame& frame, std::initializer_list<std::string_view> prefixes) {
   return frame.owner == Owner::standard_library && starts_with_any(frame.function, prefixes);
@@ -47,7 +24,7 @@ bool compiles(const JuliaFrame& frame) {
   return is_base(frame, {"typeinf", "abstract_call", "abstract_eval"}) ||
          (frame.owner == Owner::native &&
           contains_any(frame.file, {"/libLLVM", "/libjulia-codegen"})) ||
-         package_of(frame.file) == "GPUCompiler" ||
+         julia_package_of(frame.file) == "GPUCompiler" ||
          is_runtime(frame, {"jl_type_infer", "jl_compile_method_internal", "jl_parse", "jl_expand",
                             "jl_lower", "jl_fl_lower", "jl_macroexpand", "fl_apply", "apply_cl",
                             "jl_method_def"});
@@ -59,7 +36,7 @@ bool collects(const JuliaFrame& frame) {
 
 /// Julia's kernels are Julia code, so they are known by where they are written.
 bool works_on_arrays(const JuliaFrame& frame) {
-  if (frame.owner == Owner::framework) return package_of(frame.file) == "NNlib";
+  if (frame.owner == Owner::framework) return julia_package_of(frame.file) == "NNlib";
   if (frame.owner != Owner::standard_library) return false;
   const std::string_view name = frame.file.substr(frame.file.rfind('/') + 1);
   return name == "broadcast.jl" || name == "reducedim.jl" ||
@@ -91,8 +68,8 @@ Activity running_activity(std::span<const JuliaFrame> frames) {
     if (of_package) continue;
     if (frame.owner == Owner::library) of_package = Activity::user_native;
     if (frame.owner == Owner::framework) {
-      of_package =
-          differentiates(package_of(frame.file)) ? Activity::autograd : Activity::framework_unsplit;
+      of_package = is_julias_autodiff(julia_package_of(frame.file)) ? Activity::autograd
+                                                                    : Activity::framework_unsplit;
     }
   }
   if (in_array_code) return allocates ? Activity::allocator : Activity::kernel;
@@ -100,18 +77,6 @@ Activity running_activity(std::span<const JuliaFrame> frames) {
 }
 
 }  // namespace
-
-Owner owner_of_julia_source(std::string_view path) {
-  if (path == "none" || path.starts_with("REPL["))
-    return Owner::user;  // `julia -e`, and the prompt
-  if (!path.ends_with(".jl")) return Owner::native;
-  if (const std::string_view package = package_of(path); !package.empty()) {
-    return is_framework(package) ? Owner::framework : Owner::library;
-  }
-  // Base's files have relative paths.
-  return !path.starts_with('/') || contains(path, "/share/julia/") ? Owner::standard_library
-                                                                   : Owner::user;
-}
 
 std::string_view julia_function_in(std::string_view symbol) {
   if (!starts_with_any(symbol, {"julia_", "japi1_", "japi3_", "jfptr_", "jlcapi_"})) return {};

@@ -1,4 +1,4 @@
-// What the frames of a Julia process say: whose they are, and what their thread was doing.
+// What the frames of a Julia process say of what their thread was doing.
 #pragma once
 
 #include <optional>
@@ -8,9 +8,6 @@
 #include "trace/model/vocabulary.h"
 
 namespace gapscope::recorder {
-
-/// `native` for what is no Julia source.
-Owner owner_of_julia_source(std::string_view path);
 
 /// The function behind a symbol such as "julia_sleep_123"; empty if Julia did not compile it.
 std::string_view julia_function_in(std::string_view symbol);

@@ -110,11 +110,14 @@ def test_a_launch_gets_its_line(place):
         const DRIVER = ARGS[1]
         struct Dim3; x::UInt32; y::UInt32; z::UInt32; end
         @noinline launch(name) = ccall((:cudaLaunchKernel, DRIVER), Cint,
-            (Cstring, Dim3, Dim3, Ptr{Cvoid}, Csize_t, Ptr{Cvoid}),
+            (Ptr{UInt8}, Dim3, Dim3, Ptr{Cvoid}, Csize_t, Ptr{Cvoid}),
             name, Dim3(1, 1, 1), Dim3(1, 1, 1), C_NULL, 0, C_NULL)
         function main()
+            name = Base.unsafe_convert(Ptr{UInt8}, :_Z4spinv)
+            ccall((:__cudaRegisterFunction, DRIVER), Cvoid,
+                (Ptr{Cvoid}, Ptr{UInt8}, Ptr{Cvoid}, Ptr{UInt8}), C_NULL, name, C_NULL, name)
             for _ in 1:20
-                launch("_Z4spinv")
+                launch(name)
                 ccall((:cudaStreamSynchronize, DRIVER), Cint, (Ptr{Cvoid},), C_NULL)
             end
         end

@@ -118,7 +118,10 @@ def test_retracing_and_a_slow_pipeline_are_found(place):
                 yield [1.0, 2.0]
 
         signature = tf.TensorSpec((2,), tf.float32)
-        rows = iter(tf.data.Dataset.from_generator(slow_rows, output_signature=signature))
+        dataset = tf.data.Dataset.from_generator(slow_rows, output_signature=signature)
+        options = tf.data.Options()
+        options.experimental_optimization.inject_prefetch = False
+        rows = iter(dataset.with_options(options))
 
         @tf.function
         def train(row, rate):
@@ -137,6 +140,7 @@ def test_retracing_and_a_slow_pipeline_are_found(place):
     findings = {finding["kind"]: finding for finding in report["findings"]}
     assert findings["recompiles"]["line"] == place.line_with("train(row, 1")
     assert "argument rate" in " ".join(findings["recompiles"]["evidence"])
+    assert "as tensors" in findings["recompiles"]["advice"]
     assert "prefetch" in findings["data_loading"]["advice"]
     # Both the eager wait and the one inside the graph; one alone would be 20 ms a step.
     assert report["ledger"]["user_code"] / report["steps"]["count"] > 30e6
