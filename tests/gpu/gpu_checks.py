@@ -318,7 +318,8 @@ def record_sac(machine, seen, workload, variants, *arguments):
         assert SAC_STEPS - 10 <= run.report["steps"]["count"] <= SAC_STEPS
         ranges = {name for (name,) in run.rows("SELECT name FROM events WHERE kind = 'range'")}
         assert ranges >= set(run.result["phases_ns"]) >= {"stepping", "learning"}
-        assert (run.kernels > 0) == (machine.device == "cuda")
+        devices = [device["name"] or "" for device in run.report["totals"]["devices"].values()]
+        assert any("CPU" not in name for name in devices) == (machine.device == "cuda")
     return runs
 
 
