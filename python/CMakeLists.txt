@@ -9,7 +9,8 @@ endif()
 # Under site-packages even in the build tree, so that its frames are not taken for the user's.
 set(package ${PROJECT_BINARY_DIR}/lib/site-packages/gapscope)
 
-pybind11_add_module(_native NO_EXTRAS native/collector.cpp native/module.cpp native/traces.cpp)
+pybind11_add_module(_native NO_EXTRAS native/collector.cpp native/jobs.cpp native/module.cpp
+                    native/traces.cpp)
 target_link_libraries(_native PRIVATE gapscope_analyzers ${CMAKE_DL_LIBS})
 gapscope_link_runtime_statically(_native)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -2,6 +2,7 @@
 
 from . import _native
 from ._diff import Diff, diff
+from ._job import Job, load_job
 from ._magic import load_ipython_extension, register_if_in_ipython
 from ._marks import range, step
 from ._native import InputError
@@ -13,11 +14,13 @@ __version__ = _native.version
 __all__ = [
     "Diff",
     "InputError",
+    "Job",
     "Recording",
     "Trace",
     "diff",
     "load",
     "load_ipython_extension",
+    "load_job",
     "pause",
     "paused",
     "range",

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._trace import Format, Trace, check_choice, frame_of, load, shown_name
+from ._job import load_job
+from ._trace import Analysis, Format, check_choice, frame_of, shown_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +22,7 @@ _SIZES = ["before_ns", "after_ns", "delta_ns", "margin_ns", "within_noise"]
 class Diff:
     """What `diff` returns. Printing it shows the comparison."""
 
-    def __init__(self, before: Trace, after: Trace, per: Per) -> None:
+    def __init__(self, before: Analysis, after: Analysis, per: Per) -> None:
         check_choice(per, Per, "basis for a comparison")
         self._names = shown_name(before.path), shown_name(after.path)
         self._diff = _native.Diff(before._analysis, after._analysis, per)
@@ -61,11 +62,13 @@ class Diff:
 
 
 def diff(
-    before: Trace | str | os.PathLike[str],
-    after: Trace | str | os.PathLike[str],
+    before: Analysis | str | os.PathLike[str],
+    after: Analysis | str | os.PathLike[str],
     *,
     per: Per = "step",
 ) -> Diff:
-    """Compare two traces, each loaded or named by its path."""
-    first, second = (side if isinstance(side, Trace) else load(side) for side in (before, after))
+    """Compare two traces or jobs, each loaded or named by its path."""
+    first, second = (
+        side if isinstance(side, Analysis) else load_job(side) for side in (before, after)
+    )
     return Diff(first, second, per)

@@ -12,12 +12,14 @@ from pathlib import Path
 from . import _installation, _native
 from ._trace import Trace, settle
 
+_DEFAULT_OUTPUT = Path("gapscope-record.db")
+
 
 class Recording:
     """What `record` returns. After its block, `trace` holds the result."""
 
     def __init__(self, path: Path, full: bool, quiet: bool) -> None:
-        self.path = path
+        self.path = self._pattern = path
         self._full = full
         self._quiet = quiet
         self._recording_pid: int | None = None
@@ -30,7 +32,8 @@ class Recording:
             message = "gapscope is recording already; this block is part of that trace"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         else:
-            self.path = self.path.absolute()
+            named = _native.output_path(bytes(self._pattern), self._pattern == _DEFAULT_OUTPUT)
+            self.path = Path(os.fsdecode(named)).absolute()
             _native.start(os.fsencode(_installation.collector()), bytes(self.path), self._full)
             self._recording_pid = os.getpid()
         return self
@@ -57,7 +60,7 @@ class Recording:
 
 
 def record(
-    output: str | os.PathLike[str] = "gapscope-record.db",
+    output: str | os.PathLike[str] = _DEFAULT_OUTPUT,
     *,
     full: bool = False,
     quiet: bool = False,

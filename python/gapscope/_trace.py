@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -38,17 +39,14 @@ def shown_name(path: str | Path) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-class Trace:
-    """What `load` returns. Printing it shows the report."""
+class Analysis(ABC):
+    """A report, as text and as frames. Printing it shows the report."""
 
-    def __init__(self, path: Path) -> None:
-        settle(path)
-        self.path = path
-        self._trace = _native.load(os.fsencode(path))
+    path: Path
 
     @cached_property
-    def _analysis(self) -> _native.Report:
-        return self._trace.analyze()
+    @abstractmethod
+    def _analysis(self) -> _native.Report: ...
 
     def render(self, format: Format = "text") -> str:
         """The report as `gapscope report --format` prints it."""
@@ -60,21 +58,6 @@ class Trace:
         """The report, with the fields of its JSON form."""
         fields: dict[str, Any] = json.loads(self.render("json"))
         return fields
-
-    @cached_property
-    def events(self) -> pd.DataFrame:
-        """The `events` view by start, with `shapes`, `dtypes`, `device` and `bytes` added."""
-        import pandas as pd
-
-        columns: dict[str, Any] = {}
-        for name, column in self._trace.event_columns().items():
-            if isinstance(column, tuple):
-                columns[name] = pd.Categorical.from_codes(column[0], pd.Index(column[1], dtype=str))
-            elif name in _MAY_BE_UNKNOWN:
-                columns[name] = pd.arrays.IntegerArray(column, column < 0)
-            else:
-                columns[name] = column
-        return pd.DataFrame(columns, copy=False)
 
     @cached_property
     def ledger(self) -> pd.DataFrame:
@@ -106,12 +89,48 @@ class Trace:
         names = ["name", "operator", "file", "line", "host_ns", "own_ns", "waited_for"]
         return frame_of(self.report["waits"], names)
 
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """By rank: who waited and was waited for, with a column for each category."""
+        names = ["late_ns", "held_up_ns", "waiting_ns", "exposed_ns", "hidden_ns"]
+        rows = [row | row["communication"] | row["ledger"] for row in self.report["ranks"]]
+        frame = frame_of(rows, ["rank", "host", "pid", *names, *self.report["ledger"]])
+        return frame.astype(dict.fromkeys(names, "Int64")).set_index("rank")
+
     def _split(self, field: str, names: list[str]) -> pd.DataFrame:
         rows = [row | row["ledger"] for row in self.report[field]]
         return frame_of(rows, [*names, "total_ns", *self.report["ledger"]])
 
     def __repr__(self) -> str:
         return self.render().rstrip()
+
+
+class Trace(Analysis):
+    """What `load` returns."""
+
+    def __init__(self, path: Path) -> None:
+        settle(path)
+        self.path = path
+        self._trace = _native.load(os.fsencode(path))
+
+    @cached_property
+    def _analysis(self) -> _native.Report:
+        return self._trace.analyze()
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """The `events` view by start, with `shapes`, `dtypes`, `device` and `bytes` added."""
+        import pandas as pd
+
+        columns: dict[str, Any] = {}
+        for name, column in self._trace.event_columns().items():
+            if isinstance(column, tuple):
+                columns[name] = pd.Categorical.from_codes(column[0], pd.Index(column[1], dtype=str))
+            elif name in _MAY_BE_UNKNOWN:
+                columns[name] = pd.arrays.IntegerArray(column, column < 0)
+            else:
+                columns[name] = column
+        return pd.DataFrame(columns, copy=False)
 
 
 def frame_of(rows: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:

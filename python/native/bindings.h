@@ -5,6 +5,7 @@
 namespace gapscope::python {
 
 void bind_traces(pybind11::module_& module);
+void bind_jobs(pybind11::module_& module);
 void bind_collector(pybind11::module_& module);
 
 }  // namespace gapscope::python
