@@ -72,3 +72,14 @@ def test_first_findings(place):
     assert "hidden_sync" not in {f["kind"] for f in findings("kineto_h100_qwen_stacks.json.gz")}
     # Its seconds go to setting CUDA up, which no graph would save.
     assert findings("kineto_a100_alexnet.json.gz") == []
+
+
+def test_two_ranks_of_eight_show_which_of_them_was_late(place):
+    files = [FOLDER / f"kineto_v100_dlrm_rank{rank}.json.gz" for rank in (3, 0)]
+    report = json.loads(place.gapscope("report", *files, "--format", "json").stdout)
+    late, waiting = report["ranks"]
+    assert late["late_ns"] == pytest.approx(3_987_000, rel=0.05)
+    assert waiting["late_ns"] < 200_000
+    (finding,) = (f for f in report["findings"] if f["kind"] == "late_rank")
+    assert (finding["ranks"], finding["saving_low"]) == ([0], 0)
+    assert "ranks 1, 2, 4-7 of 8 are missing" in " ".join(report["capture"]["warnings"])
