@@ -1,5 +1,7 @@
 #include "analyzers/job/clock_fit.h"
 
+#include <map>
+
 #include "analyzers/numbers.h"
 
 namespace gapscope {
@@ -11,6 +13,8 @@ using Collectives = std::span<const Collective>;
 /// give no hint.
 constexpr int64_t kMostShift = 128;
 constexpr int64_t kPairsToJudgeShift = 256;
+/// A lost collective makes even the right shift rough.
+constexpr size_t kMostShiftsToTry = 8;
 constexpr size_t kPairsToFollowOffset = 9;
 constexpr int64_t kSlackNs = 100 * kMicrosecondNs;
 /// Twice what a poor crystal is off by.
@@ -50,23 +54,24 @@ struct Shifted {
   [[nodiscard]] size_t size() const { return std::min(reference.size(), own.size()); }
   Pair operator[](size_t index) const { return {reference[index], own[index]}; }
 
-  /// How much the offset jumps from pair to pair. Steps vary in length, so it is least for the
-  /// right shift; drift hardly adds to it.
-  [[nodiscard]] double roughness_ns() const {
-    const size_t count = std::min<size_t>(size(), kPairsToJudgeShift);
-    size_t unlike = 0;
-    double jumps_ns = 0;
-    for (size_t i = 0; i < count; ++i) {
-      unlike += reference[i].kind != own[i].kind ? 1U : 0U;
-      jumps_ns += std::abs(static_cast<double>((*this)[i].offset_ns()) -
-                           static_cast<double>((*this)[i > 0 ? i - 1 : 0].offset_ns()));
-    }
-    return count == 0 || 4 * unlike > count ? HUGE_VAL : jumps_ns / static_cast<double>(count);
-  }
-
   Collectives reference;
   Collectives own;
 };
+
+/// How much the offset jumps from pair to pair. Steps vary in length, so it is least for the right
+/// pairs; drift hardly adds to it.
+template <typename Pairs>
+double roughness_ns(const Pairs& pairs) {
+  const size_t count = std::min<size_t>(pairs.size(), kPairsToJudgeShift);
+  size_t unlike = 0;
+  double jumps_ns = 0;
+  for (size_t i = 0; i < count; ++i) {
+    unlike += pairs[i].reference.kind != pairs[i].own.kind ? 1U : 0U;
+    jumps_ns += std::abs(static_cast<double>(pairs[i].offset_ns()) -
+                         static_cast<double>(pairs[i > 0 ? i - 1 : 0].offset_ns()));
+  }
+  return count == 0 || 4 * unlike > count ? HUGE_VAL : jumps_ns / static_cast<double>(count);
+}
 
 /// The shift that holds if the clocks agree already, where the two overlap in time.
 std::optional<int64_t> shift_by_time(Collectives reference, Collectives own) {
@@ -77,14 +82,16 @@ std::optional<int64_t> shift_by_time(Collectives reference, Collectives own) {
          (std::ranges::lower_bound(own, from_ns, {}, end_of) - own.begin());
 }
 
-std::optional<Shifted> best_shift(Collectives reference, Collectives own) {
-  std::optional<Shifted> best;
-  double least_ns = HUGE_VAL;
+struct Candidate {
+  Shifted shifted;
+  double handicap = 1;
+};
+
+std::vector<Candidate> likely_shifts(Collectives reference, Collectives own) {
+  std::multimap<double, Candidate> by_roughness;
   const auto consider = [&](const Shifted& shifted, double handicap) {
-    const double roughness_ns = handicap * shifted.roughness_ns();
-    if (roughness_ns >= least_ns) return;
-    least_ns = roughness_ns;
-    best = shifted;
+    const double roughness = handicap * roughness_ns(shifted);
+    if (std::isfinite(roughness)) by_roughness.emplace(roughness, Candidate{shifted, handicap});
   };
   const size_t shorter = std::min(reference.size(), own.size());
   consider({reference, own, 0}, 1);
@@ -97,7 +104,11 @@ std::optional<Shifted> best_shift(Collectives reference, Collectives own) {
     const Shifted shifted(reference, own, shift);
     if (shifted.size() >= 4 && 2 * shifted.size() >= shorter) consider(shifted, 2);
   }
-  return best;
+  std::vector<Candidate> likely;
+  for (const auto& [roughness, candidate] : by_roughness) {
+    if (likely.size() < kMostShiftsToTry) likely.push_back(candidate);
+  }
+  return likely;
 }
 
 /// Walks both, passing over a collective that the other lacks. Empty if that is too often so.
@@ -161,6 +172,32 @@ Clock clock_of(std::span<const Pair> pairs) {
   return clock;
 }
 
+std::vector<Pair> smoothest_pairs(Collectives reference, Collectives own) {
+  std::vector<Pair> best;
+  double least_ns = HUGE_VAL;
+  for (const auto& [shifted, handicap] : likely_shifts(reference, own)) {
+    std::vector<Pair> pairs = pair_up(shifted);
+    const double roughness = handicap * roughness_ns(pairs);
+    if (roughness >= least_ns) continue;
+    least_ns = roughness;
+    best = std::move(pairs);
+  }
+  return best;
+}
+
+/// Of the fewer of the two, those that end together with one of the other's.
+double share_ending_together(Collectives reference, Collectives own, const Clock& clock,
+                             int64_t within_ns) {
+  const auto end_of = [](const Collective& each) { return each.at.end_ns; };
+  const auto has_peer = [&](const Collective& each) {
+    const int64_t end_ns = clock.in_job_time(each.at).end_ns;
+    const auto peer = std::ranges::lower_bound(reference, end_ns - within_ns, {}, end_of);
+    return peer != reference.end() && peer->at.end_ns <= end_ns + within_ns;
+  };
+  return ratio(std::ranges::count_if(own, has_peer),
+               std::min(std::ssize(reference), std::ssize(own)));
+}
+
 }  // namespace
 
 int64_t Clock::offset_at(int64_t time_ns) const {
@@ -182,22 +219,30 @@ Interval Clock::in_job_time(Interval own) const {
   return {start_ns, std::max(moved(own.end_ns), start_ns + (own.empty() ? 0 : 1))};
 }
 
-std::optional<Clock> fit_clock(Collectives reference, Collectives own, const Clock* likely) {
+std::optional<Clock> fit_clock(Collectives reference, Collectives own, const ClockHints& hints) {
   if (reference.empty() || own.empty()) return {};
-  const std::optional<Shifted> shifted = best_shift(reference, own);
-  std::vector<Pair> pairs = shifted ? pair_up(*shifted) : std::vector<Pair>();
+  const Clock same{hints.of_reference.knots};
+  const int64_t same_end_ns = hints.shares_host ? 5 * kSlackNs : kSlackNs / 5;
+  // Collectives that the two do not share would pull a fit away from a clock that is right.
+  if (!hints.is_one_group &&
+      share_ending_together(reference, own, same, same_end_ns) >= 1 - kLeastPaired)
+    return Clock{same.knots, hints.shares_host ? 0 : same_end_ns};
+  std::vector<Pair> pairs = smoothest_pairs(reference, own);
   if (pairs.empty()) return {};
   // A root may leave before the others come, so its times bound nothing.
   const auto has_root = [](const Pair& pair) { return !awaits_all(pair.own.kind); };
   if (2 * std::ranges::count_if(pairs, has_root) <= std::ssize(pairs))
     std::erase_if(pairs, has_root);
-  const auto is_as_likely = [&](const Pair& pair) {
-    return pair.allows(likely->offset_at(pair.own.at.end_ns), 0);
+  const auto is_allowed = [&](const Pair& pair) {
+    return pair.allows(hints.of_reference.offset_at(pair.own.at.end_ns), 0);
   };
-  if (likely != nullptr &&
-      ratio(std::ranges::count_if(pairs, is_as_likely), std::ssize(pairs)) > 0.98)
-    return *likely;
-  return clock_of(pairs);
+  if (hints.shares_host &&
+      ratio(std::ranges::count_if(pairs, is_allowed), std::ssize(pairs)) > 0.98)
+    return same;
+  Clock fitted = clock_of(pairs);
+  if (!hints.is_one_group && share_ending_together(reference, own, fitted, kSlackNs) < kLeastPaired)
+    return {};
+  return fitted;
 }
 
 }  // namespace gapscope

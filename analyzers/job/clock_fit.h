@@ -25,9 +25,17 @@ struct Clock {
   [[nodiscard]] Interval in_job_time(Interval own) const;
 };
 
-/// Both are the collectives of one group, by end, and `reference` has the job's time. `likely` is
-/// taken if it fits. Nothing if the two are not the same collectives.
+struct ClockHints {
+  const Clock& of_reference;
+  /// Then the reference's clock is taken if it fits.
+  bool shares_host = false;
+  /// Otherwise some of the collectives may be of groups that only one of the two is in.
+  bool is_one_group = false;
+};
+
+/// Both are collectives by end, and `reference` has the job's time. Nothing if the two are not the
+/// same collectives.
 std::optional<Clock> fit_clock(std::span<const Collective> reference,
-                               std::span<const Collective> own, const Clock* likely);
+                               std::span<const Collective> own, const ClockHints& hints);
 
 }  // namespace gapscope

@@ -92,9 +92,12 @@ class Aligner {
       // One number twice is two jobs, or two attempts at one.
       if (states_[rank].origin || (other.rank != kUnknown && other.rank == known.rank)) continue;
       ++states_[rank].attempts;
-      const bool shares_host = !other.host.empty() && other.host == known.host;
-      std::optional<Clock> clock = fit_clock(reference, of_group(other.log, group),
-                                             shares_host ? &known_state.clock : nullptr);
+      std::optional<Clock> clock =
+          fit_clock(reference, of_group(other.log, group),
+                    {.of_reference = known_state.clock,
+                     .shares_host = !other.host.empty() && other.host == known.host,
+                     .is_one_group =
+                         !group.empty() || (known.log.has_only_world && other.log.has_only_world)});
       if (!clock) continue;
       clock->margin_ns += known_state.clock.margin_ns;
       set_clock(rank, *clock, known_state.origin.value_or(from));

@@ -91,11 +91,11 @@ class Search {
     return report_.number_of(report_.ranks[rank]);
   }
 
-  /// A share of a rank's time, as a duration of the job's step.
-  [[nodiscard]] std::string a_step(double share) const {
-    const bool has_steps = report_.steps().source != StepSource::whole_run;
-    return duration(scaled(report_.steady_ns / report_.step_count(), share)) +
-           (has_steps ? " a step" : "");
+  /// A share of a rank's time, as a part of its mean step.
+  [[nodiscard]] std::string a_step(double share, uint32_t rank) const {
+    const RankSummary& own = report_.ranks[rank];
+    return duration(scaled(own.ledger.total_ns() / std::max<int64_t>(1, own.steps.count), share)) +
+           (own.steps.source != StepSource::whole_run ? " a step" : "");
   }
 
   /// The largest share of its time that any rank waits for the suspects' task, even through others.
@@ -143,17 +143,17 @@ class Search {
   }
 
   void describe(const Suspects& suspects, double longest_wait, Finding& finding) const {
+    const uint32_t rank = suspects.ranks.front();
+    const Lateness& lateness = lateness_[rank];
+    const std::string wait = a_step(longest_wait, lateness.waiter);
     std::string who = ranks_phrase(finding.ranks);
     who.front() = 'R';
     const bool is_one = finding.ranks.size() == 1;
     finding.summary =
         suspects.take_turns
-            ? sentence("{} take turns at being late, and each waits up to {}", who,
-                       a_step(longest_wait))
-            : sentence("{} {} late: the others wait {} for {}", who, is_one ? "is" : "are",
-                       a_step(longest_wait), is_one ? "it" : "them");
-    const uint32_t rank = suspects.ranks.front();
-    const Lateness& lateness = lateness_[rank];
+            ? sentence("{} take turns at being late, and each waits up to {}", who, wait)
+            : sentence("{} {} late: the others wait {} for {}", who, is_one ? "is" : "are", wait,
+                       is_one ? "it" : "them");
     if (const Excess* cause = lateness.main_cause()) {
       finding.place = cause->task.place;
       finding.evidence = {evidence_of(*cause, rank, suspects.take_turns)};
@@ -186,8 +186,8 @@ class Search {
     const uint32_t waiter = lateness_[rank].waiter;
     const double of_waiter = share_on(task, waiter);
     return sentence("Rank {} spends {} {}, and rank {} {}.", number(rank),
-                    a_step(share_on(task, rank)), what, number(waiter),
-                    of_waiter > 0 ? a_step(of_waiter) : "none");
+                    a_step(share_on(task, rank), rank), what, number(waiter),
+                    of_waiter > 0 ? a_step(of_waiter, waiter) : "none");
   }
 
   const Report& report_;

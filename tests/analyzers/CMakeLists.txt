@@ -1,6 +1,7 @@
 gapscope_test(analyzer_tests
   SOURCES compiles_test.cpp device_test.cpp diff_test.cpp findings_test.cpp host_test.cpp
-          properties_test.cpp regression_test.cpp render_test.cpp replay_test.cpp
+          job_test.cpp properties_test.cpp regression_test.cpp render_test.cpp
+          replay_test.cpp
   LIBRARIES gapscope_analyzers)
 # gtest's EXPECT_NEAR takes doubles.
 target_compile_options(analyzer_tests PRIVATE -Wno-conversion)
