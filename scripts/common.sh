@@ -39,8 +39,7 @@ ensure_venv() {
   [[ -e $stamp && -x $folder/bin/python ]] && return
   say "Installing $* into $folder"
   [[ -x $folder/bin/pip ]] || "$python" -m venv "$folder"
-  "$folder/bin/python" -m pip install --quiet "$@"
-  touch "$stamp"
+  "$folder/bin/python" -m pip install --quiet "$@" && touch "$stamp"
 }
 
 # Sets $venv to the shared environment with PyTorch.
@@ -68,8 +67,7 @@ set_up_development() {
 set_up_other_frameworks() {
   # Apart from the others, whose NumPy and protobuf it would pin. It is late for each new Python.
   local version=${venv##*-}
-  "$BASH" -c 'source "$0"; ensure_venv "$@"' scripts/common.sh \
-    "$cache/tensorflow-$version" "$venv/bin/python" tensorflow-cpu ||
+  ensure_venv "$cache/tensorflow-$version" "$venv/bin/python" tensorflow-cpu ||
     say "TensorFlow could not be installed for Python $version, so its tests will be skipped."
   if command -v julia >/dev/null || [[ -x $cache/julia/bin/julia ]]; then
     return

@@ -52,15 +52,17 @@ template <typename... Arguments>
   const int64_t start_ns = window_is_open.load(std::memory_order_relaxed) ? spool::now_ns() : 0;
   thread->hook_frame.store(frame, std::memory_order_relaxed);
   hosts(arguments...);
+  if (start_ns != 0) {
+    record(*thread,
+           {.time_ns = start_ns,
+            .rows = sizes[0],
+            .inner = sizes[1],
+            .columns = sizes[2],
+            .element_bytes = routine.element_bytes},
+           frame);
+  }
+  // Last, or a tail call would give up the frame that `record` reads.
   thread->hook_frame.store(0, std::memory_order_relaxed);
-  if (start_ns == 0) return;
-  record(*thread,
-         {.time_ns = start_ns,
-          .rows = sizes[0],
-          .inner = sizes[1],
-          .columns = sizes[2],
-          .element_bytes = routine.element_bytes},
-         frame);
 }
 
 std::array<int64_t, 3> vector_product_sizes(const char* transposed, Size m, Size n) {

@@ -26,7 +26,7 @@ def test_a_known_split_is_found(place):
             total
         end
         function main()
-            a = rand(Float32, 800, 800)
+            a = rand(Float32, 640, 640)
             product = similar(a)
             spent = zeros(3)
             for _ in 1:60
@@ -35,7 +35,7 @@ def test_a_known_split_is_found(place):
                 t1 = time()
                 a[1] = own_work(500_000) / 10
                 t2 = time()
-                product = a * a
+                product = a * a * a
                 spent .+= (t1 - t0, t2 - t1, time() - t2)
             end
             spent
@@ -54,8 +54,8 @@ def test_a_known_split_is_found(place):
     assert top_line(report, "compute") == line_with(place, "a * a")
     hottest = max(report["lines"], key=lambda line: line["ledger"]["user_code"])
     assert (hottest["function"], hottest["file"]) == ("own_work", str(place.folder / "program.jl"))
-    products = "SELECT DISTINCT shapes FROM event_details WHERE name = 'matmul'"
-    assert place.rows(products) == [("[[800,800],[800,800]]",)]
+    products = "SELECT DISTINCT shapes, line FROM event_details WHERE name = 'matmul'"
+    assert place.rows(products) == [("[[640,640],[640,640]]", line_with(place, "a * a"))]
 
 
 def test_collections_and_compiling_agree_with_julias_own_count(place):
