@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "collector/core/loader_lock.h"
 #include "collector/core/monitor.h"
 #include "collector/core/recorder_launch.h"
 #include "collector/core/threads.h"
@@ -23,6 +24,8 @@ namespace {
 std::atomic<const Settings*> current_settings{nullptr};
 std::atomic<bool> standing_by{false};
 pid_t recording_pid = 0;
+/// The process that the library was loaded into; any other is the child of a fork.
+pid_t first_pid = 0;
 bool monitored = false;
 std::atomic<bool> has_native_work{false};
 
@@ -52,7 +55,15 @@ bool open_spool() {
   file->publish();
   current_spool.store(file);
   monitored = false;
-  watch_if_worthwhile();
+  if (header.pid == first_pid || can_list_libraries()) {
+    watch_if_worthwhile();
+    return true;
+  }
+  warn("a child was not recorded, because it was forked while another thread loaded a library");
+  note_exit();
+  current_spool.store(nullptr);
+  header.closed.store(1);
+  file->detach();
   return true;
 }
 
@@ -111,6 +122,7 @@ std::string start_locked() {
 }  // namespace
 
 void stand_by(Settings settings) {
+  first_pid = getpid();
   pthread_key_t key{};
   if (pthread_key_create(&key, on_first_threads_exit) == 0) pthread_setspecific(key, &standing_by);
   current_settings.store(new Settings(std::move(settings)));

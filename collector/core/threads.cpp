@@ -70,7 +70,10 @@ Thread* register_this_thread() {
     spool->count_drop();
     return nullptr;
   }
-  pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
+  clockid_t cpu_clock = 0;
+  pthread_getcpuclockid(pthread_self(), &cpu_clock);
+  // The monitor may still be looking at the slot's last thread.
+  std::atomic_ref(thread->cpu_clock).store(cpu_clock);
   find_stack(*thread);
   thread->python_state.store(0);
   thread->hook_frame.store(0);

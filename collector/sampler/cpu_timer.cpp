@@ -110,7 +110,7 @@ void start_cpu_timer(Thread& thread) {
   event.sigev_signo = kSignal;
   event._sigev_un._tid = thread.tid.load();
   int32_t timer = 0;
-  if (syscall(SYS_timer_create, thread.cpu_clock, &event, &timer) != 0) {
+  if (syscall(SYS_timer_create, std::atomic_ref(thread.cpu_clock).load(), &event, &timer) != 0) {
     problem.store("this system refuses CPU timers, so running code was not sampled");
     return;
   }

@@ -40,6 +40,10 @@ bool find_blocked_state(int32_t tid, SampleRecord& sample) {
   return true;
 }
 
+int64_t cpu_ns_of(Thread& thread) {
+  return spool::clock_ns(std::atomic_ref(thread.cpu_clock).load());
+}
+
 }  // namespace
 
 template <typename Visit>
@@ -50,13 +54,13 @@ void ThreadWatcher::for_each_thread(const Visit& visit) {
     const int32_t tid = slots[slot].tid.load();
     if (tid <= 0) continue;
     if (seen_[slot].tid != tid) seen_[slot] = {.tid = tid};
-    const int64_t cpu_ns = spool::clock_ns(slots[slot].cpu_clock);
+    const int64_t cpu_ns = cpu_ns_of(slots[slot]);
     if (cpu_ns > 0) visit(slots[slot], seen_[slot], cpu_ns);  // else it has just ended
   }
 }
 
 void ThreadWatcher::sample_blocked_threads(Stream& stream) {
-  for_each_thread([&](const Thread& thread, Seen& seen, int64_t cpu_ns) {
+  for_each_thread([&](Thread& thread, Seen& seen, int64_t cpu_ns) {
     SampleRecord sample{.time_ns = spool::now_ns(), .tid = seen.tid, .system_call = -1};
     if (cpu_ns == seen.blocked_at_cpu_ns) {
       sample.state = SampleRecord::State::still_blocked;
@@ -71,7 +75,7 @@ void ThreadWatcher::sample_blocked_threads(Stream& stream) {
     sample.state = SampleRecord::State::blocked;
     std::byte* end = copy_stacks(thread, stream, sample);
     // If the thread has run meanwhile, the copy may be torn.
-    if (end == nullptr || spool::clock_ns(thread.cpu_clock) != cpu_ns) return;
+    if (end == nullptr || cpu_ns_of(thread) != cpu_ns) return;
     stream.commit(sample, end);
     seen.blocked_at_cpu_ns = cpu_ns;
     seen.blocked_since_ns = sample.time_ns;

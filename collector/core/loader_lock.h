@@ -1,0 +1,31 @@
+#pragma once
+
+#include <link.h>
+#include <pthread.h>
+
+#include <csignal>
+
+#include "trace/spool/host.h"
+
+namespace gapscope::collector {
+
+/// Whether the loaded libraries can be listed. In the child of a fork, glibc leaves their list
+/// locked for ever if another thread was using it. Only a thread that we can spare may find out.
+inline bool can_list_libraries() {
+  const auto list = [](void* /*unused*/) -> void* {
+    dl_iterate_phdr([](dl_phdr_info*, size_t, void*) { return 1; }, nullptr);
+    return nullptr;
+  };
+  sigset_t all;
+  sigset_t hosts;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &hosts);
+  pthread_t scout{};
+  const bool started = pthread_create(&scout, nullptr, list, nullptr) == 0;
+  pthread_sigmask(SIG_SETMASK, &hosts, nullptr);
+  const int64_t deadline_ns = spool::clock_ns(CLOCK_REALTIME) + 2 * spool::kSecondNs;
+  const timespec deadline{deadline_ns / spool::kSecondNs, deadline_ns % spool::kSecondNs};
+  return !started || pthread_timedjoin_np(scout, nullptr, &deadline) == 0;
+}
+
+}  // namespace gapscope::collector
