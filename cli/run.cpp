@@ -168,7 +168,8 @@ int set_paused(const fs::path& trace, bool paused) {
   std::this_thread::sleep_for(lead);
   log.read();
   if (!paused && !log.is_scheduled(time_ns))
-    complain("note: nothing is recorded before the run's --delay has passed, or after its --duration");
+    complain(
+        "note: nothing is recorded before the run's --delay has passed, or after its --duration");
   return 0;
 }
 

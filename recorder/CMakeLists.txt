@@ -8,6 +8,7 @@ gapscope_library(gapscope_recorder
   decode/line_table.cpp
   decode/process_decoder.cpp
   decode/python_frames.cpp
+  decode/range_names.cpp
   decode/sample_namer.cpp
   decode/source_files.cpp
   decode/tensor_links.cpp

@@ -16,10 +16,27 @@ struct Unit {
   double factor;
 };
 
-constexpr auto kSizeUnits = std::to_array<Unit>({{"", 1}, {"b", 1}, {"k", 1e3}, {"kb", 1e3}, {"kib", 0x1p10},
-    {"m", 1e6}, {"mb", 1e6}, {"mib", 0x1p20}, {"g", 1e9}, {"gb", 1e9}, {"gib", 0x1p30}, {"t", 1e12}, {"tb", 1e12}, {"tib", 0x1p40}});
-constexpr auto kTimeUnits = std::to_array<Unit>(
-    {{"", 1e9}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}});
+constexpr auto kSizeUnits = std::to_array<Unit>({{"", 1},
+                                                 {"b", 1},
+                                                 {"k", 1e3},
+                                                 {"kb", 1e3},
+                                                 {"kib", 0x1p10},
+                                                 {"m", 1e6},
+                                                 {"mb", 1e6},
+                                                 {"mib", 0x1p20},
+                                                 {"g", 1e9},
+                                                 {"gb", 1e9},
+                                                 {"gib", 0x1p30},
+                                                 {"t", 1e12},
+                                                 {"tb", 1e12},
+                                                 {"tib", 0x1p40}});
+constexpr auto kTimeUnits = std::to_array<Unit>({{"", 1e9},
+                                                 {"ms", 1e6},
+                                                 {"s", 1e9},
+                                                 {"m", 60e9},
+                                                 {"min", 60e9},
+                                                 {"h", 3600e9},
+                                                 {"d", 86400e9}});
 
 std::optional<int64_t> parse_quantity(std::string_view text, std::span<const Unit> units) {
   constexpr double kLargest = 1e17;
@@ -50,13 +67,13 @@ Limits limits_from_environment() {
     const char* text = std::getenv(name);
     if (text == nullptr || *text == '\0') return std::optional<int64_t>();
     const std::optional<int64_t> value = parse(text);
-    if (!value) limits.warnings.push_back(fmt::format("{} was ignored; {}", name, advice));
+    if (!value) limits.warnings.push_back(fmt::format("GAPSCOPE_{} was ignored; {}", name, advice));
     return value;
   };
   limits.max_size_bytes =
-      read("GAPSCOPE_MAX_SIZE", parse_size_bytes, kSizeAdvice).value_or(limits.max_size_bytes);
-  limits.delay_ns = read("GAPSCOPE_DELAY", parse_time_ns, kTimeAdvice).value_or(0);
-  limits.duration_ns = read("GAPSCOPE_DURATION", parse_time_ns, kTimeAdvice);
+      read("MAX_SIZE", parse_size_bytes, kSizeAdvice).value_or(limits.max_size_bytes);
+  limits.delay_ns = read("DELAY", parse_time_ns, kTimeAdvice).value_or(0);
+  limits.duration_ns = read("DURATION", parse_time_ns, kTimeAdvice);
   return limits;
 }
 

@@ -25,7 +25,7 @@ std::optional<int64_t> parse_size_bytes(std::string_view text);
 /// "30s", "500ms", "10m", "2h", "1d" or a number of seconds.
 std::optional<int64_t> parse_time_ns(std::string_view text);
 
-/// A variable that makes no sense is ignored, with a warning.
+/// As the collector hands them to its recorder. One that makes no sense is ignored, with a warning.
 Limits limits_from_environment();
 
 }  // namespace gapscope::recorder

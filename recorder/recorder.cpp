@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <fstream>
+#include <iterator>
 #include <sstream>
 #include <thread>
 
@@ -55,6 +56,25 @@ bool has_ended(const spool::FileHeader& header) {
 
 fs::path definitions_beside(fs::path spool_file) {
   return spool_file.replace_extension(".definitions");
+}
+
+/// What a successor needs of a spool is kept in the metadata, so that it changes together with
+/// the rows.
+constexpr std::string_view kStatePrefix = "spool ";
+
+std::string state_key(const fs::path& spool_file, std::string_view part) {
+  return fmt::format("{}{} {}", kStatePrefix, spool_file.filename().string(), part);
+}
+
+void forget_states(Trace& trace) {
+  std::erase_if(trace.metadata,
+                [](const auto& entry) { return entry.first.starts_with(kStatePrefix); });
+}
+
+std::vector<int64_t> stored_numbers(const Trace& trace, const std::string& key) {
+  const auto entry = trace.metadata.find(key);
+  std::istringstream text(entry != trace.metadata.end() ? entry->second : "");
+  return {std::istream_iterator<int64_t>(text), std::istream_iterator<int64_t>()};
 }
 
 /// Goes on without the lock where the file system has none, or another program holds it.
@@ -118,7 +138,8 @@ Recorder::Recorder(const fs::path& output, const SpoolFolder& folder)
       context_(trace_) {
   context_.stored_events = keeper_->next_position();
   if (trace_.processes.id_limit() > 1) {
-    trace_.capture.warn("the recorder was interrupted; events that were open then are missing");
+    trace_.capture.warn(
+        "the recorder was interrupted; device work or a summary that it still held may be missing");
   }
 }
 
@@ -142,6 +163,8 @@ void Recorder::find_new_spools() {
     definitions << std::ifstream(definitions_beside(path), std::ios::binary).rdbuf();
     source->decoder.decode(0, definitions.str());
     source->decoder.take_definitions();
+    source->reader->skip_to(stored_numbers(trace_, state_key(path, "read")));
+    source->decoder.reopen(stored_numbers(trace_, state_key(path, "open")));
     sources_[path] = std::move(source);
   }
 }
@@ -188,8 +211,13 @@ bool Recorder::poll() {
 }
 
 void Recorder::store() {
+  forget_states(trace_);
   for (auto& [path, source] : sources_) {
     source->decoder.link_tensors();
+    trace_.metadata[state_key(path, "read")] =
+        fmt::format("{}", fmt::join(source->reader->progress(), " "));
+    trace_.metadata[state_key(path, "open")] =
+        fmt::format("{}", fmt::join(source->decoder.left_open(), " "));
     if (const std::string added = source->decoder.take_definitions(); !added.empty()) {
       std::ofstream(definitions_beside(path), std::ios::binary | std::ios::app) << added;
     }
@@ -270,6 +298,7 @@ void Recorder::finish() {
   }
   hand_over();
   trace_.metadata.erase(kSpoolFolderKey);
+  forget_states(trace_);
   write_when_possible();
   keeper_->close();
   folder_->remove();

@@ -77,6 +77,25 @@ bool SpoolReader::read(const Visit& visit) {
   return true;
 }
 
+std::vector<int64_t> SpoolReader::progress() const {
+  std::vector<int64_t> numbers;
+  for (const auto& [index, bytes] : read_bytes_) {
+    const spool::Chunk& chunk = spool::chunk_at(*header_, index);
+    numbers.insert(numbers.end(), {chunk.stream, chunk.sequence, bytes});
+  }
+  return numbers;
+}
+
+void SpoolReader::skip_to(std::span<const int64_t> progress) {
+  const std::vector<Pending> pending = pending_chunks();
+  for (; progress.size() >= 3; progress = progress.subspan(3)) {
+    const auto chunk = std::ranges::find_if(pending, [&](const Pending& each) {
+      return each.stream == progress[0] && each.sequence == progress[1];
+    });
+    if (chunk != pending.end()) read_bytes_[chunk->index] = static_cast<uint32_t>(progress[2]);
+  }
+}
+
 void SpoolReader::release() {
   for (const auto& [index, bytes] : read_bytes_) {
     spool::chunk_at(*header_, index).stored_bytes = bytes;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -57,6 +58,11 @@ class SpoolReader {
 
   /// Declares all that was read to be stored, and hands the finished chunks back to the process.
   void release();
+
+  /// How far the chunks have been read since the last release. Stored together with what was read,
+  /// it lets a successor skip that even if the release never came.
+  [[nodiscard]] std::vector<int64_t> progress() const;
+  void skip_to(std::span<const int64_t> progress);
 
   [[nodiscard]] size_t unreleased_chunks() const { return finished_.size(); }
   [[nodiscard]] spool::FileHeader& header() const { return *header_; }

@@ -1,5 +1,6 @@
 #include "analyzers/stretches/report_sum.h"
 
+#include <functional>
 #include <tuple>
 
 #include "analyzers/job/log_collectives.h"
@@ -12,6 +13,7 @@ constexpr size_t kTrendPoints = 240;
 constexpr size_t kMostFindings = 50;
 constexpr size_t kMostWaits = 10;
 constexpr size_t kMostNotes = 20;
+constexpr size_t kMostTableRows = 300;
 /// Of the whole run; a finding of one stretch may be next to nothing in it.
 constexpr double kLeastSaving = 0.03;
 
@@ -110,6 +112,31 @@ void regroup(std::vector<Wait>& longest_first) {
   longest_first = std::move(kept);
 }
 
+/// Returns the sum of the rows that were dropped.
+template <typename Key, typename Value, typename Weight>
+Value keep_heaviest(std::map<Key, Value>& table, const Weight& weight_of) {
+  Value rest{};
+  if (table.size() <= 2 * kMostTableRows) return rest;
+  std::vector<std::pair<Key, Value>> rows(table.begin(), table.end());
+  std::ranges::stable_sort(rows, std::greater(),
+                           [&](const auto& row) { return std::invoke(weight_of, row.second); });
+  for (const auto& [key, value] : std::span(rows).subspan(kMostTableRows)) {
+    rest += value;
+    table.erase(key);
+  }
+  return rest;
+}
+
+/// What is dropped counts as the time with no line, or no operator.
+void shorten(Breakdown& breakdown) {
+  const auto fold = [](auto& table) {
+    const Ledger rest = keep_heaviest(table, &Ledger::total_ns);
+    if (rest.total_ns() > 0) table[{}] += rest;
+  };
+  fold(breakdown.lines);
+  fold(breakdown.operators);
+}
+
 template <typename Row>
 void keep_first(std::vector<Row>& rows, size_t most) {
   if (rows.size() > most) rows.resize(most);
@@ -122,7 +149,11 @@ ReportSum ReportSum::of(Report stretch) {
   for (RankSummary& rank : sum.report.ranks) {
     StepHistory& history = sum.histories[rank.pid];
     if (rank.steps.count == 0) continue;
-    history.counts[to_three_digits(rank.steps.median_ns)] = rank.steps.count;
+    if (std::ssize(rank.steps.trend_ns) == rank.steps.count) {
+      for (const int64_t step_ns : rank.steps.trend_ns) ++history.counts[to_three_digits(step_ns)];
+    } else {
+      history.counts[to_three_digits(rank.steps.median_ns)] = rank.steps.count;
+    }
     const double steps = ratio(rank.steps.count, std::ssize(rank.steps.trend_ns));
     for (const int64_t mean_ns : std::exchange(rank.steps.trend_ns, {}))
       history.runs.push_back({steps, steps * static_cast<double>(mean_ns)});
@@ -162,6 +193,9 @@ void ReportSum::append(ReportSum later) {
   report.trailing_ns = 0;
   merge(report, std::move(other));
   regroup(report.waits);
+  shorten(report.steady);
+  shorten(report.device.starved);
+  keep_heaviest(report.calls_per_step, std::identity());
   keep_first(report.findings.ranked, kMostFindings);
   keep_first(report.findings.cleared, kMostNotes);
   keep_first(report.capture.warnings, kMostNotes);

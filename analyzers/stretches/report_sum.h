@@ -12,7 +12,7 @@ struct StepRun {
 };
 
 struct StepHistory {
-  /// By the median step of their stretch, to three digits.
+  /// By their length, to three digits; in a stretch of very many, by its median step.
   std::map<int64_t, int64_t> counts;
   std::vector<StepRun> runs;
 };

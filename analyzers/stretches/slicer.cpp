@@ -25,7 +25,8 @@ bool may_be_cut(const Label& label, Interval event, Interval stretch) {
   const bool is_cut_at_end = event.end_ns > stretch.end_ns;
   if (label.role == Role::step_mark || label.role == Role::profiler_step)
     return !is_cut_at_start && !is_cut_at_end;
-  if (!is_cut_at_end || label.kind == EventKind::compile || label.kind == EventKind::gc) return true;
+  if (!is_cut_at_end || label.kind == EventKind::compile || label.kind == EventKind::gc)
+    return true;
   return is_cut_at_start && label.role != Role::optimizer_step;
 }
 
@@ -86,8 +87,9 @@ Slicer::Slicer(const Trace& whole, std::vector<Interval> stretches)
   sort(whole.thread_clocks, &Rows::clocks, [](const ThreadClock& clock) {
     return Interval{clock.time_ns - kClockMarginNs, clock.time_ns + kClockMarginNs};
   });
-  sort(whole.windows, &Rows::windows,
-       [](const Window& window) { return Interval{window.start_ns, window.end_ns}; });
+  sort(whole.windows, &Rows::windows, [](const Window& window) {
+    return Interval{window.start_ns, window.end_ns};
+  });
   sort(whole.tensor_edges, &Rows::edges, [&](const TensorEdge& edge) {
     return instant(whole.events[static_cast<size_t>(edge.consumer)].start_ns);
   });
@@ -166,7 +168,8 @@ void Slicer::fill(size_t stretch, Trace& part) const {
 
   const auto moved = [&](int64_t position) {
     const auto found = std::ranges::lower_bound(rows.events, position);
-    return found != rows.events.end() && *found == position ? found - rows.events.begin() : kUnknown;
+    return found != rows.events.end() && *found == position ? found - rows.events.begin()
+                                                            : kUnknown;
   };
   gather(whole_->tensor_edges, rows.edges, part.tensor_edges);
   for (TensorEdge& edge : part.tensor_edges)

@@ -20,16 +20,20 @@ Interval lifetime_of(const Trace& trace) {
   return run;
 }
 
-void add_stretch(const Timeline& timeline, SumsBySource& sums) {
+void add_stretch(const Timeline& timeline, bool is_last, SumsBySource& sums) {
   if (timeline.trace().events.empty() && timeline.trace().samples.empty()) return;
-  sums.add(ReportSum::of(analyze_ranks(timeline, ranks_of_stretch(timeline))));
+  ReportSum sum = ReportSum::of(analyze_ranks(timeline, ranks_of_stretch(timeline)));
+  const bool is_start_up =
+      sum.source() == StepSource::whole_run &&
+      2 * sum.report.steady.activities[Activity::importing] > sum.report.steady_ns;
+  if (is_last || !is_start_up) sums.add(std::move(sum));
 }
 
 /// Returns the totals.
 Totals add_detailed_stretches(const Trace& trace, SumsBySource& sums) {
   if (!has_pauses(trace)) {  // which spares a full trace its copy
     const Timeline timeline(trace);
-    add_stretch(timeline, sums);
+    add_stretch(timeline, false, sums);
     return totals_of(timeline);
   }
   const std::vector<Interval> stretches = detailed_stretches(trace);
@@ -37,7 +41,9 @@ Totals add_detailed_stretches(const Trace& trace, SumsBySource& sums) {
   Trace part = description_of(trace);
   for (size_t stretch = 0; stretch < stretches.size(); ++stretch) {
     slicer.fill(stretch, part);
-    add_stretch(Timeline(part), sums);
+    add_stretch(Timeline(part),
+                stretch + 1 == stretches.size() && !trace.metadata.contains(kThinnedSinceKey),
+                sums);
   }
   return totals_ending_in(trace, kAllTime, part);
 }
@@ -60,8 +66,9 @@ void add_time_without_steps(const SumsBySource& sums, const ReportSum* chosen, R
     }
   }
   if (ratio(among_ns, report.steady_ns) > 0.01) {
-    report.capture.warnings.push_back(fmt::format(
-        "{} was recorded in stretches that hold no whole step, and is left out", duration(among_ns)));
+    report.capture.warnings.push_back(
+        fmt::format("{} was recorded in stretches that hold no whole step, and is left out",
+                    duration(among_ns)));
   }
 }
 
@@ -128,6 +135,38 @@ Report analyze_stretches(const Trace& trace) {
     describe_processes(trace, pauses, report);
   }
   return report;
+}
+
+std::vector<Trace> longest_stretches(Trace trace, Report& report) {
+  constexpr size_t kMostStretches = 8;
+  std::vector<Trace> parts;
+  if (!has_pauses(trace)) {
+    parts.push_back(std::move(trace));
+    return parts;
+  }
+  const std::vector<Interval> stretches = detailed_stretches(trace);
+  const Slicer slicer(trace, stretches);
+  Trace part = description_of(trace);
+  std::vector<std::pair<int64_t, size_t>> found;  // the steady time, and the stretch
+  for (size_t stretch = 0; stretch < stretches.size(); ++stretch) {
+    slicer.fill(stretch, part);
+    if (part.events.empty() && part.samples.empty()) continue;
+    const Steps steps = ranks_of_stretch(Timeline(part)).front();
+    if (steps.source == report.steps().source)
+      found.emplace_back(steps.steady.duration_ns(), stretch);
+  }
+  if (found.size() > kMostStretches) {
+    report.capture.warnings.push_back(
+        fmt::format("the timeline shows the longest {} of the {} stretches between pauses",
+                    kMostStretches, found.size()));
+    std::ranges::sort(found, std::greater());
+    found.resize(kMostStretches);
+    std::ranges::sort(found, {}, &std::pair<int64_t, size_t>::second);
+  }
+  for (const auto& [steady_ns, stretch] : found)
+    slicer.fill(stretch, parts.emplace_back(description_of(trace)));
+  if (parts.empty()) parts.push_back(description_of(trace));
+  return parts;
 }
 
 }  // namespace gapscope

@@ -45,15 +45,16 @@ bool runs_command_text() {
   return false;
 }
 
+/// Without their prefix, or the recorder's command line would refuse one that makes no sense.
 void pass_to_recorder(const std::string& name, Settings& settings) {
-  if (const char* value = environment_value(name)) {
+  if (const char* value = environment_value("GAPSCOPE_" + name)) {
     settings.recorder_environment.push_back(name + "=" + value);
   }
 }
 
 Settings read_options() {
   Settings settings;
-  pass_to_recorder("GAPSCOPE_MAX_SIZE", settings);
+  pass_to_recorder("MAX_SIZE", settings);
   settings.runs_command_text = runs_command_text();
   const std::string_view full = environment_text("GAPSCOPE_FULL");
   settings.full = !full.empty() && full != "0" && full != "false" && full != "no" && full != "off";
@@ -96,7 +97,7 @@ Settings settings_from_environment() {
     return settings;
   }
 
-  for (const char* name : {"GAPSCOPE_DELAY", "GAPSCOPE_DURATION"}) pass_to_recorder(name, settings);
+  for (const char* name : {"DELAY", "DURATION"}) pass_to_recorder(name, settings);
   std::array<char, 4096> buffer{};
   const std::string_view command = spool::read_small_file("/proc/self/cmdline", buffer);
   spool::JobPlace place = spool::job_place(environment_value, command);

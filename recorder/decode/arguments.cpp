@@ -81,8 +81,13 @@ std::string_view without_storages(RecordBytes recorded, std::string& buffer,
 
 ArgumentTexts::Texts ArgumentTexts::of(std::string_view recorded, std::vector<TensorUse>* uses) {
   const std::string_view words = without_storages(RecordBytes(recorded), words_, uses);
-  const size_t id = index_of(seen_words_.intern(words));
-  if (id < texts_.size()) return texts_[id];
+  if (words.empty()) return {};
+  if (const auto known = texts_.find(words); known != texts_.end()) return known->second;
+  constexpr size_t kMostShapes = 200'000;
+  if (texts_.size() == kMostShapes) {
+    trace_->capture.warnings["the operators had too many shapes, so some later ones have none"] = 1;
+    return {};
+  }
   std::vector<std::string> shapes;
   std::vector<std::string> dtypes;
   RecordBytes rest(words);
@@ -92,8 +97,10 @@ ArgumentTexts::Texts ArgumentTexts::of(std::string_view recorded, std::vector<Te
     shapes.push_back(std::move(argument.shape));
     dtypes.push_back(fmt::format("\"{}\"", argument.dtype));
   }
-  return texts_.emplace_back(Texts{strings_->intern(fmt::format("[{}]", fmt::join(shapes, ","))),
-                                   strings_->intern(fmt::format("[{}]", fmt::join(dtypes, ",")))});
+  StringPool& strings = trace_->strings;
+  return texts_[seen_words_.emplace_back(words)] = {
+             strings.intern(fmt::format("[{}]", fmt::join(shapes, ","))),
+             strings.intern(fmt::format("[{}]", fmt::join(dtypes, ",")))};
 }
 
 }  // namespace gapscope::recorder

@@ -16,7 +16,7 @@ struct TensorUse {
 };
 
 /// Turns an operator's recorded arguments into the JSON texts of a Detail. Programs repeat their
-/// shapes, so each distinct run of words is converted once.
+/// shapes, so each distinct run of words is converted once; after very many, new ones get none.
 class ArgumentTexts {
  public:
   struct Texts {
@@ -24,15 +24,15 @@ class ArgumentTexts {
     StringId dtypes{};
   };
 
-  explicit ArgumentTexts(StringPool& strings) : strings_(&strings) {}
+  explicit ArgumentTexts(Trace& trace) : trace_(&trace) {}
   /// Appends the tensors whose storage is known to `uses`, if that is given.
   Texts of(std::string_view recorded, std::vector<TensorUse>* uses = nullptr);
 
  private:
-  StringPool* strings_;
+  Trace* trace_;
   std::string words_;
-  StringPool seen_words_;
-  std::vector<Texts> texts_ = std::vector<Texts>(1);  // by id in `seen_words_`
+  std::deque<std::string> seen_words_;
+  tsl::robin_map<std::string_view, Texts> texts_;  // by those
 };
 
 }  // namespace gapscope::recorder

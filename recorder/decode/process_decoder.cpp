@@ -129,6 +129,7 @@ bool ProcessDecoder::decode_record(int32_t tid, spool::RecordType type, std::str
 }
 
 ProcessDecoder::KnownName ProcessDecoder::known_name(EventKind kind, std::string_view bytes) {
+  if (kind == EventKind::range) return {context_->ranges.label_of(valid_utf8(bytes))};
   if (kind != EventKind::op) return {trace_->label(kind, valid_utf8(bytes))};
   const size_t id = index_of(operator_bytes_.intern(bytes));
   if (id >= operator_names_.size()) operator_names_.resize(id + 1);
@@ -165,7 +166,7 @@ bool ProcessDecoder::add(int32_t tid, const spool::NvtxRecord& record, RecordByt
   const OpenEvent open{
       .token = record.token,
       .event = {.start_ns = record.time_ns,
-                .label = trace_->label(EventKind::range, valid_utf8(name)),
+                .label = context_->ranges.label_of(valid_utf8(name)),
                 .track = owner.track,
                 .stack = python_.call_site_at(record.user_position)},
       .attributes = trace_->strings.intern(Attributes().text("domain", domain).json())};
@@ -318,6 +319,34 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::JuliaCodeRecord& record, 
 
 bool ProcessDecoder::add(int32_t tid, const spool::JuliaProductRecord& record, RecordBytes rest) {
   return julia_.add(thread(tid).track, record, rest);
+}
+
+std::vector<int64_t> ProcessDecoder::left_open() const {
+  std::vector<int64_t> numbers = {window_start_ns_.value_or(kUnknown)};
+  for (const auto& [tid, each] : threads_) {
+    for (const OpenEvent& open : each.open) {
+      numbers.insert(numbers.end(), {tid, static_cast<int64_t>(open.token), open.event.start_ns,
+                                     open.event.correlation, static_cast<int64_t>(open.event.label),
+                                     static_cast<int64_t>(open.event.stack)});
+    }
+  }
+  return numbers;
+}
+
+void ProcessDecoder::reopen(std::span<const int64_t> numbers) {
+  constexpr size_t kEach = 6;
+  if (numbers.empty()) return;
+  if (is_time(numbers[0])) window_start_ns_ = numbers[0];
+  for (auto event = numbers.subspan(1); event.size() >= kEach; event = event.subspan(kEach)) {
+    const auto label = static_cast<LabelId>(event[4]);
+    const auto stack = static_cast<StackId>(event[5]);
+    if (!is_time(event[2]) || index_of(label) >= trace_->labels.id_limit() ||
+        index_of(stack) >= trace_->stacks.id_limit())
+      continue;  // a full trace stores no new ones
+    Thread& owner = thread(event[0]);
+    owner.open.push_back(
+        {static_cast<uint64_t>(event[1]), {event[2], 0, event[3], label, owner.track, stack}});
+  }
 }
 
 void ProcessDecoder::finish(int64_t end_ns) {

@@ -4,6 +4,7 @@
 
 #include "recorder/decode/arguments.h"
 #include "recorder/decode/cuda_decoder.h"
+#include "recorder/decode/range_names.h"
 #include "recorder/decode/sample_namer.h"
 #include "recorder/decode/tensor_links.h"
 #include "recorder/julia/julia_decoder.h"
@@ -15,12 +16,14 @@ namespace gapscope::recorder {
 struct DecodingContext {
   explicit DecodingContext(Trace& target)
       : trace(target),
-        arguments(target.strings),
+        arguments(target),
+        ranges(target),
         compiled(target, sources),
         samples(target, compiled) {}
 
   Trace& trace;
   ArgumentTexts arguments;
+  RangeNames ranges;
   SourceFiles sources;
   CompiledFrames compiled;
   SampleNamer samples;
@@ -48,6 +51,10 @@ class ProcessDecoder {
   /// Hands over the records that later ones rely on, which a recorder that takes over from this
   /// one must decode first.
   std::string take_definitions() { return std::exchange(definitions_, {}); }
+
+  /// The window and the events that have begun and not ended, for a recorder that takes over.
+  [[nodiscard]] std::vector<int64_t> left_open() const;
+  void reopen(std::span<const int64_t> numbers);
 
   /// The latest time in any record.
   [[nodiscard]] int64_t latest_ns() const { return latest_ns_; }

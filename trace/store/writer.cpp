@@ -66,7 +66,8 @@ class Inserter {
 /// The tables that are small and may change, written whole each time.
 void write_descriptions(Database& database, const Trace& trace) {
   database.execute("DELETE FROM capture; DELETE FROM metadata");
-  if (leaves_time_out(trace)) database.execute(fmt::format("PRAGMA user_version={}", kFormatVersion));
+  if (leaves_time_out(trace))
+    database.execute(fmt::format("PRAGMA user_version={}", kFormatVersion));
   const Capture& capture = trace.capture;
   Inserter(database, trace, "capture", 4)(capture.source, capture.complete, capture.windowed,
                                           capture.dropped);
@@ -223,7 +224,8 @@ void add_source_lines(const fs::path& path, const SourceLookup& lookup) {
 
 TraceAppender::TraceAppender(const fs::path& path, const Trace& known)
     : database_(path, Database::Mode::write), next_(next_ids(known)) {
-  database_.execute("PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL;"
+  database_.execute(
+      "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL;"
       "PRAGMA wal_autocheckpoint=64; PRAGMA journal_size_limit=2000000");
 }
 
@@ -234,8 +236,9 @@ int64_t TraceAppender::new_description_bytes(const Trace& trace) const {
 }
 
 void TraceAppender::flush(Trace& trace) {
-  // With no row to refer to them, as in a full trace, new labels and stacks wait.
-  const bool is_referred_to = !trace.events.empty() || !trace.samples.empty();
+  // A full trace takes new labels and stacks only with a late row, which may refer to them.
+  const bool is_referred_to =
+      !trace.metadata.contains(kThinnedSinceKey) || !trace.events.empty() || !trace.samples.empty();
   try {
     write_rows(database_, trace, is_referred_to ? next_ : next_ids(trace));
   } catch (const InputError&) {

@@ -35,7 +35,8 @@ class TraceAppender {
   [[nodiscard]] int64_t new_description_bytes(const Trace& trace) const;
 
   /// Stores, in one transaction, what `trace` gained, and empties its lists of events and samples.
-  /// Its tensor edges count positions from the file's first event. If it throws, nothing has changed.
+  /// Its tensor edges count positions from the file's first event. If it throws, nothing has
+  /// changed.
   void flush(Trace& trace);
 
   /// Folds the write-ahead log into the file, so that the trace is one file.

@@ -5,6 +5,7 @@
 #include "analyzers/job/job.h"
 #include "analyzers/render/quantities.h"
 #include "analyzers/render/sentence.h"
+#include "analyzers/stretches/stretches.h"
 #include "trace/job_files.h"
 #include "trace/load.h"
 #include "trace/model/kernel_names.h"
@@ -97,8 +98,10 @@ Job job_from(Report report, std::vector<Trace> traces, const LoadProgress& progr
   for (size_t file = 0; file < traces.size(); ++file) {
     const std::optional<int64_t> offset_ns = job.report.job.file_offsets_ns[file];
     if (!offset_ns) continue;
-    if (*offset_ns != 0) shift_times(traces[file], *offset_ns);
-    job.parts.push_back(std::make_unique<Part>(std::move(traces[file])));
+    for (Trace& part : longest_stretches(std::move(traces[file]), job.report)) {
+      if (*offset_ns != 0) shift_times(part, *offset_ns);
+      job.parts.push_back(std::make_unique<Part>(std::move(part)));
+    }
     malloc_trim(0);
   }
   finish(job);
