@@ -15,6 +15,7 @@ endfunction()
 
 add_subdirectory(analyzers)
 add_subdirectory(bench)
+add_subdirectory(collector)
 add_subdirectory(cuda)
 add_subdirectory(recorder)
 add_subdirectory(trace)

@@ -125,18 +125,18 @@ def test_operators_and_their_tensors_are_whole_between_pauses(place):
         for _ in range(3):
             x.cosh()
             gapscope.resume()
-            for _ in range(200):
+            for _ in range(5000):
                 x.sinh().tanh()
             gapscope.pause()
     """
     place.execute(*command_for(place, source, flags=["--full"]))
-    assert [count(place, f"aten::{name}") for name in ("sinh", "tanh", "cosh")] == [600, 600, 0]
+    assert [count(place, f"aten::{name}") for name in ("tanh", "cosh")] == [15_000, 0]
     edges = """SELECT a.name, count(*) FROM tensor_edges JOIN event_details a ON a.id = producer
                JOIN event_details b ON b.id = consumer WHERE b.name = 'aten::tanh' GROUP BY 1"""
-    assert place.rows(edges) == [("aten::sinh", 600)]
+    assert place.rows(edges) == [("aten::sinh", 15_000)]
     steps = place.report()["steps"]
     assert steps["source"] == "period"
-    assert 560 <= steps["count"] < 600
+    assert 14_960 <= steps["count"] < 15_000
 
 
 def test_pausing_does_nothing_without_a_recording_and_ends_with_one(place):

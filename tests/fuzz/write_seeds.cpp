@@ -1,4 +1,5 @@
 // Writes the tests' sample traces into a folder, as the fuzzers' first corpus.
+#include "tests/fuzz/spool_input.h"
 #include "tests/trace/samples.h"
 #include "trace/export/perfetto.h"
 
@@ -13,5 +14,6 @@ int main(int count, char** arguments) {
       {"ph":"b","id":1,"ts":1},{"ph":"M","name":"process_name","args":{"name":"/host:CPU"}}])";
   std::ofstream(folder / "signature") << "void a::reduce_kernel<(int)1, b::MeanOps<int> >(int)";
   std::ofstream(folder / "mangled") << "_ZN1a6KernelINS1_4GemmILi128EDF16bEEEEvT_";
+  std::ofstream(folder / "spool") << sample_spool_input();
   gapscope::export_perfetto(load_bytes(kineto_json()), folder / "export");
 }

@@ -1,3 +1,3 @@
 gapscope_test(recorder_tests
-  SOURCES naming_test.cpp spool_test.cpp xla_test.cpp
-  LIBRARIES gapscope_recorder gapscope_spool_writer deps::protozero)
+  SOURCES damaged_spool_test.cpp keeping_test.cpp naming_test.cpp spool_test.cpp xla_test.cpp
+  LIBRARIES gapscope_recorder gapscope_spool_writer spool_input deps::protozero)

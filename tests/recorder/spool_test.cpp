@@ -88,6 +88,18 @@ TEST_F(Spool, ChunksAreReusedAndOnlyReleasedRecordsAreGoneForASuccessor) {
   EXPECT_EQ(trace.events.size(), 1);
 }
 
+TEST_F(Spool, ASuccessorSkipsWhatWasStoredButNeverReleased) {
+  collector::Stream stream;
+  for (int i = 0; i < 2000; ++i) append_operator(stream, i, 1);
+  drain();
+  const std::vector<int64_t> progress = reader->progress();
+  append_operator(stream, 2000, 1);
+  reader = recorder::SpoolReader::open(path);
+  reader->skip_to(progress);
+  drain();
+  EXPECT_EQ(trace.events.size(), 2001);
+}
+
 TEST_F(Spool, ASpoolThatCannotGrowCountsWhatItLoses) {
   collector::Stream stream;
   append_operator(stream, 0, 1);

@@ -1,62 +1,19 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <protozero/pbf_writer.hpp>
-
 #include "recorder/xla/xla_decoder.h"
+#include "tests/support/xla_messages.h"
 
 namespace gapscope::recorder {
 namespace {
 
 using State = spool::XlaProgressRecord::State;
+using test::hlo_module;
+using test::Message;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
 constexpr int64_t kMs = 1'000'000;
-
-/// A protocol buffer, field by field.
-struct Message {
-  std::string bytes;
-
-  template <typename Value>
-  Message with(uint32_t field, const Value& value) && {
-    protozero::pbf_writer writer(bytes);
-    if constexpr (std::is_same_v<Value, Message>) {
-      writer.add_bytes(field, value.bytes);
-    } else if constexpr (std::is_integral_v<Value>) {
-      writer.add_int64(field, value);
-    } else {
-      writer.add_string(field, std::string(value));
-    }
-    return std::move(*this);
-  }
-};
-
-/// A fusion over 8 floats and a library's product, made from `line` of a file of the user's.
-std::string hlo_module(std::string_view name, int64_t id, int64_t line) {
-  const auto instruction = [](const char* its_name, const char* opcode, int its_id) {
-    return Message()
-        .with(1, its_name)
-        .with(2, opcode)
-        .with(3, Message().with(2, 11).with(3, 8))
-        .with(7, Message().with(15, 2))
-        .with(35, its_id);
-  };
-  const Message frames = Message()
-                             .with(1, "/home/train.py")
-                             .with(1, "/v/site-packages/flax/linear.py")
-                             .with(3, Message().with(1, 1).with(3, line))
-                             .with(3, Message().with(1, 2).with(3, 99))
-                             .with(4, Message().with(1, 1))
-                             .with(4, Message().with(1, 2).with(2, 1));
-  const Message entry =
-      Message()
-          .with(5, 1)
-          .with(2, instruction("x", "parameter", 1))
-          .with(2, instruction("loop_fusion.1", "fusion", 2).with(36, 1))
-          .with(2, instruction("gemm.2", "custom-call", 3).with(36, 1).with(36, 2));
-  return Message().with(1, name).with(3, entry).with(5, id).with(6, 1).with(17, frames).bytes;
-}
 
 class Xla : public testing::Test {
  protected:
