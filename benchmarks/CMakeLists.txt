@@ -21,3 +21,6 @@ target_link_libraries(check_calibration PRIVATE gapscope_check)
 target_compile_definitions(check_calibration PRIVATE
   GAPSCOPE_COLLECTOR="$<TARGET_FILE:gapscope_collector>"
   GAPSCOPE_PLANTED="${CMAKE_CURRENT_SOURCE_DIR}/planted_slowdowns.py")
+
+add_library(stress_program MODULE stress_program.cpp)
+target_link_libraries(stress_program PRIVATE ${CMAKE_DL_LIBS})
