@@ -82,6 +82,7 @@ gapscope_library(gapscope_analyzers
   render/quantities.cpp
   render/render.cpp
   render/sentence.cpp
+  render/slow_step_section.cpp
   render/text.cpp
   report/breakdown.cpp
   report/caveats.cpp
@@ -89,6 +90,7 @@ gapscope_library(gapscope_analyzers
   report/device_use.cpp
   report/rank_parts.cpp
   report/report.cpp
+  report/slow_steps.cpp
   report/step_margin.cpp
   report/waits.cpp
   steps/marked_steps.cpp

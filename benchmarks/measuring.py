@@ -11,6 +11,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 MLP = HERE.parent / "examples/mlp.py"
+# The CPUs of a virtual machine differ in speed from moment to moment, so rivals share this one.
+TAKEN_CPU = max(os.sched_getaffinity(0))
 
 os.environ["OMP_NUM_THREADS"] = "1"
 

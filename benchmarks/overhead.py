@@ -1,62 +1,161 @@
-"""What recording costs the MLP, beside torch.profiler, in interleaved rounds of one process."""
+"""What recording costs steps that are all overhead, beside other profilers.
+
+Each profiler has a process of its own, and they take turns of a few steps on one CPU. gapscope's is
+stopped between its turns, or it would save up its budget in them.
+"""
 
 import argparse
+import os
+import random
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-import torch
+from measuring import HERE
 
-import gapscope
-from measuring import spread
-from mlp_step import mlp_step
+PEERS = {
+    "tiny operators": ["torch.profiler", "torch.profiler, shapes and stacks"],
+    "mlp": ["torch.profiler", "torch.profiler, shapes and stacks"],
+    "tiny jits": ["jax.profiler"],
+}
+STEPS_A_TURN = 20
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--points", type=int, default=32)
-parser.add_argument(
-    "--steps", type=int, default=400, help="timed in each round, after as many untimed"
-)
-parser.add_argument("--rounds", type=int, default=7)
+parser.add_argument("workloads", nargs="*", help=f"of {list(PEERS)}; by default all")
+parser.add_argument("--turns", type=int, default=400, help="of the plain and the default run")
+parser.add_argument("--peer-turns", type=int, default=25, help="of the others, spread among them")
 args = parser.parse_args()
-step = mlp_step(args.points)
 
 
-def seconds_under(profiler: AbstractContextManager[object]) -> tuple[float, float]:
-    """For the steps, and from the last of them until the profiler has stopped."""
-    with profiler:
-        for _ in range(args.steps):  # untimed, while each profiler starts up
-            step()
+def cpu_seconds(pid: int) -> float:
+    return sum(
+        int((task / "schedstat").read_text().split()[0]) / 1e9
+        for task in Path(f"/proc/{pid}/task").iterdir()
+    )
+
+
+class Subject:
+    def __init__(self, workload: str, profiler: str, scratch: Path) -> None:
+        self.name = profiler
+        self.is_ours = profiler.startswith("gapscope")
+        self.trace = scratch / f"{profiler}.db"
+        under: list[object] = []
+        if self.is_ours:
+            under = ["gapscope", "run", "-o", self.trace, *profiler.split()[1:2]]
+        elif profiler == "py-spy":
+            under = ["py-spy", "record", "--format", "raw", "-o", scratch / "py-spy.txt", "--"]
+        command = [*under, sys.executable, HERE / "overhead_subject.py", workload, profiler]
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        )
+        assert self.process.stdin is not None and self.process.stdout is not None
+        self.input, self.output = self.process.stdin, self.process.stdout
+        self.pid = int(self.answer())
+        self.signal(signal.SIGSTOP)
+        self.helpers_s = 0.0
+        # Its own seconds for each turn, and the plain process's just before or after.
+        self.turns: list[tuple[float, float]] = []
+
+    def signal(self, number: int) -> None:
+        if self.is_ours:
+            os.kill(self.pid, number)
+
+    def answer(self) -> float:
+        while (line := self.output.readline()).startswith(("py-spy>", "\n")):
+            pass
+        return float(line)
+
+    def helpers_cpu_seconds(self) -> float:
+        """Of the recorder, or of py-spy."""
+        launcher = self.process.pid
+        children = Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split()
+        return sum(cpu_seconds(pid) for pid in {launcher, *map(int, children)} - {self.pid})
+
+    def ask(self, request: object) -> float:
+        self.signal(signal.SIGCONT)
+        print(request, file=self.input, flush=True)
+        seconds = self.answer()
+        self.signal(signal.SIGSTOP)
+        return seconds
+
+    def seconds_to_report(self) -> float:
+        """From the last step. gapscope's has the end of the interpreter in it, and no other has."""
+        self.signal(signal.SIGCONT)
         start = time.perf_counter()
-        for _ in range(args.steps):
-            step()
-        end = time.perf_counter()
-    return end - start, time.perf_counter() - end
+        self.input.close()
+        while self.output.readline() not in ("reported\n", ""):
+            pass
+        seconds = time.perf_counter() - start
+        self.process.wait()
+        return time.perf_counter() - start if self.is_ours else seconds
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    trace = Path(scratch, "run.db")
-    cpu = [torch.profiler.ProfilerActivity.CPU]
-    profilers: dict[str, Callable[[], AbstractContextManager[object]]] = {
-        "no profiler": nullcontext,
-        "gapscope": lambda: gapscope.record(trace, quiet=True),
-        "gapscope --full": lambda: gapscope.record(trace, full=True, quiet=True),
-        "torch.profiler": lambda: torch.profiler.profile(activities=cpu),
-        "torch.profiler, shapes and stacks": lambda: torch.profiler.profile(
-            activities=cpu, record_shapes=True, with_stack=True
-        ),
-    }
-    results: dict[str, list[tuple[float, float]]] = {name: [] for name in profilers}
-    for _ in range(args.rounds):
-        for name, make in profilers.items():
-            plain_s = seconds_under(nullcontext())[0]
-            steps_s, stop_s = seconds_under(make())
-            results[name].append((steps_s / plain_s, stop_s))
+def ratio_with_margin(pairs: list[tuple[float, float]]) -> str:
+    """Of the sums, since a profiler's cost comes in bursts; the 95% margin is from ten batches."""
+    batches = [pairs[start::10] for start in range(min(10, len(pairs)))]
+    ratios = [sum(own for own, _ in batch) / sum(plain for _, plain in batch) for batch in batches]
+    margin = 2.26 * statistics.stdev(ratios) / len(ratios) ** 0.5
+    return f"x{statistics.fmean(ratios):.3f} ±{margin:.3f}"
 
-print(
-    f"{args.points} points, {1000 * plain_s / args.steps:.2f} ms a step; median (range) of rounds"
-)
-for name, rounds in results.items():
-    ratios, stops = zip(*rounds, strict=True)
-    print(f"{name:36} step time x{spread(ratios)}   stopping {spread(stops)} s")
+
+def take_turns(plain: Subject, subjects: list[Subject]) -> None:
+    every = max(1, args.turns // args.peer_turns)
+    for subject in subjects:
+        subject.helpers_s = -subject.helpers_cpu_seconds()
+    for turn in range(args.turns):
+        for subject in subjects:
+            if subject.name in ("none", "gapscope") or turn % every == 0:
+                seconds = {
+                    each: each.ask(STEPS_A_TURN) for each in random.sample([plain, subject], 2)
+                }
+                subject.turns.append((seconds[subject], seconds[plain]))
+    time.sleep(1)  # for the recorder to catch up
+    for subject in subjects:
+        subject.helpers_s += subject.helpers_cpu_seconds()
+
+
+def switch_on_and_off(subject: Subject) -> list[tuple[float, float]]:
+    pairs = []
+    for _ in range(args.turns // 2):
+        seconds = {}
+        for request in random.sample(["pause", "resume"], 2):
+            subject.ask(request)
+            seconds[request] = subject.ask(2 * STEPS_A_TURN)
+        pairs.append((seconds["resume"], seconds["pause"]))
+    subject.ask("resume")
+    return pairs
+
+
+def compare_on(workload: str, scratch: Path) -> None:
+    names = ["none", "gapscope", "gapscope --full", *PEERS[workload]]
+    names += ["py-spy"] if shutil.which("py-spy") else []
+    plain, *subjects = (Subject(workload, name, scratch) for name in ["none", *names])
+    take_turns(plain, subjects)
+    switched = switch_on_and_off(subjects[1])
+    plain.seconds_to_report()
+    step_ms = 1000 * statistics.fmean(s for _, s in subjects[0].turns) / STEPS_A_TURN
+    print(f"{workload}, {step_ms:.2f} ms a step")
+    for subject in subjects:
+        steps = len(subject.turns) * (STEPS_A_TURN + 1)
+        helpers = subject.helpers_s / sum(own for own, _ in subject.turns)
+        print(
+            f"  {subject.name:34} step {ratio_with_margin(subject.turns)}"
+            f"   other processes {helpers:4.0%} of a CPU"
+            f"   report on {steps:6,} steps {subject.seconds_to_report():5.2f} s",
+            flush=True,
+        )
+    print(f"  {'gapscope, on against off':34} step {ratio_with_margin(switched)}")
+
+
+for name in args.workloads or PEERS:
+    with tempfile.TemporaryDirectory() as folder:
+        compare_on(name, Path(folder))

@@ -36,12 +36,18 @@ void split_host_kernels(const Cuts& fusion_gaps, Charges& charges) {
 }  // namespace
 
 Charges charge_steady_state(const Rank& rank, const Cuts& fusion_gaps) {
+  return charge_path(rank, rank.steady, fusion_gaps);
+}
+
+Charges charge_path(const Rank& rank, Interval part, const Cuts& fusion_gaps) {
   Charges on_device;
   std::vector<Interval> on_host;
   walk_steady_path(rank, [&](const PathSegment& segment) {
-    if (segment.work == kNoWork) return on_host.push_back(segment.at);
+    const Interval at = segment.at.within(part);
+    if (at.empty()) return;
+    if (segment.work == kNoWork) return on_host.push_back(at);
     const bool is_kernel = segment.activity == Activity::kernel;
-    charge_kernel(cause_of(rank, segment), segment.at.duration_ns(),
+    charge_kernel(cause_of(rank, segment), at.duration_ns(),
                   is_kernel ? fusion_gaps.of_work(segment.work).duration.expected : 0, on_device);
   });
   std::ranges::reverse(on_host);

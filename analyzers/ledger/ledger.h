@@ -9,6 +9,8 @@ namespace gapscope {
 /// Charges every nanosecond of the rank's steady state to what its critical path was doing.
 /// `fusion_gaps` tells how much of each kernel is spent on intermediates.
 Charges charge_steady_state(const Rank& rank, const Cuts& fusion_gaps);
+/// Likewise for a part of it.
+Charges charge_path(const Rank& rank, Interval part, const Cuts& fusion_gaps);
 
 /// Charges `stretches`, sorted and disjoint, to what the host was doing, on the path or not.
 Charges charge_host_during(const Rank& rank, std::span<const Interval> stretches);

@@ -37,6 +37,7 @@ struct Survey {
   bool steps_are_guessed = false;
   std::map<Counter, Count> counts;
   bool uses_gpu = false;
+  int64_t steady_start_ns = 0;  // on the trace's clock
   /// The share of the time that passes by the clock, whether the program runs or not: sleep, I/O,
   /// waits for workers, loops that watch the clock, and all that the trace cannot tell from them.
   double clocked_share = 0;

@@ -169,6 +169,7 @@ Timing timing_of(const Trace& trace, int64_t wall_ns) { return timing_of(analyze
 Survey survey_of(const Trace& trace, int64_t wall_ns) {
   const Report report = analyze(trace);
   Survey survey{timing_of(report, wall_ns), report.steps().source == StepSource::period};
+  survey.steady_start_ns = report.ranks.front().steady.start_ns;
   const Timeline timeline(trace);
   double watching = 0;
   for (Steps& steps : find_ranks(timeline)) {

@@ -63,14 +63,14 @@ Section sides(const CheckResult& result) {
   Section section{"",
                   {{},
                    {verdict.measure == Measure::step ? "step" : "time", Style::number},
-                   {"runs", Style::number},
-                   {"command", Style::code}}};
+                   {"runs", Style::number}}};
   const auto add = [&](const char* side, const std::vector<int64_t>& times_ns,
                        const std::string& command) {
     const int64_t runs = result.method == Method::counts_only ? 0 : std::ssize(times_ns);
     const int64_t total_ns = std::accumulate(times_ns.begin(), times_ns.end(), int64_t{0});
     section.rows.push_back(
-        {{side, runs == 0 ? "-" : duration(total_ns / runs), with_commas(runs), command}});
+        {.cells = {side, runs == 0 ? "-" : duration(total_ns / runs), with_commas(runs)},
+         .quote = command});
   };
   add("base", verdict.base_ns, result.base_command);
   add("head", verdict.head_ns, result.head_command);

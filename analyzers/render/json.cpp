@@ -219,6 +219,20 @@ Json json_of(const JobSummary& job) {
   return {{"world_size", known(job.world_size)}, {"missing_ranks", missing}, {"groups", groups}};
 }
 
+Json json_of(const SlowSteps& slow) {
+  Json longest = Json::array();
+  for (const SlowStep& step : slow.longest) {
+    longest.push_back(joined({{"pid", step.pid},
+                              {"since_start_ns", step.since_start_ns},
+                              {"duration_ns", step.duration_ns},
+                              {"usual_ns", step.usual_ns},
+                              {"category", name_of(step.category)},
+                              {"excess_ns", step.excess_ns}},
+                             gapscope::json_of(step.place)));
+  }
+  return {{"count", slow.count}, {"duration_ns", slow.duration_ns}, {"longest", longest}};
+}
+
 }  // namespace
 
 std::string to_json(const Report& report) {
@@ -235,6 +249,7 @@ std::string to_json(const Report& report) {
                      {"nothing_to_gain", known(nothing_to_gain_phrase(report))},
                      {"what_if", predictions_of(report)},
                      {"cleared", cleared_of(report)},
+                     {"slow_steps", json_of(report.slow_steps)},
                      {"waits", waits_of(report)},
                      {"lines", lines_of(report.steady)},
                      {"operators", operators_of(report)},

@@ -9,6 +9,7 @@
 #include "analyzers/render/palette.h"
 #include "analyzers/render/phrases.h"
 #include "analyzers/render/quantities.h"
+#include "analyzers/render/slow_step_section.h"
 
 namespace gapscope {
 namespace {
@@ -307,10 +308,11 @@ Document lay_out(const Report& report, std::string_view trace_name) {
           report.steady_ns > 0 ? fmt::format("{} {}", steps_phrase(report), verdict_phrase(report))
                                : verdict_phrase(report),
           {layout.ledger(), findings_section(report, name), predictions_section(report),
-           cleared_section(report, name), communication_section(report), ranks_section(report),
-           layout.overhead_layers(), layout.step_times(), layout.lines(), layout.operators(),
-           layout.compiles(), layout.graph_breaks(), layout.waits(), layout.idle_device(),
-           layout.kernels(), layout.copies(), layout.capture()}};
+           cleared_section(report, name), slow_steps_section(report, name),
+           communication_section(report), ranks_section(report), layout.overhead_layers(),
+           layout.step_times(), layout.lines(), layout.operators(), layout.compiles(),
+           layout.graph_breaks(), layout.waits(), layout.idle_device(), layout.kernels(),
+           layout.copies(), layout.capture()}};
 }
 
 }  // namespace gapscope

@@ -80,7 +80,8 @@ Report report_on(const Rank& rank) {
   const Process& process = trace.processes[rank.steps.process];
   const Operations operations(rank);
   const std::vector<Chain> chains = find_chains(rank, operations);
-  const Charges charges = charge_steady_state(rank, fusion_gaps(rank, operations, chains));
+  const Cuts gaps = fusion_gaps(rank, operations, chains);
+  const Charges charges = charge_steady_state(rank, gaps);
   Report report{
       .startup_ns =
           Interval{rank.timeline.lifetime(rank.steps.process).start_ns, rank.steady.start_ns}
@@ -97,6 +98,7 @@ Report report_on(const Rank& rank) {
   log_collectives(rank, report.ranks.front());
   report.findings = findings_of({rank, operations, chains, charges, report.compiles, report.waits,
                                  report.device.starved.ledger});
+  report.slow_steps = slow_steps_of(rank, report.steady, gaps);
   report.capture = capture_of(rank, charges, report.steady);
   return report;
 }
@@ -184,6 +186,7 @@ void merge(Report& report, Report other) {
   add_each(report.device.copies, other.device.copies);
   report.compiles += other.compiles;
   report.findings += other.findings;
+  report.slow_steps += other.slow_steps;
   merge(report.totals, other.totals);
   merge(report.capture, other.capture);
   report.job.world_size = std::max(report.job.world_size, other.job.world_size);

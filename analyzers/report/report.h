@@ -13,6 +13,7 @@
 #include "analyzers/ledger/category.h"
 #include "analyzers/report/compiles.h"
 #include "analyzers/report/place.h"
+#include "analyzers/report/slow_steps.h"
 #include "analyzers/steps/steps.h"
 
 namespace gapscope {
@@ -150,6 +151,7 @@ struct Report {
   Totals totals;
   CaptureSummary capture;
   JobSummary job;
+  SlowSteps slow_steps;
 
   /// Of the rank whose steps are longest, which sets the job's pace.
   [[nodiscard]] const StepStats& steps() const;

@@ -1,5 +1,6 @@
 #include "collector/core/events.h"
 #include "collector/core/session.h"
+#include "collector/core/threads.h"
 #include "collector/cupti/probe.h"
 #include "collector/jax/probe.h"
 #include "collector/python/hooks.h"
@@ -20,6 +21,7 @@ void mark_step() {
   constexpr uint64_t kToken = 2;
   begin_range(kStepMarkName.data(), kStepMarkName.size(), kToken);
   end_event(kToken);
+  if (Thread* thread = this_thread()) thread->step_marks.add(1);
 }
 
 const char* start(const char* output, bool full) {

@@ -43,7 +43,7 @@ void record_event(spool::EventRecord record, std::string_view name, std::string_
 }
 
 void charge_budget(Thread& thread, int64_t cost_ns) {
-  constexpr int64_t kLongestUninterruptedNs = 50 * spool::kMicrosecondNs;
+  constexpr int64_t kLongestUninterruptedNs = 200 * spool::kMicrosecondNs;
   // The monitor counts in what one of PyTorch's operators costs.
   thread.recorded_events.add(1 + std::min(cost_ns, kLongestUninterruptedNs) /
                                      torch::operator_cost_ns());

@@ -30,6 +30,14 @@ void record_operators(bool wanted) {
   torch::record_operators(wanted);
 }
 
+/// Running totals over all threads.
+struct Spent {
+  int64_t time_ns = 0;
+  int64_t events = 0;
+  int64_t sampling_ns = 0;
+  int64_t extras_ns = 0;
+};
+
 class Monitor {
  public:
   Monitor(const Settings& settings, SpoolFile& spool)
@@ -38,6 +46,7 @@ class Monitor {
         budget_(settings.budget),
         pauses_(settings.spool_folder) {
     recording_is_paused.store(false);
+    budget_is_in_debt.store(false);
     follow_pauses();
     set_window(true);
     list_new_modules();
@@ -51,7 +60,7 @@ class Monitor {
     const bool paused = pauses_.is_paused(now_ns) && pauses_.is_paused(now_ns + spool::kWakingNs);
     if (recording_is_paused.exchange(paused) == paused) return;
     watcher_.read_clocks(stream_);
-    set_window(full_ || budget_.advance(0, 0, 0));
+    set_window(full_ || budget_.advance(0, {}));
   }
 
   void run(std::atomic<uint32_t>& must_stop) {
@@ -65,7 +74,7 @@ class Monitor {
       list_new_modules();
       julia_.tick(stream_);
       if (!recording_is_paused.load()) watcher_.sample_blocked_threads(stream_);
-      if (!full_) hold_budget();
+      add_up_threads();
       if (tick % kTicksPerClockReading == 0) take_readings();
     }
   }
@@ -95,21 +104,28 @@ class Monitor {
     spool_->detach();
   }
 
-  void hold_budget() {
-    int64_t events = 0;
-    int64_t always_on_ns = 0;
+  void add_up_threads() {
+    Spent spent{spool::now_ns()};
+    int64_t progress = 0;
     for (const Thread& thread : thread_slots()) {
-      events += thread.recorded_events.get();
-      always_on_ns += thread.sampling_ns.get();
+      spent.events += thread.recorded_events.get();
+      spent.sampling_ns += thread.sampling_ns.get();
+      spent.extras_ns += thread.extras_ns.get();
+      progress += thread.operators.get() + thread.step_marks.get();
     }
-    const int64_t now_ns = spool::now_ns();
-    if (spent_.time_ns != 0) {
-      const int64_t events_ns = (events - spent_.events) * torch::operator_cost_ns();
-      const int64_t fixed_ns = always_on_ns - spent_.always_on_ns + kTickCostNs;
-      set_window(budget_.advance(now_ns - spent_.time_ns, fixed_ns + (open_ ? 0 : events_ns),
-                                 open_ ? events_ns : 0));
-    }
-    spent_ = {now_ns, events, always_on_ns};
+    spool_->header().progress.store(progress, std::memory_order_relaxed);
+    if (!full_ && spent_.time_ns != 0 && !recording_is_paused.load()) hold_budget(spent);
+    spent_ = spent;
+  }
+
+  void hold_budget(const Spent& spent) {
+    const int64_t events_ns = (spent.events - spent_.events) * torch::operator_cost_ns();
+    const Costs costs{spent.sampling_ns - spent_.sampling_ns + kTickCostNs,
+                      spent.extras_ns - spent_.extras_ns + (open_ ? 0 : events_ns),
+                      open_ ? events_ns : 0};
+    // A process that is stopped earns nothing.
+    set_window(budget_.advance(std::min(spent.time_ns - spent_.time_ns, 2 * kMeanTickNs), costs));
+    budget_is_in_debt.store(budget_.is_in_debt(), std::memory_order_relaxed);
   }
 
   // The mark lies inside the time that the callback is in place, on either side.
@@ -156,12 +172,6 @@ class Monitor {
 
   /// What a tick takes from the program when every core is busy.
   static constexpr int64_t kTickCostNs = 15 * spool::kMicrosecondNs;
-
-  struct Spent {
-    int64_t time_ns = 0;
-    int64_t events = 0;
-    int64_t always_on_ns = 0;
-  };
 
   SpoolFile* spool_;
   bool full_;

@@ -15,6 +15,9 @@ inline std::atomic<uint64_t> library_loads{0};
 /// Whether operators are to be recorded now.
 inline std::atomic<bool> window_is_open{false};
 
+/// Whether what is recorded between windows has overspent, so that what can wait must.
+inline std::atomic<bool> budget_is_in_debt{false};
+
 /// Whether the run is paused. Nothing costly is recorded then, and the recorder drops the rest.
 inline std::atomic<bool> recording_is_paused{false};
 

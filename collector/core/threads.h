@@ -38,6 +38,8 @@ struct Thread {
   Tally recorded_events;
   Tally operators;
   Tally sampling_ns;
+  Tally extras_ns;  // spent outside any event
+  Tally step_marks;
 
   Stream events;
   Stream samples;  // the signal handler's own, as it may interrupt an append to `events`

@@ -5,25 +5,44 @@
 
 namespace gapscope::collector {
 
+/// What all probes together have cost over some time.
+struct Costs {
+  /// Samples, which cannot be cut.
+  int64_t fixed_ns = 0;
+  /// What is recorded between windows too: ranges, heavy dispatches, and XLA's kernels.
+  int64_t extras_ns = 0;
+  /// Operators inside a window.
+  int64_t operators_ns = 0;
+};
+
 /// Decides when operators are recorded, so that all recording costs `share` of the wall time.
 ///
 /// Credit accrues with time and is spent by recording. The window closes when none is left and
 /// opens again when a full allowance is saved up. The allowance starts small, so that a short run
-/// is not slowed by credit from its imports, and doubles, so that long steps fit whole.
+/// is not slowed by credit from its imports, and doubles, so that long steps fit whole. Extras run
+/// up a debt, which is paid off first; while it is high, those that can wait do.
 class WindowBudget {
  public:
   static constexpr double kFirstAllowanceNs = 5e6;
   static constexpr double kLargestAllowanceNs = 160e6;
+  static constexpr double kHighDebtNs = 8e6;
 
   explicit WindowBudget(double share) : share_(share) {}
 
-  /// Returns whether the window is open after `elapsed_ns` more, which cost the given amounts.
-  bool advance(int64_t elapsed_ns, int64_t always_on_cost_ns, int64_t operator_cost_ns) {
-    const double earned_ns = share_ * static_cast<double>(elapsed_ns);
-    // What is always on cannot be cut, and must not starve the windows altogether.
-    const double always_on_ns = std::min(static_cast<double>(always_on_cost_ns), 0.75 * earned_ns);
-    credit_ns_ += earned_ns - always_on_ns - static_cast<double>(operator_cost_ns);
+  /// Returns whether the window is open after `elapsed_ns` more.
+  bool advance(int64_t elapsed_ns, const Costs& costs) {
+    // Neither samples nor extras may starve the windows altogether.
+    double earned_ns = share_ * static_cast<double>(elapsed_ns);
+    earned_ns -= std::min(static_cast<double>(costs.fixed_ns), earned_ns / 2);
+    debt_ns_ = std::min(debt_ns_ + static_cast<double>(costs.extras_ns), kLargestAllowanceNs);
+    const double paid_ns = std::min(debt_ns_, earned_ns * 2 / 3);
+    debt_ns_ -= paid_ns;
+    is_in_debt_ = debt_ns_ > (is_in_debt_ ? kHighDebtNs / 2 : kHighDebtNs);
+
+    credit_ns_ += earned_ns - paid_ns - static_cast<double>(costs.operators_ns);
     if (credit_ns_ >= allowance_ns_) {
+      // What the windows have no use for is the extras'.
+      debt_ns_ = std::max(0.0, debt_ns_ - (credit_ns_ - allowance_ns_));
       credit_ns_ = allowance_ns_;
       open_ = true;
     } else if (open_ && credit_ns_ <= 0) {
@@ -33,11 +52,15 @@ class WindowBudget {
     return open_;
   }
 
+  [[nodiscard]] bool is_in_debt() const { return is_in_debt_; }
+
  private:
   double share_;
   double allowance_ns_ = kFirstAllowanceNs;
   double credit_ns_ = kFirstAllowanceNs;
+  double debt_ns_ = 0;
   bool open_ = true;
+  bool is_in_debt_ = false;
 };
 
 }  // namespace gapscope::collector

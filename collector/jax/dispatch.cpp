@@ -19,22 +19,12 @@ namespace {
 using CallSlot = Object* (*)(Object*, Object*, Object*);
 CallSlot hosts_call = nullptr;
 
-/// Bounds what is recorded outside windows: a function may be heavy for some shapes only.
-bool may_record_outside_window(int64_t now_ns) {
-  constexpr int64_t kMeanSpacingNs = 100 * spool::kMicrosecondNs;
-  constexpr int64_t kLongestBurst = 256;
-  static int64_t paid_until_ns = 0;
-  if (paid_until_ns > now_ns) return false;
-  paid_until_ns = std::max(paid_until_ns, now_ns - kLongestBurst * kMeanSpacingNs) + kMeanSpacingNs;
-  return true;
-}
-
 bool is_wanted(const Dispatch& call) {
   if (window_is_open.load(std::memory_order_relaxed) || kernel_windows::is_open()) return true;
+  if (budget_is_in_debt.load(std::memory_order_relaxed)) return false;
   // Runs queued behind a heavy one are needed too, or a wait for them would find nothing.
-  return (is_known_as_heavy(call.function) || executor::is_busy_for_long() ||
-          kernel_windows::is_due(call.start_ns)) &&
-         may_record_outside_window(call.start_ns);
+  return is_known_as_heavy(call.function) || executor::is_busy_for_long() ||
+         kernel_windows::is_due(call.start_ns);
 }
 
 [[gnu::noinline]] void begin(Dispatch& call, Thread& thread) {

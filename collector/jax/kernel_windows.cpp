@@ -90,7 +90,8 @@ bool is_open() { return state == State::open; }
 
 bool is_due(int64_t now_ns) {
   return state == State::closed && executor::is_watched && now_ns >= due_ns &&
-         !recording_is_paused.load(std::memory_order_relaxed);
+         !recording_is_paused.load(std::memory_order_relaxed) &&
+         !budget_is_in_debt.load(std::memory_order_relaxed);
 }
 
 void before_dispatch(const Function& function) {
@@ -132,10 +133,10 @@ void close() {
   objects.buffer_release(&bytes);
   record_own_time(start_ns);
 
-  // Recording the kernels has cost about as much again. Windows get half of the budget.
+  // Recording the kernels has cost about as much again. Windows get up to a third of the budget.
   const int64_t cost_ns = 2 * (spool::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns);
-  if (Thread* thread = this_thread()) thread->sampling_ns.add(cost_ns);
-  const double pause_ns = static_cast<double>(cost_ns) / std::max(settings().budget / 2, 1e-6);
+  if (Thread* thread = this_thread()) thread->extras_ns.add(cost_ns);
+  const double pause_ns = static_cast<double>(cost_ns) / std::max(settings().budget / 3, 1e-6);
   due_ns = settings().full ? 0 : window.opened_ns + static_cast<int64_t>(pause_ns);
   state = State::closed;
 }

@@ -152,15 +152,19 @@ TEST_F(Spool, DamagedRecordsAreCountedAndDoNoHarm) {
   for (const Event& event : trace.events) ASSERT_GE(event.duration_ns, 0);
 }
 
-double share_spent(double cost_while_open) {
+double share_spent(double cost_while_open, double cost_of_extras = 0) {
   constexpr int64_t kTickNs = 4'000'000;
   constexpr int kTicks = 150'000;
   collector::WindowBudget budget(0.02);
+  const auto scaled_to_tick = [](double share) { return static_cast<int64_t>(share * kTickNs); };
   double spent = 0;
   for (int tick = 0, open = 1; tick < kTicks; ++tick) {
     const double cost = open * cost_while_open;
-    open = budget.advance(kTickNs, kTickNs / 200, static_cast<int64_t>(cost * kTickNs)) ? 1 : 0;
-    spent += cost + 0.005;
+    const double extras = budget.is_in_debt() ? 0 : cost_of_extras;
+    open = budget.advance(kTickNs, {kTickNs / 200, scaled_to_tick(extras), scaled_to_tick(cost)})
+               ? 1
+               : 0;
+    spent += cost + extras + 0.005;
   }
   return spent / kTicks;
 }
@@ -168,6 +172,8 @@ double share_spent(double cost_while_open) {
 TEST(WindowBudget, HoldsTheShareAndNeverClosesBelowIt) {
   EXPECT_NEAR(share_spent(0.35), 0.02, 0.0005);
   EXPECT_NEAR(share_spent(0.01), 0.015, 1e-9);
+  EXPECT_NEAR(share_spent(0.35, 0.1), 0.02, 0.0005);
+  EXPECT_NEAR(share_spent(0, 0.012), 0.017, 1e-9);
 }
 
 }  // namespace

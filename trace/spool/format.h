@@ -37,6 +37,8 @@ struct FileHeader {
   std::atomic<int64_t> exit_ns;  // 0 until an orderly exit begins
   /// Set by the process once it writes no more, or by the recorder once it reads no more.
   std::atomic<uint32_t> closed;
+  /// The operators and step marks so far, by which `check` sees that a start-up is over.
+  std::atomic<int64_t> progress;
   std::array<char, 4096> command;  // arguments, each ended by a zero
   std::array<std::atomic<ChunkState>, kMaxChunks> chunk_states;
 };

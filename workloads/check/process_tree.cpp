@@ -57,11 +57,6 @@ bool ProcessTree::stop_if_running() {
   return true;
 }
 
-void ProcessTree::stop() {
-  look();
-  signal_all(SIGSTOP);
-}
-
 void ProcessTree::resume_on(int cpu) {
   // Left to itself, each side would keep to a CPU of its own, and those of a virtual machine differ
   // in speed from moment to moment. Pinning for good would change the size of thread pools.
@@ -80,7 +75,8 @@ void ProcessTree::resume_on(int cpu) {
 }
 
 void ProcessTree::kill_all() {
-  stop();  // so that none forks or is orphaned meanwhile
+  look();
+  signal_all(SIGSTOP);  // so that none forks or is orphaned meanwhile
   look();
   signal_all(SIGKILL);
 }

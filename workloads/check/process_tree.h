@@ -17,7 +17,6 @@ class ProcessTree {
   /// Stops all of it, unless none of its threads is running: a sleep would go on while it is
   /// stopped, and so seem shorter. Returns whether it did.
   bool stop_if_running();
-  void stop();
 
   /// The thread that ran at the last stop wakes on `cpu`, and is then free to move again.
   void resume_on(int cpu);

@@ -57,9 +57,13 @@ bool RecordedRun::wait_for(int64_t ns) {
   return has_ended();
 }
 
-void RecordedRun::stop() {
-  tree_.stop();
-  stopped_since_ns_ = spool::now_ns();
+int64_t RecordedRun::progress() {
+  for (const std::filesystem::path& file : folder_.spool_files()) {
+    if (!spools_[file]) spools_[file] = recorder::SpoolReader::open(file);
+  }
+  int64_t total = 0;
+  for (const auto& [file, reader] : spools_) total += reader ? reader->header().progress.load() : 0;
+  return progress_[spool::now_ns()] = total;
 }
 
 bool RecordedRun::stop_if_running() {
@@ -103,6 +107,7 @@ FinishedRun RecordedRun::finish() {
   end_recording();
   recorder::settle(request_.trace);
   FinishedRun run{load_trace(request_.trace), used_ns()};
+  run.progress = std::move(progress_);
   run.ran_while_stopped = ran_during(run.trace, stops_);
   remove_stops(run.trace, stops_);
   return run;

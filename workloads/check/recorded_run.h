@@ -5,6 +5,7 @@
 
 #include "analyzers/timeline/interval.h"
 #include "recorder/spool_folder.h"
+#include "recorder/spool_reader.h"
 #include "trace/model/trace.h"
 #include "workloads/check/process_tree.h"
 #include "workloads/harness/process.h"
@@ -24,6 +25,8 @@ struct FinishedRun {
   Trace trace;
   int64_t wall_ns = 0;
   bool ran_while_stopped = false;
+  /// What `progress` gave, by the time.
+  std::map<int64_t, int64_t> progress;
 };
 
 class RecordedRun {
@@ -37,9 +40,11 @@ class RecordedRun {
   bool wait_for(int64_t ns);
   [[nodiscard]] bool has_ended() const { return end_ns_ != 0; }
 
-  void stop();
   bool stop_if_running();
   void resume_on(int cpu);
+
+  /// The operators and marks so far, of all its processes.
+  int64_t progress();
 
   /// How long it has been let run.
   [[nodiscard]] int64_t used_ns() const;
@@ -63,6 +68,8 @@ class RecordedRun {
   int64_t stopped_since_ns_ = 0;
   int64_t stopped_ns_ = 0;
   std::vector<Interval> stops_;
+  std::map<std::filesystem::path, std::unique_ptr<recorder::SpoolReader>> spools_;
+  std::map<int64_t, int64_t> progress_;
 };
 
 }  // namespace gapscope::checking

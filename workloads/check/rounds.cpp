@@ -49,8 +49,7 @@ RunRequest Rounds::request_for(Side side, bool full) const {
           workplace_.collector,
           workplace_.scratch_folder / (name + ".db"),
           {{"GAPSCOPE_FULL", full || sides_[kBase].runs_are_recorded_whole ? "1" : "0"},
-           // The collector earns its budget while it is stopped too.
-           {"GAPSCOPE_BUDGET", takes_turns() ? "1%" : "2%"}}};
+           {"GAPSCOPE_BUDGET", "2%"}}};
 }
 
 TurnPlan Rounds::plan() const {
@@ -59,8 +58,7 @@ TurnPlan Rounds::plan() const {
   for (const Side side : {kBase, kHead}) {
     const Measurements& known = sides_[side];
     const int64_t steady_ns = typical_ns(known, by_steps ? &Timing::steady_ns : &Timing::wall_ns);
-    plan.courses[side] = {by_steps ? typical_ns(known, &Timing::startup_ns) : 0,
-                          std::max<int64_t>(1, steady_ns)};
+    plan.courses[side] = {by_steps ? startup_progress_[side] : 0, std::max<int64_t>(1, steady_ns)};
     // What goes by the clock is cut short by a stop, so a turn must hold many such waits.
     if (known.survey.clocked_share < 0.02) continue;
     const double clocked = known.survey.clocked_share / std::max(1.0, known.survey.timing.steps);
@@ -69,14 +67,13 @@ TurnPlan Rounds::plan() const {
   auto& [base, head] = plan.courses;
   // The surveys were not paired, so they tell only of large differences.
   const bool is_first = sides_[kBase].runs.empty();
-  level(base.startup_ns, head.startup_ns, is_first ? 1.6 : 1.05);
   level(base.steady_ns, head.steady_ns, is_first ? 1.6 : 1.08);
   return plan;
 }
 
 std::optional<FinishedRun> Rounds::run_alone(Side side, bool full) {
   RecordedRun run(request_for(side, full));
-  if (!run_to_end(run, workplace_.deadline_ns)) return {};
+  if (!run_to_end(run, workplace_.deadline_ns, full)) return {};
   return run.finish();
 }
 
@@ -92,10 +89,8 @@ std::optional<std::array<FinishedRun, 2>> Rounds::run_both() {
     return finished;
   }
   std::array<std::unique_ptr<RecordedRun>, 2> runs;
-  for (const Side side : {first, other_than(first)}) {
+  for (const Side side : {first, other_than(first)})
     runs[side] = std::make_unique<RecordedRun>(request_for(side, false));
-    runs[side]->stop();
-  }
   if (!take_turns({runs[kBase].get(), runs[kHead].get()}, plan(), workplace_.deadline_ns, random_))
     return {};
   for (const Side side : {kBase, kHead}) finished[side] = runs[side]->finish();
@@ -107,6 +102,9 @@ bool Rounds::survey(Side side) {
   if (!run) return false;
   sides_[side].survey = survey_of(run->trace, run->wall_ns);
   is_surveyed_[side] = true;
+  // The last reading of the start-up, or else the first operator or mark of all.
+  const auto later = run->progress.upper_bound(sides_[side].survey.steady_start_ns);
+  startup_progress_[side] = later == run->progress.begin() ? 1 : std::prev(later)->second + 1;
   return true;
 }
 

@@ -45,6 +45,7 @@ class Rounds {
   std::array<Measurements, 2> sides_;
   /// Whose runs were made here, and not read from a baseline.
   std::array<bool, 2> is_surveyed_{};
+  std::array<int64_t, 2> startup_progress_{};
   bool may_take_turns_;
 
   std::vector<std::string> notes_;

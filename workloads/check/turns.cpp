@@ -35,25 +35,45 @@ class SharedCpu {
   int number_ = 0;
 };
 
-/// Negative in the start-up, and 1 at the expected end.
-double progress_of(const RecordedRun& run, const TurnPlan& plan, size_t side) {
-  const int64_t since_ns = run.used_ns() - plan.courses[side].startup_ns;
-  return ratio(since_ns, plan.courses[since_ns < 0 ? 0 : side].steady_ns);
+void check_beside_other(RecordedRun& run) {
+  run.check_success(
+      "it had passed by itself, so if the two share a port or a file, add --one-at-a-time");
+}
+
+/// Leaves each stopped or ended.
+bool start_up(std::array<RecordedRun*, 2> runs, const TurnPlan& plan, int64_t deadline_ns) {
+  for (std::array<bool, 2> is_ready{}; !is_ready[0] || !is_ready[1];) {
+    if (spool::now_ns() > deadline_ns) return false;
+    for (const size_t side : {size_t{0}, size_t{1}}) {
+      RecordedRun& run = *runs[side];
+      is_ready[side] =
+          is_ready[side] || run.wait_for(2 * kMillisecondNs) ||
+          (run.progress() >= plan.courses[side].startup_progress && run.stop_if_running());
+      if (run.has_ended()) check_beside_other(run);
+    }
+  }
+  return true;
 }
 
 }  // namespace
 
 bool take_turns(std::array<RecordedRun*, 2> runs, const TurnPlan& plan, int64_t deadline_ns,
                 std::mt19937& random) {
+  if (!start_up(runs, plan, deadline_ns)) return false;
+  const std::array startups_ns = {runs[0]->used_ns(), runs[1]->used_ns()};
+  const auto share_done = [&](size_t side) {
+    return ratio(runs[side]->used_ns() - startups_ns[side], plan.courses[side].steady_ns);
+  };
   const SharedCpu cpu(random);
   // A random length cannot fall into step with the program.
   std::uniform_int_distribution<int64_t> turn_ns(plan.turn_ns / 2, plan.turn_ns * 3 / 2);
   const auto is_due = [&](size_t side) {
-    return runs[1 - side]->has_ended() ||
-           progress_of(*runs[side], plan, side) <= progress_of(*runs[1 - side], plan, 1 - side);
+    return runs[1 - side]->has_ended() || share_done(side) <= share_done(1 - side);
   };
-  for (size_t side = is_due(0) ? 0 : 1; !runs[side]->has_ended(); side = 1 - side) {
+  for (size_t side = random() % 2; !runs[0]->has_ended() || !runs[1]->has_ended();
+       side = 1 - side) {
     RecordedRun& run = *runs[side];
+    if (run.has_ended()) continue;
     run.resume_on(cpu.number());
     int64_t until_ns = spool::now_ns() + turn_ns(random);
     while (!run.wait_for(std::clamp(until_ns - spool::now_ns(), kMillisecondNs, kLongestWaitNs))) {
@@ -66,16 +86,15 @@ bool take_turns(std::array<RecordedRun*, 2> runs, const TurnPlan& plan, int64_t 
         break;
       }
     }
-    if (!run.has_ended()) continue;
-    run.check_success(
-        "it had passed by itself, so if the two share a port or a file, add --one-at-a-time");
+    if (run.has_ended()) check_beside_other(run);
   }
   return true;
 }
 
-bool run_to_end(RecordedRun& run, int64_t deadline_ns) {
-  while (!run.wait_for(kLongestWaitNs)) {
+bool run_to_end(RecordedRun& run, int64_t deadline_ns, bool watches_progress) {
+  while (!run.wait_for(watches_progress ? 10 * kMillisecondNs : kLongestWaitNs)) {
     if (spool::now_ns() > deadline_ns) return false;
+    if (watches_progress) run.progress();
   }
   run.check_success("mend it, and check again");
   return true;

@@ -8,24 +8,25 @@
 
 namespace gapscope::checking {
 
-/// How long a run is expected to take.
+/// What a run is expected to do.
 struct Course {
-  int64_t startup_ns = 0;
+  /// The collector's count of operators and marks at which its steady state begins.
+  int64_t startup_progress = 0;
   int64_t steady_ns = 1;
 };
 
 struct TurnPlan {
-  /// Turns are dealt so that both steady states begin and end together.
   std::array<Course, 2> courses;
   int64_t turn_ns = 0;
 };
 
-/// Both are stopped when they are given. Returns false if `deadline_ns` came before their ends.
-/// Throws as soon as one fails.
+/// Both start up freely, and the first to reach its steady state waits for the other. Turns are
+/// then dealt so that both end together. Returns false if `deadline_ns` came before that, and
+/// throws as soon as one fails.
 bool take_turns(std::array<RecordedRun*, 2> runs, const TurnPlan& plan, int64_t deadline_ns,
                 std::mt19937& random);
 
 /// Likewise for a run that is left alone.
-bool run_to_end(RecordedRun& run, int64_t deadline_ns);
+bool run_to_end(RecordedRun& run, int64_t deadline_ns, bool watches_progress);
 
 }  // namespace gapscope::checking

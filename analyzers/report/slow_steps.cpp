@@ -1,0 +1,116 @@
+#include "analyzers/report/slow_steps.h"
+
+#include "analyzers/ledger/ledger.h"
+#include "analyzers/numbers.h"
+#include "analyzers/rank.h"
+#include "analyzers/report/breakdown.h"
+
+namespace gapscope {
+namespace {
+
+constexpr size_t kMostExplained = 5;
+constexpr int64_t kLeastFactor = 4;
+/// Less holds too few samples to be explained.
+constexpr int64_t kLeastExcessNs = 30 * kMillisecondNs;
+/// Clocks are read about this often.
+constexpr int64_t kCellNs = 16 * kMillisecondNs;
+
+/// Between windows only a random count of operators goes on. These are the stretches in which it
+/// stood still for longer than chance would have it.
+std::vector<Interval> stalls_of(const Rank& rank) {
+  std::vector<Interval> still;
+  int64_t cells = 0;
+  for (int64_t at_ns = rank.steady.start_ns; at_ns + kCellNs <= rank.steady.end_ns;
+       at_ns += kCellNs) {
+    const Interval cell{at_ns, at_ns + kCellNs};
+    const std::optional<ThreadClock> clocks = rank.timeline.clocks_over(rank.steps.thread, cell);
+    if (!clocks) return {};
+    if (clocks->operators == 0) still.push_back(cell);
+    ++cells;
+  }
+  const double chance = std::clamp(ratio(std::ssize(still), cells), 0.01, 0.9);
+  const double least_cells = std::log(1e-3 / static_cast<double>(cells + 1)) / std::log(chance);
+  still = union_of(std::move(still));
+  std::erase_if(still, [&](Interval stall) {
+    return stall.duration_ns() < scaled(kCellNs, least_cells) ||
+           2 * covered_ns(rank.steps.known, stall) > stall.duration_ns();
+  });
+  return still;
+}
+
+/// Time that was spent neither running nor blocked was the scheduler's or the hypervisor's.
+int64_t own_time_ns(const Rank& rank, Interval step) {
+  const std::optional<ThreadClock> clocks = rank.timeline.clocks_over(rank.steps.thread, step);
+  if (!clocks) return step.duration_ns();
+  const auto samples = rank.timeline.samples(rank.steps.thread);
+  const int64_t blocked =
+      std::count_if(std::ranges::lower_bound(samples, step.start_ns, {}, &Sample::time_ns),
+                    std::ranges::lower_bound(samples, step.end_ns, {}, &Sample::time_ns),
+                    [](const Sample& sample) { return sample.blocked; });
+  constexpr int64_t kMostBlockedPerSampleNs = 12 * kMillisecondNs;
+  return std::min(step.duration_ns() - clocks->run_queue_ns,
+                  clocks->cpu_ns + blocked * kMostBlockedPerSampleNs);
+}
+
+SlowStep explained(const Rank& rank, Interval step, const Breakdown& steady,
+                   const Cuts& fusion_gaps) {
+  const Trace& trace = rank.timeline.trace();
+  SlowStep slow{trace.processes[rank.steps.process].pid,
+                step.start_ns - rank.timeline.lifetime(rank.steps.process).start_ns,
+                step.duration_ns()};
+  for (const auto& [place, ledger] :
+       break_down(trace, charge_path(rank, step, fusion_gaps)).lines) {
+    const auto overall = steady.lines.find(place);
+    for (const Category category : ledger.ranked()) {
+      const int64_t mean_ns =
+          overall == steady.lines.end() ? 0 : overall->second[category] / rank.steps.count;
+      if (ledger[category] - mean_ns <= slow.excess_ns) continue;
+      slow.excess_ns = ledger[category] - mean_ns;
+      slow.category = category;
+      slow.place = place;
+    }
+  }
+  return slow;
+}
+
+}  // namespace
+
+SlowSteps& SlowSteps::operator+=(const SlowSteps& other) {
+  count += other.count;
+  duration_ns += other.duration_ns;
+  longest.insert(longest.end(), other.longest.begin(), other.longest.end());
+  std::ranges::stable_sort(longest, std::greater(), &SlowStep::duration_ns);
+  longest.resize(std::min(longest.size(), kMostExplained));
+  return *this;
+}
+
+SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady, const Cuts& fusion_gaps) {
+  std::vector<Interval> steps;
+  std::vector<int64_t> durations_ns;
+  for (const Interval step : rank.steps.known)
+    durations_ns.push_back(steps.emplace_back(rank.with_device_work(step)).duration_ns());
+  const int64_t usual_ns = median(durations_ns);
+  // A stall may also be a device's queue running dry, which is no slow step.
+  if (rank.steps.count_is_estimate()) {
+    for (const Interval stall : stalls_of(rank)) {
+      if (rank.graph.pending_at(stall.start_ns) == 0) steps.push_back(stall);
+    }
+  }
+  const int64_t least_ns = std::max(kLeastFactor * usual_ns, usual_ns + kLeastExcessNs);
+  std::erase_if(steps, [&](Interval step) {
+    return step.duration_ns() < least_ns ||
+           own_time_ns(rank, step) < std::max(least_ns / 2, step.duration_ns() / 4);
+  });
+  // If they are not rare, the ledger tells of them.
+  if (10 * std::ssize(steps) > rank.steps.count) return {};
+  std::ranges::stable_sort(steps, std::greater(), &Interval::duration_ns);
+  SlowSteps slow{std::ssize(steps)};
+  for (const Interval step : steps) {
+    slow.duration_ns += step.duration_ns();
+    if (slow.longest.size() == kMostExplained) continue;
+    slow.longest.emplace_back(explained(rank, step, steady, fusion_gaps)).usual_ns = usual_ns;
+  }
+  return slow;
+}
+
+}  // namespace gapscope

@@ -1,0 +1,97 @@
+"""One workload under one profiler, for overhead.py, which tells it when to run.
+
+For each line on stdin it runs that many steps and prints their seconds. It ends with the input.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from measuring import TAKEN_CPU
+
+
+def tiny_operators() -> Callable[[], object]:
+    """200 operators on two numbers."""
+    import torch
+
+    stiffness, start = torch.tensor([2.0, 50.0]), torch.tensor([0.3, 0.2])
+
+    def step() -> object:
+        place = speed = start
+        for _ in range(40):
+            speed = speed - 0.01 * stiffness * place
+            place = place + 0.01 * speed
+        return place
+
+    return step
+
+
+def tiny_jits() -> Callable[[], object]:
+    """200 calls of a jitted function on a pair of short arrays."""
+    import jax
+
+    start = (jax.numpy.ones(8), jax.numpy.zeros(8))
+    swing = jax.jit(lambda pair: (pair[0] + 0.01 * pair[1], pair[1] - 0.01 * pair[0]))
+
+    def step() -> object:
+        pair = start
+        for _ in range(200):
+            pair = swing(pair)
+        return jax.block_until_ready(pair)
+
+    return step
+
+
+def mlp() -> Callable[[], object]:
+    from mlp_step import mlp_step
+
+    return mlp_step(32)
+
+
+def start_profiler(name: str, stack: ExitStack) -> None:
+    """Those that the program must start itself. Closing `stack` gives their reports."""
+    if name.startswith("torch.profiler"):
+        import torch
+
+        detailed = name != "torch.profiler"
+        cpu = [torch.profiler.ProfilerActivity.CPU]
+        profile = torch.profiler.profile(
+            activities=cpu, record_shapes=detailed, with_stack=detailed
+        )
+        stack.callback(lambda: print(profile.key_averages().table(), file=sys.stderr))
+        stack.enter_context(profile)
+    elif name == "jax.profiler":
+        import jax
+
+        stack.enter_context(jax.profiler.trace(stack.enter_context(tempfile.TemporaryDirectory())))
+
+
+def main() -> None:
+    workload, profiler = sys.argv[1:]
+    step = {"tiny operators": tiny_operators, "tiny jits": tiny_jits, "mlp": mlp}[workload]()
+    for _ in range(20):
+        step()
+    os.sched_setaffinity(0, {TAKEN_CPU})  # this thread alone
+    with ExitStack() as stack:
+        start_profiler(profiler, stack)
+        print(os.getpid(), flush=True)
+        for line in sys.stdin:
+            if line.strip() in ("pause", "resume"):
+                import gapscope
+
+                getattr(gapscope, line.strip())()
+                print(0, flush=True)
+                continue
+            step()  # untimed, as it refills the caches
+            start = time.perf_counter()
+            for _ in range(int(line)):
+                step()
+            print(time.perf_counter() - start, flush=True)
+    print("reported", flush=True)
+
+
+if __name__ == "__main__":
+    main()
