@@ -50,14 +50,10 @@ std::string run_name(const Case& of, const Entry& entry) {
 
 void add_runs(const std::string& name, size_t family, const Entry& entry, bool aggregates_only,
               Json& runs) {
-  const Json shared = {{"name", name},
-                       {"family_index", family},
-                       {"per_family_instance_index", 0},
-                       {"run_name", name},
-                       {"run_type", "iteration"},
-                       {"repetitions", entry.timings.size()},
-                       {"threads", 1},
-                       {"time_unit", "ns"}};
+  const Json shared = {
+      {"name", name},     {"family_index", family},  {"per_family_instance_index", 0},
+      {"run_name", name}, {"run_type", "iteration"}, {"repetitions", entry.timings.size()},
+      {"threads", 1},     {"time_unit", "ns"}};
   std::vector<double> cpu_times_ns;
   for (const Timing& timing : entry.timings) {
     // The readers divide by it.
@@ -81,16 +77,11 @@ void add_runs(const std::string& name, size_t family, const Entry& entry, bool a
 
 Json context_of(const Results& results) {
   const Machine& machine = results.machine;
-  return {{"date", results.time},
-          {"host_name", machine.host},
-          {"executable", "gapscope bench"},
-          {"num_cpus", machine.cpus},
-          {"caches", Json::array()},
-          {"library_build_type", "release"},
-          {"json_schema_version", 1},
-          {"gapscope_version", GAPSCOPE_VERSION},
-          {"machine", machine.summary()},
-          {"device", results.settings.device}};
+  return {{"date", results.time},           {"host_name", machine.host},
+          {"executable", "gapscope bench"}, {"num_cpus", machine.cpus},
+          {"caches", Json::array()},        {"library_build_type", "release"},
+          {"json_schema_version", 1},       {"gapscope_version", GAPSCOPE_VERSION},
+          {"machine", machine.summary()},   {"device", results.settings.device}};
 }
 
 }  // namespace

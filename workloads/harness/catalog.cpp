@@ -96,8 +96,8 @@ class Fields {
     for (const toml::node& element : *find(key)->as_array()) {
       const Fields& fields = tables.emplace_back(*element.as_table(), known);
       if (!names.insert(fields.required_text("name")).second) {
-        fields.refuse_at(
-            "name", sentence("another {} is named {}; rename one", key, fields.text("name")));
+        fields.refuse_at("name",
+                         sentence("another {} is named {}; rename one", key, fields.text("name")));
       }
     }
     return tables;
@@ -141,8 +141,8 @@ Variant variant_of(const Fields& fields, const Variables& environment) {
                   .is_floor = fields.flag("floor"),
                   .is_quick = fields.flag("quick")};
   if (variant.program.empty() == variant.command.empty()) {
-    fields.refuse_at("command",
-                     sentence(R"({} needs either command = "..." or program = "...")", variant.name));
+    fields.refuse_at(
+        "command", sentence(R"({} needs either command = "..." or program = "...")", variant.name));
   }
   for (const std::string& device : variant.devices) {
     if (device != "cpu" && device != "cuda")
@@ -208,9 +208,9 @@ Catalog read_catalog(const fs::path& path) {
   const Fields fields(document, {"workload", "environment", "install"});
   Catalog catalog{.path = fs::absolute(path).lexically_normal(),
                   .install = fields.variables("install")};
-  for (const Fields& table :
-       fields.named_tables("workload", {"name", "description", "tolerance", "arguments",
-                                        "environment", "sweep", "variant"})) {
+  for (const Fields& table : fields.named_tables(
+           "workload",
+           {"name", "description", "tolerance", "arguments", "environment", "sweep", "variant"})) {
     catalog.workloads.push_back(workload_of(table, fields.variables("environment")));
   }
   return catalog;

@@ -48,8 +48,8 @@ const fs::path& checked(const fs::path& path, Database::Mode mode) {
     std::ifstream(path, std::ios::binary).read(header.data(), header.size());
   const std::string_view bytes(header.data(), header.size());
   if (!bytes.starts_with("SQLite format 3") || !bytes.ends_with("GAPB")) {
-    throw InputError(sentence("{} is not a history of `gapscope bench`; name another with --history",
-                              path.string()));
+    throw InputError(sentence(
+        "{} is not a history of `gapscope bench`; name another with --history", path.string()));
   }
   return path;
 }
@@ -81,7 +81,8 @@ constexpr std::optional<int64_t> kNewId;
 void add_entry(Database& database, int64_t run, const Case& of, const Entry& entry) {
   std::optional<double> saving;
   std::optional<double> predicted;
-  if (const auto comparison = improvement_by(of, entry); comparison && comparison->refusal.empty()) {
+  if (const auto comparison = improvement_by(of, entry);
+      comparison && comparison->refusal.empty()) {
     saving = comparison->saving().expected;
     if (comparison->predicted_saving) predicted = comparison->predicted_saving->expected;
   }

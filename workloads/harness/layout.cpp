@@ -137,8 +137,8 @@ class CaseLayout {
       if (entry.profile &&
           ratio(entry.profile->capture.run_queue_ns, entry.profile->steady_ns) > kMostCrowding) {
         by_note
-            ["had to wait for a CPU while being profiled; on so crowded a machine the times "
-             "mean little"]
+            ["waited for a CPU while being profiled; if other work was running, the times are off "
+             "too"]
                 .push_back(name);
       }
       if (first.values.empty() && section_.rows.size() > 1)
@@ -182,7 +182,8 @@ Section predictions_of(const Results& results) {
       const Estimate measured = comparison->saving();
       section.rows.push_back(
           {.cells = {
-               each.name(), entry.variant.name, saving_range(predicted), saving_range(measured),
+               each.name(), entry.variant.name,
+               predicted.high > 0 ? saving_range(predicted) : "nothing", saving_range(measured),
                sentence("{:+}", std::llround(100 * (predicted.expected - measured.expected)))}});
     }
   }

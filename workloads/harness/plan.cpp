@@ -34,7 +34,9 @@ void check_names(const Words& wanted, const std::set<std::string>& known, std::s
   }
 }
 
-void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+void append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
 
 class Planner {
  public:
@@ -66,7 +68,8 @@ class Planner {
                             (std::ranges::any_of(workload.variants, &Variant::is_quick) ||
                              (catalog.is_ours && request_->workloads.empty()));
     for (const Variant& variant : workload.variants) {
-      if (!includes(request_->variants, variant.name) || (only_quick && !variant.is_quick)) continue;
+      if (!includes(request_->variants, variant.name) || (only_quick && !variant.is_quick))
+        continue;
       Words arguments = workload.arguments;
       append(arguments, variant.arguments);
       append(arguments, planned.arguments);

@@ -49,7 +49,8 @@ Timing timing_of(const json& line) {
     timing.values.push_back(value.get<double>());
   }
   const json phases = field(line, "phases_ns", json::object());
-  for (const auto& [name, ns] : phases.items()) timing.phases_ns[name] = nanoseconds(ns, "phases_ns");
+  for (const auto& [name, ns] : phases.items())
+    timing.phases_ns[name] = nanoseconds(ns, "phases_ns");
   const json versions = field(line, "versions", json::object());
   for (const auto& [name, version] : versions.items()) {
     if (version.is_structured()) refuse("versions", "made of text");

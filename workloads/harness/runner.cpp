@@ -20,7 +20,8 @@ constexpr std::string_view kProfileBudget = "20%";
 std::string output_of(const Command& command, Entry& entry) {
   Outcome outcome = run_captured(command);
   if (outcome.succeeded()) return std::move(outcome.output);
-  entry.last_words = last_lines(outcome.errors.empty() ? outcome.output : outcome.errors, kLastWords);
+  entry.last_words =
+      last_lines(outcome.errors.empty() ? outcome.output : outcome.errors, kLastWords);
   throw InputError(sentence("it {}{}", outcome.ending(),
                             outcome.timed_out ? "; allow it more with --time-limit" : ""));
 }
@@ -55,7 +56,8 @@ Runner::Runner(Settings settings, fs::path gapscope, fs::path traces, Announce a
 void Runner::run(std::vector<Case>& cases) {
   for (const Case& each : cases) {
     for (const Entry& entry : each.entries) {
-      if (entry.can_run()) processes_in_all_ += settings_.processes + (entry.profiled_command ? 1 : 0);
+      if (entry.can_run())
+        processes_in_all_ += settings_.processes + (entry.profiled_command ? 1 : 0);
     }
   }
   for (auto each = cases.begin(); each != cases.end(); ++each) {
@@ -90,7 +92,8 @@ void Runner::measure(Case& of) {
     try {
       Command command = *entry->profiled_command;
       command.environment["GAPSCOPE_BUDGET"] = kProfileBudget;
-      if (entry->can_run()) entry->profile = record(command, traces_ / trace_name(of, *entry), *entry);
+      if (entry->can_run())
+        entry->profile = record(command, traces_ / trace_name(of, *entry), *entry);
     } catch (const InputError& error) {
       entry->profile_failure = error.what();
     }

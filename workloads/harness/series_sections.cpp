@@ -47,10 +47,12 @@ std::string sweep_cell(const Entry& entry) {
 std::string sparkline(const Plot::Series& series) {
   constexpr std::array kBlocks = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   double longest_ns = 0;
-  for (const auto& point : series.points) longest_ns = std::max(longest_ns, point ? point->expected : 0);
+  for (const auto& point : series.points)
+    longest_ns = std::max(longest_ns, point ? point->expected : 0);
   std::string line;
   for (const auto& point : series.points) {
-    line += point ? kBlocks[static_cast<size_t>(std::lround(7 * point->expected / longest_ns))] : " ";
+    line +=
+        point ? kBlocks[static_cast<size_t>(std::lround(7 * point->expected / longest_ns))] : " ";
   }
   return line;
 }
@@ -130,9 +132,9 @@ Plot plot_of(const Trend& trend) {
 
 Section trend_section(const Trend& trend) {
   Section section{
-      .heading = sentence("{}{} on {} ({})", trend.name,
-                          trend.source.empty() ? "" : " of " + trend.source, trend.device,
-                          trend.hardware),
+      .heading =
+          sentence("{}{} on {} ({})", trend.name, trend.source.empty() ? "" : " of " + trend.source,
+                   trend.device, trend.hardware),
       .columns = {{"variant"}, {"latest", number}, {"against the run before"}, {"runs", code}},
       .paragraphs = version_changes(trend),
       .plots = {plot_of(trend)}};
