@@ -20,6 +20,11 @@ constexpr double kCostliestPlainDispatchNs = 20'000;
 /// Python between operators is glue as long as there is no more of it than this, per overhead.
 constexpr double kMostGlue = 0.7;
 constexpr size_t kMostRegions = 6;
+/// In plain operators: starting a backward pass, and each operator of it with its share of a node.
+constexpr double kBackwardPassCost = 15;
+constexpr double kBackwardOperatorCost = 3;
+/// An optimizer's step breaks its graph twice.
+constexpr double kCallsOfCompiledOptimizer = 3;
 
 /// Python looks at a value only between two compiled functions, or after the last.
 bool splits_functions(const Operation& op) { return op.type == read && op.phase == Phase::forward; }
@@ -38,6 +43,15 @@ bool is_glue(Activity activity) {
   return activity == Activity::user_python || activity == Activity::conversion;
 }
 
+/// How many times the selection enters a phase.
+double passes_of(const Inquiry& inquiry, const Selection& selection, Phase phase) {
+  return static_cast<double>(std::ranges::count_if(selection, [&](OperationIndex index) {
+    const std::vector<Operation>& ops = inquiry.ops;
+    return ops[index].phase == phase &&
+           (index == 0 || ops[index - 1].phase != phase || ops[index - 1].step != ops[index].step);
+  }));
+}
+
 /// The selection's overhead, counted in plain eager operators so that the machine's speed drops
 /// out.
 double overhead_in_operators(const Inquiry& inquiry, const Selection& selection) {
@@ -46,6 +60,12 @@ double overhead_in_operators(const Inquiry& inquiry, const Selection& selection)
   for (const OperationIndex index : selection) {
     count += inquiry.ops[index].on_device() ? 2 : 1;
     all_dispatches = all_dispatches && inquiry.ops[index].is_dispatch;
+  }
+  // In training the backward pass still has to be started, and its nodes to be called.
+  if (takes_gradients_inside(inquiry, selection)) {
+    count += kBackwardPassCost * passes_of(inquiry, selection, Phase::backward);
+    for (const OperationIndex index : selection)
+      count += inquiry.ops[index].phase == Phase::backward ? kBackwardOperatorCost - 1 : 0;
   }
   if (!all_dispatches) return count;
   // One that is traced for a gradient costs many plain ones.
@@ -60,22 +80,22 @@ double overhead_in_operators(const Inquiry& inquiry, const Selection& selection)
 /// there is not enough of that, out of what their kernels gain.
 void pay_for_calls(const Inquiry& inquiry, const Selection& selection, double functions,
                    std::span<OperationCut> cuts) {
-  bool with_gradients = false;
   size_t reads = 0;
   double kernels_ns = 0;
   for (const OperationIndex index : selection) {
-    with_gradients = with_gradients || inquiry.ops[index].phase == Phase::backward;
     reads += splits_functions(inquiry.ops[index]) ? 1U : 0U;
     kernels_ns += inquiry.ops[index].on_device() ? 0 : cuts[index].kernel_ns.expected;
   }
   const double loops = inquiry.operations.steps / inquiry.operations.rounds;
   const double calls = functions * loops;
   const double further_calls = calls > 0 ? std::max(0.0, static_cast<double>(reads) - calls) : 0;
-  // Only the first of a step's functions has gradients; the other is its optimizer.
-  const double first_calls = std::min(calls, loops);
-  const double usual_cost =
-      first_calls * compiled_call_cost(inquiry.framework, with_gradients) +
-      (calls - first_calls + further_calls) * compiled_call_cost(inquiry.framework, false);
+  // Each loss that is trained on is a function of its own.
+  const double calls_with_gradients = calls > 0 && inquiry.operations.stores_gradients
+                                          ? passes_of(inquiry, selection, Phase::backward)
+                                          : 0;
+  const double plain_calls = std::max(0.0, calls - calls_with_gradients) + further_calls;
+  const double usual_cost = calls_with_gradients * compiled_call_cost(inquiry.framework, true) +
+                            plain_calls * compiled_call_cost(inquiry.framework, false);
   const double count = overhead_in_operators(inquiry, selection);
   for (const auto level : kEstimateLevels) {
     const double cost = usual_cost * Estimate{1.4, 1, 0.75}.*level;
@@ -109,6 +129,10 @@ bool is_tiny(const Inquiry& inquiry, const Operation& op) {
   const Ledger there = inquiry.host_ledger({op.spot});
   return there[Category::framework_overhead] >
          there[Category::compute] + there[Category::fusion_gap];
+}
+
+bool takes_gradients_inside(const Inquiry& inquiry, const Selection& selection) {
+  return !inquiry.operations.stores_gradients && passes_of(inquiry, selection, Phase::backward) > 0;
 }
 
 Fix cutting(const Inquiry& inquiry, std::span<const OperationCut> cuts) {
@@ -159,7 +183,7 @@ Fix cutting_around(const Inquiry& inquiry, Estimate share) {
 
 std::optional<Fix> compiling_everything(const Inquiry& inquiry) {
   Selection eager;
-  std::set<std::pair<uint32_t, bool>> functions;  // the optimizer is compiled apart
+  std::set<uint32_t> steps;
   for (OperationIndex index = 0; index < inquiry.ops.size(); ++index) {
     const Operation& op = inquiry.ops[index];
     // Of a function that is known by nothing but its name, there is no telling whether it is eager.
@@ -169,10 +193,14 @@ std::optional<Fix> compiling_everything(const Inquiry& inquiry) {
       continue;
     }
     eager.push_back(index);
-    functions.emplace(op.step, op.phase == Phase::optimizer);
+    if (op.phase != Phase::optimizer) steps.insert(op.step);
   }
   if (eager.empty()) return {};
-  return compiling(inquiry, eager, inquiry.operations.per_step(functions.size()));
+  const double losses =
+      inquiry.operations.stores_gradients ? passes_of(inquiry, eager, Phase::backward) : 0;
+  const double calls = std::max(static_cast<double>(steps.size()), losses) +
+                       kCallsOfCompiledOptimizer * passes_of(inquiry, eager, Phase::optimizer);
+  return compiling(inquiry, eager, calls / inquiry.operations.steps);
 }
 
 std::optional<Fix> capturing_a_graph(const Inquiry& inquiry) {

@@ -13,6 +13,9 @@ Fix cutting(const Inquiry& inquiry, std::span<const OperationCut> cuts);
 /// anyway.
 Fix compiling(const Inquiry& inquiry, const Selection& selection, double functions = 1);
 
+/// Whether it runs backward passes that return their gradients, which compiled code can hold whole.
+bool takes_gradients_inside(const Inquiry& inquiry, const Selection& selection);
+
 /// Removes a share of the overhead at lines that run no operator, where guards are checked and
 /// results are freed.
 Fix cutting_around(const Inquiry& inquiry, Estimate share);

@@ -9,6 +9,9 @@ namespace {
 constexpr double kLeastOperators = 3;
 /// With less overhead than this, what a compiler gains is the fusable chain's finding.
 constexpr double kLeastOverheadShare = 0.35;
+constexpr std::string_view kGradientAdvice =
+    "Wrap this code in torch.compile, and take its gradients with torch.func.grad, since "
+    "torch.autograd.grad would break the graph.";
 
 }  // namespace
 
@@ -32,15 +35,17 @@ void find_tiny_operators(Inquiry& inquiry) {
     Selection forward = region;
     std::erase_if(forward,
                   [&](OperationIndex i) { return inquiry.ops[i].phase != Phase::forward; });
-    inquiry.propose({.kind = FindingKind::tiny_operators,
-                     .category = Category::framework_overhead,
-                     .spots = inquiry.spots_of(forward.empty() ? region : forward),
-                     .summary = sentence("{} tiny operators a step, each called from Python",
-                                         inquiry.count_a_step(region.size())),
-                     .evidence = {overhead_evidence(inquiry, region),
-                                  sentence("Most are {}.", inquiry.commonest(region))},
-                     .fix = compiling(inquiry, region),
-                     .claims = region});
+    inquiry.propose(
+        {.kind = FindingKind::tiny_operators,
+         .category = Category::framework_overhead,
+         .spots = inquiry.spots_of(forward.empty() ? region : forward),
+         .summary = sentence("{} tiny operators a step, each called from Python",
+                             inquiry.count_a_step(region.size())),
+         .evidence = {overhead_evidence(inquiry, region),
+                      sentence("Most are {}.", inquiry.commonest(region))},
+         .advice = std::string(takes_gradients_inside(inquiry, region) ? kGradientAdvice : ""),
+         .fix = compiling(inquiry, region),
+         .claims = region});
   }
 }
 

@@ -82,6 +82,8 @@ struct Operations {
   double rounds = 1;
   /// Whether `inputs` are known.
   bool has_edges = false;
+  /// Whether backward passes fill parameters' gradients, as in training, and do not return them.
+  bool stores_gradients = false;
   std::map<DetailId, Signature> signatures;
 };
 

@@ -61,12 +61,35 @@ TEST(Findings, TinyOperatorsOnSeveralLinesAreOneFinding) {
   EXPECT_NEAR(saving(report), 0.47, 0.02);
 }
 
-TEST(Findings, CompilingAFewOperatorsWithGradientsDoesNotPay) {
-  expect_finding(tiny_operators, 10, [](Program& p, bool trains) {
-    dependent_operators(p, 18, 10);
-    p.around(EventKind::op, trains ? Role::backward : Role::framework, "rest", 10,
-             [&] { dependent_operators(p, 18, 10); });
+void backward_pass(Program& p, int operators, bool trains) {
+  p.around(EventKind::op, Role::backward, trains ? "autograd::AccumulateGrad" : "MulBackward0", 10,
+           [&] { dependent_operators(p, operators, 10); });
+}
+
+TEST(Findings, CompilingAFewOperatorsPaysUnlessTheyAreTrainedThrough) {
+  const Report report = expect_finding(tiny_operators, 10, [](Program& p, bool trains) {
+    dependent_operators(p, 4, 10);
+    backward_pass(p, 4, trains);
   });
+  EXPECT_THAT(report.findings.ranked[0].advice, HasSubstr("torch.func.grad"));
+  EXPECT_NEAR(saving(report), 1 - 10.0 / (4 + 3 * 4 + 15), 0.02);
+}
+
+TEST(Findings, EachLossAndEachOptimizerIsCompiledApart) {
+  const auto compiled_saving = [](int losses) {
+    Program p;
+    const Report report = p.report_on([&] {
+      for (int loss = 0; loss < losses; ++loss) {
+        dependent_operators(p, 100 / losses, 10);
+        backward_pass(p, 100 / losses, true);
+        p.around(EventKind::range, Role::optimizer_step, "step", 10,
+                 [&] { dependent_operators(p, 100 / losses, 10); });
+      }
+    });
+    return saving_of(report, report.findings.fully_compiled_ns.value()).expected;
+  };
+  EXPECT_NEAR(compiled_saving(1), 1 - 70.0 / 300, 0.02);
+  EXPECT_NEAR(compiled_saving(2), 1 - 140.0 / 300, 0.02);
 }
 
 TEST(Findings, EagerDispatchesAreTinyByTheirSizeHoweverLongTheyAreTraced) {

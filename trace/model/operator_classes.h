@@ -40,4 +40,7 @@ OperatorClass dispatch_class(std::string_view name);
 /// Whether an operator inside a view or a cast shows that it did copy.
 bool copies_elements(std::string_view name);
 
+/// Whether a node of the backward pass stores a gradient in its parameter.
+bool stores_gradient(std::string_view name);
+
 }  // namespace gapscope
