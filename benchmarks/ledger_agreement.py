@@ -27,7 +27,7 @@ for workload in sys.argv[1:] or ("tiny operators", "mlp", "tiny jits"):
         trace = Path(scratch, "run.db")
         results = []
         for flags in ([], ["--full"]):
-            subject = [sys.executable, HERE / "overhead_subject.py", workload, "none"]
+            subject = [sys.executable, str(HERE / "overhead_subject.py"), workload, "none"]
             subprocess.run(
                 ["gapscope", "run", "-o", trace, *flags, *subject],
                 input=f"{STEPS}\n".encode(),

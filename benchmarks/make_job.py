@@ -30,7 +30,7 @@ def events_of(rank: int, ranks: int, steps: int) -> Iterator[str]:
     shared, own = random.Random(0), random.Random(rank)
     now_us = 1e9 + 1e6 * random.Random(rank // RANKS_A_HOST).uniform(0, 100)
     group = f', "Process Group Name": "0", "Group size": {ranks}'
-    launches = 0
+    launches, host_us = 0, now_us
 
     def run(
         operator: str, kernel: str, line: int, start_us: float, duration_us: float, args: str = ""
