@@ -3,11 +3,18 @@
 #include <link.h>
 #include <pthread.h>
 
+#include <cerrno>
 #include <csignal>
 
 #include "trace/spool/host.h"
 
 namespace gapscope::collector {
+
+inline bool joins_within(pthread_t thread, int64_t limit_ns) {
+  const int64_t deadline_ns = spool::clock_ns(CLOCK_REALTIME) + limit_ns;
+  const timespec deadline{deadline_ns / spool::kSecondNs, deadline_ns % spool::kSecondNs};
+  return pthread_timedjoin_np(thread, nullptr, &deadline) != ETIMEDOUT;
+}
 
 /// Whether the loaded libraries can be listed. In the child of a fork, glibc leaves their list
 /// locked for ever if another thread was using it. Only a thread that we can spare may find out.
@@ -23,9 +30,7 @@ inline bool can_list_libraries() {
   pthread_t scout{};
   const bool started = pthread_create(&scout, nullptr, list, nullptr) == 0;
   pthread_sigmask(SIG_SETMASK, &hosts, nullptr);
-  const int64_t deadline_ns = spool::clock_ns(CLOCK_REALTIME) + 2 * spool::kSecondNs;
-  const timespec deadline{deadline_ns / spool::kSecondNs, deadline_ns % spool::kSecondNs};
-  return !started || pthread_timedjoin_np(scout, nullptr, &deadline) == 0;
+  return !started || joins_within(scout, 2 * spool::kSecondNs);
 }
 
 }  // namespace gapscope::collector

@@ -11,6 +11,7 @@
 #include <set>
 #include <utility>
 
+#include "collector/core/loader_lock.h"
 #include "collector/core/threads.h"
 #include "collector/core/window_budget.h"
 #include "collector/julia/probe.h"
@@ -29,6 +30,11 @@ void record_operators(bool wanted) {
   window_is_open.store(wanted, std::memory_order_relaxed);
   torch::record_operators(wanted);
 }
+
+/// The monitor's thread, while it waits for the loader's lock. Who holds that may in turn be
+/// waiting for the GIL of a thread that wants the monitor to end. That thread takes the value and
+/// goes on.
+std::atomic<pthread_t> waiting_for_loader{0};
 
 /// Running totals over all threads.
 struct Spent {
@@ -49,7 +55,7 @@ class Monitor {
     budget_is_in_debt.store(false);
     follow_pauses();
     set_window(true);
-    list_new_modules();
+    static_cast<void>(list_new_modules());
     watcher_.read_clocks(stream_);
   }
 
@@ -71,7 +77,7 @@ class Monitor {
       syscall(SYS_futex, &must_stop, FUTEX_WAIT_PRIVATE, 0, &timeout, nullptr, 0);
       if (must_stop.load() != 0) return;
       if (spool_->header().closed.load() != 0) return stop_recording_for_nobody();
-      list_new_modules();
+      if (!list_new_modules()) return;
       julia_.tick(stream_);
       if (!recording_is_paused.load()) watcher_.sample_blocked_threads(stream_);
       add_up_threads();
@@ -138,36 +144,44 @@ class Monitor {
     if (!open) record_operators(false);
   }
 
-  void list_new_modules() {
-    first_module_ = true;
+  /// False if this thread was given up on meanwhile. The monitor is then another's, or gone.
+  [[nodiscard]] bool list_new_modules() {
+    struct Listing {
+      Monitor* monitor;
+      bool has_begun = false;
+    } listing{this};
+    waiting_for_loader.store(pthread_self());
     dl_iterate_phdr(
-        [](dl_phdr_info* module, size_t /*size*/, void* self) {
-          return static_cast<Monitor*>(self)->list_module(*module) ? 0 : 1;
+        [](dl_phdr_info* module, size_t /*size*/, void* opaque) {
+          auto& [self, has_begun] = *static_cast<Listing*>(opaque);
+          if (!has_begun) {
+            pthread_t waiter = pthread_self();
+            has_begun = waiting_for_loader.compare_exchange_strong(waiter, 0);
+            if (!has_begun || std::exchange(self->loads_, module->dlpi_adds) == module->dlpi_adds)
+              return 1;
+          }
+          self->list_module(*module);
+          return 0;
         },
-        this);
-    if (library_loads.load() != loads_) library_loads.store(loads_);
+        &listing);
+    if (listing.has_begun && library_loads.load() != loads_) library_loads.store(loads_);
+    return listing.has_begun;
   }
 
-  /// False once it is clear that nothing has been loaded since the last listing.
-  bool list_module(const dl_phdr_info& module) {
-    if (std::exchange(first_module_, false) &&
-        std::exchange(loads_, module.dlpi_adds) == module.dlpi_adds) {
-      return false;
-    }
+  void list_module(const dl_phdr_info& module) {
     spool::ModuleRecord record{.load_bias = module.dlpi_addr, .start = UINT64_MAX};
     for (const ElfW(Phdr) & segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
       if (segment.p_type != PT_LOAD) continue;
       record.start = std::min(record.start, module.dlpi_addr + segment.p_vaddr);
       record.end = std::max(record.end, module.dlpi_addr + segment.p_vaddr + segment.p_memsz);
     }
-    if (!listed_.emplace(record.start, record.end).second) return true;
+    if (!listed_.emplace(record.start, record.end).second) return;
     std::array<char, PATH_MAX> resolved{};
     const char* name = module.dlpi_name[0] == '\0' ? "/proc/self/exe" : module.dlpi_name;
     const bool usable = module.dlpi_name[0] == '/' || realpath(name, resolved.data()) == nullptr;
     const std::string_view path = usable ? name : resolved.data();
     record.path_bytes = path.size();
     stream_.append(record, path);
-    return true;
   }
 
   /// What a tick takes from the program when every core is busy.
@@ -180,7 +194,6 @@ class Monitor {
   Spent spent_;
   bool open_ = false;
   bool told_of_sampling_ = false;
-  bool first_module_ = false;
   uint64_t loads_ = 0;
   std::set<std::pair<uint64_t, uint64_t>> listed_;
   std::minstd_rand random_;
@@ -217,7 +230,11 @@ void pause_monitor() {
   if (!std::exchange(thread_exists, false)) return;
   must_stop.store(1);
   syscall(SYS_futex, &must_stop, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
-  pthread_join(monitor_thread, nullptr);
+  while (!joins_within(monitor_thread, 20 * spool::kMillisecondNs)) {
+    if (waiting_for_loader.exchange(0) == 0) continue;
+    pthread_detach(monitor_thread);
+    return;
+  }
 }
 
 void resume_monitor() {

@@ -54,6 +54,33 @@ def test_a_child_that_inherits_the_loaders_lock_does_not_hang(place):
     assert "a child was not recorded" in warnings_of(place.report())
 
 
+def test_fork_and_pause_go_on_while_another_thread_holds_the_loaders_lock(place):
+    """As threadpoolctl does, whose callback needs the GIL."""
+    source = """
+        import ctypes, threading, time
+        inside, done = threading.Event(), threading.Event()
+        @ctypes.CFUNCTYPE(ctypes.c_int)
+        def hold():
+            inside.set()
+            return done.wait()
+        work(5)
+        threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=[hold, None]).start()
+        inside.wait()
+        time.sleep(0.1)
+        if os.fork() == 0:
+            os._exit(7)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        time.sleep(0.1)
+        gapscope.resume()
+        done.set()
+        time.sleep(0.5)
+        work(5)
+    """
+    assert place.execute(*command_for(place, source, "preload")).stdout == "7\n"
+    assert count(place) == 10
+    assert place.rows("SELECT count(*) FROM samples WHERE blocked")[0][0] > 0
+
+
 @each_way
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_process_pools(place, way, method):
