@@ -10,8 +10,8 @@
 #include <numbers>
 
 #include "analyzers/numbers.h"
+#include "check/check.h"
 #include "trace/shell_word.h"
-#include "workloads/check/check.h"
 
 namespace gapscope::checking {
 namespace {

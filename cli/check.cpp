@@ -5,11 +5,11 @@
 #include "analyzers/render/check_formats.h"
 #include "analyzers/render/quantities.h"
 #include "analyzers/render/sentence.h"
+#include "check/check.h"
 #include "cli/commands.h"
 #include "cli/trace_files.h"
 #include "trace/spool/host.h"
 #include "trace/text.h"
-#include "workloads/check/check.h"
 
 namespace gapscope::cli {
 namespace {
@@ -22,7 +22,11 @@ double threshold_of(std::string_view text) {
   const char* end = std::from_chars(text.data(), text.data() + text.size(), percent).ptr;
   const std::string_view unit(end, text.data() + text.size());
   // A bare 0.05 more likely means 5% than a twentieth of one.
-  if ((unit != "%" && (!unit.empty() || percent < 1)) || !(percent > 0 && percent < 1e6))
+  if (unit.empty() && percent > 0 && percent < 1) {
+    throw InputError(sentence("--threshold {0} is ambiguous; write it as {1:.6g}% or {0}%", text,
+                              100 * percent));
+  }
+  if ((unit != "%" && !unit.empty()) || !(percent > 0 && percent < 1e6))
     throw InputError(sentence("--threshold {} is no percentage above 0; write it as 5%", text));
   return percent / 100;
 }
@@ -65,6 +69,9 @@ int run_check(const CheckOptions& options) {
     write_all(stdout, sentence("Saved the counts and {} to {}.\n",
                                counted(std::ssize(baseline.measurements.runs), "timed run"),
                                printable(options.new_baseline)));
+    if (baseline.measurements.runs.size() < kLeastRounds)
+      complain(
+          "that is too few runs to compare times with; raise --time-limit, or run fewer steps");
     return 0;
   }
   const CheckResult result =

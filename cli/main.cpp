@@ -42,6 +42,8 @@ class CommandLine {
       throw InputError(
           fmt::format("{} is not a gapscope command; see `gapscope --help`", arguments.front()));
     }
+    follow_only_variables_of(arguments.empty() ? "" : arguments.front());
+    const std::vector<std::string> typed = arguments;
     std::ranges::reverse(arguments);
     try {
       app_.parse(arguments);
@@ -50,7 +52,8 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       const std::string command =
           app_.get_subcommands().empty() ? "" : app_.get_subcommands().front()->get_name() + " ";
-      throw InputError(fmt::format("{}; see `gapscope {}--help`", error.what(), command));
+      throw InputError(fmt::format("{}; see `gapscope {}--help`",
+                                   naming_its_source(error.what(), typed), command));
     }
     if (app_.get_subcommands().empty())
       throw InputError("no command was given; see `gapscope --help`");
@@ -64,6 +67,24 @@ class CommandLine {
     command->footer("");
     actions_[command] = std::move(action);
     return *command;
+  }
+
+  /// CLI11 would check those of every command.
+  void follow_only_variables_of(const std::string& name) {
+    for (CLI::App* command :
+         app_.get_subcommands([&](CLI::App* c) { return !c->check_name(name); })) {
+      for (CLI::Option* option : command->get_options()) option->envname("");
+    }
+  }
+
+  /// An error in a variable is told under its option's name.
+  std::string naming_its_source(const std::string& error, const std::vector<std::string>& typed) {
+    const std::string name = error.substr(0, error.find(':'));
+    const auto is_typed = [&](const std::string& word) { return word.starts_with(name); };
+    if (app_.get_subcommands().empty() || std::ranges::any_of(typed, is_typed)) return error;
+    const CLI::Option* option = app_.get_subcommands().front()->get_option_no_throw(name);
+    if (option == nullptr || option->get_envname().empty()) return error;
+    return option->get_envname() + error.substr(name.size());
   }
 
   /// The program's words are split off before parsing, so that none is ever taken for ours.

@@ -46,8 +46,9 @@ std::vector<std::string> JobFiles::add_each(const std::function<void(const fs::p
       }
     }
     if (added == 0) {
-      throw InputError(source.folder.string() +
-                       " holds no trace; name the trace files, or the folder that they are in");
+      const std::string example = source.file_count > 0 ? " (" + warnings.back() + ")" : "";
+      throw InputError(source.folder.string() + " holds no trace" + example +
+                       "; name the trace files, or the folder that they are in");
     }
   }
   return warnings;

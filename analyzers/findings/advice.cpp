@@ -112,7 +112,8 @@ constexpr auto kOwnAdvice = std::to_array<OwnAdvice>({
      "set reduce_retracing=True; and apply tf.function once, outside the loop."},
     {Framework::tensorflow, FindingKind::data_loading,
      "End the tf.data pipeline with prefetch(tf.data.AUTOTUNE), give map "
-     "num_parallel_calls, batch before mapping, and cache() what does not change."},
+     "num_parallel_calls, batch before mapping, and cache() what does not change. If it has "
+     "all that, or Keras made it from arrays, take larger batches or set steps_per_execution."},
     {Framework::julia, FindingKind::gc_pauses,
      "Allocate less: keep buffers between steps, and work in place with mul!, .= and @views."},
     {Framework::julia, FindingKind::slow_user_code,

@@ -17,7 +17,9 @@ void find_data_loading(Inquiry& inquiry) {
   if (workers > 0) {
     evidence.push_back(sentence("{} cannot keep up.", counted(workers, "worker")));
   } else if (inquiry.framework == Framework::tensorflow) {
-    evidence.emplace_back("The step waits for the next element of a tf.data pipeline.");
+    evidence.emplace_back(
+        "That is the time for taking elements from a tf.data pipeline; the trace does not show "
+        "whether it prefetches.");
   } else if (trace.capture.source == "gapscope") {
     evidence.emplace_back("It has no workers, so loading and computing take turns.");
   } else {
@@ -27,7 +29,8 @@ void find_data_loading(Inquiry& inquiry) {
   // Beside a GPU, the cores have nothing else to do.
   const Estimate first_workers =
       inquiry.what_if.replay() != nullptr ? Estimate{0.8, 0.97, 1} : Estimate{0.7, 0.9, 0.99};
-  const Estimate share = workers > 0 ? Estimate{0.3, 0.6, 0.95} : first_workers;
+  const bool may_be_parallel = workers > 0 || inquiry.framework == Framework::tensorflow;
+  const Estimate share = may_be_parallel ? Estimate{0.3, 0.6, 0.95} : first_workers;
   inquiry.propose({.kind = FindingKind::data_loading,
                    .category = Category::user_code,
                    .summary = sentence("The data loader takes {}", inquiry.a_step(loading_ns)),

@@ -181,7 +181,8 @@ Fix Inquiry::cut_at(Spots spots, std::set<Category> categories, Estimate share) 
 }
 
 std::string Inquiry::a_step(int64_t ns_in_range) const {
-  return duration(scaled(ns_in_range, 1 / what_if.steps())) + " a step";
+  const bool has_steps = rank.steps.source != StepSource::whole_run;
+  return duration(scaled(ns_in_range, 1 / what_if.steps())) + (has_steps ? " a step" : " in all");
 }
 
 std::string Inquiry::count_a_step(size_t sampled_operations) const {

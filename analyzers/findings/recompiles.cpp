@@ -120,10 +120,50 @@ void propose(Inquiry& inquiry, std::span<const Recurring> group) {
        .fix = std::move(fix)});
 }
 
+int64_t steps_that_compile(const Inquiry& inquiry) {
+  const std::vector<Interval>& steps = inquiry.rank.steps.known;
+  std::set<int64_t> starts_ns;
+  for (const TrackId thread : inquiry.rank.timeline.threads(inquiry.rank.steps.process)) {
+    for (const Sample& sample : inquiry.rank.timeline.samples(thread)) {
+      if (sample.activity != Activity::compile) continue;
+      for (const Interval step : overlapping(steps, {sample.time_ns, sample.time_ns + 1}))
+        starts_ns.insert(step.start_ns);
+    }
+  }
+  return std::ssize(starts_ns);
+}
+
+/// Under TensorFlow, XLA compiles for each new shape with no tracing, and only samples see it.
+void propose_from_samples(Inquiry& inquiry) {
+  const Spots spots = inquiry.spots_with(Activity::compile);
+  int64_t unexplained_ns = inquiry.host_ledger(spots)[Category::compile];
+  const auto all_ns = static_cast<double>(unexplained_ns);
+  for (const auto& [key, function] : inquiry.compiles.functions)
+    unexplained_ns -= function.steady_ns;
+  const int64_t steps = steps_that_compile(inquiry);
+  if (!inquiry.could_matter(unexplained_ns) || steps < kManySteps ||
+      2 * steps < std::ssize(inquiry.rank.steps.known)) {
+    return;
+  }
+  inquiry.propose(
+      {.kind = FindingKind::recompiles,
+       .category = Category::compile,
+       .spots = spots,
+       .summary =
+           sentence("Compiling goes on in most steps, for {}", inquiry.a_step(unexplained_ns)),
+       .evidence = {"Nothing is traced again, so the reason was not recorded."},
+       .advice = "With jit_compile=True each new shape is compiled; pad the shapes to a few sizes.",
+       .fix =
+           inquiry.cut_at(spots, {Category::compile},
+                          Estimate{0.8, 1, 1} * (static_cast<double>(unexplained_ns) / all_ns))});
+}
+
 }  // namespace
 
 void find_recompiles(Inquiry& inquiry) {
-  for (const std::vector<Recurring>& group : by_cause(inquiry)) propose(inquiry, group);
+  const std::vector<std::vector<Recurring>> groups = by_cause(inquiry);
+  for (const std::vector<Recurring>& group : groups) propose(inquiry, group);
+  if (groups.empty() && inquiry.framework == Framework::tensorflow) propose_from_samples(inquiry);
 }
 
 }  // namespace gapscope

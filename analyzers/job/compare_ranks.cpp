@@ -22,6 +22,13 @@ void find_missing_ranks(Report& job) {
   }
   if (job.job.world_size - 1 > last) missing.emplace_back(last + 1, job.job.world_size - 1);
   if (missing.empty()) return;
+  if (job.ranks.size() == 1) {
+    job.capture.warnings.push_back(sentence(
+        "this is rank {} of {} alone, so waiting for the others counts as exposed communication; "
+        "report on the folder with all their files to see who is late",
+        job.ranks.front().rank, with_commas(job.job.world_size)));
+    return;
+  }
   const bool is_one = missing.size() == 1 && missing.front().first == missing.front().second;
   job.capture.warnings.push_back(sentence(
       "{}{} {} missing: there is no file, or no step in it; time spent waiting for {} counts as "
@@ -84,6 +91,12 @@ void warn_of_doubts(std::span<const RankMatches> matches, Report& job) {
         "no collective of {} matches another rank's, so who waited for whom is unknown; the files "
         "may be of different jobs or steps",
         ranks_phrase(unmatched)));
+  }
+  if (const std::vector<int64_t> brief = ranks_that_end_early(job); !brief.empty()) {
+    warnings.push_back(
+        sentence("far fewer steps are recorded of {} than of the others; waiting for it at other "
+                 "times counts as exposed communication",
+                 ranks_phrase(brief)));
   }
   if (guesses > 0 && std::max(std::ssize(job.ranks), job.job.world_size) > 2) {
     warnings.push_back(sentence(

@@ -16,6 +16,7 @@ constexpr double kLeastSaving = 0.03;
 constexpr double kLeastSavingInTurns = 0.1;
 /// Beyond this share of waiting for a CPU, the turns are the scheduler's.
 constexpr double kCrowded = 0.05;
+constexpr double kNearlyAllTime = 0.7;
 constexpr size_t kLongestChain = 16;
 
 /// The ranks that one task makes late, or those for which no single task does.
@@ -98,6 +99,17 @@ class Search {
            (own.steps.source != StepSource::whole_run ? " a step" : "");
   }
 
+  /// Where the suspects' files end early, nobody can be seen to wait for them.
+  [[nodiscard]] int64_t time_beside(const Suspects& suspects, size_t rank) const {
+    Interval seen = kNoInterval;
+    for (const uint32_t suspect : suspects.ranks) {
+      for (const Interval part : matches_[suspect].logged) seen.cover(part);
+    }
+    const int64_t shared_ns = covered_ns(matches_[rank].logged, seen);
+    const bool is_partial = shared_ns > 0 && ratio(shared_ns, logged_ns_[rank]) < kNearlyAllTime;
+    return is_partial ? shared_ns : logged_ns_[rank];
+  }
+
   /// The largest share of its time that any rank waits for the suspects' task, even through others.
   [[nodiscard]] double longest_wait_for(const Suspects& suspects) const {
     std::vector<double> blame(lateness_.size());
@@ -111,7 +123,7 @@ class Search {
       int64_t waited_ns = 0;
       for (const Delay& delay : matches_[rank].delays)
         waited_ns += scaled(delay.exposed_ns, blame[roots_[delay.late_rank]]);
-      longest = std::max(longest, ratio(waited_ns, logged_ns_[rank]));
+      longest = std::max(longest, ratio(waited_ns, time_beside(suspects, rank)));
     }
     return longest;
   }
@@ -137,7 +149,7 @@ class Search {
       if (!suspects.task && std::ranges::count(suspects.ranks, rank) > 0) continue;
       const double on_task = suspects.task ? share_on(*suspects.task, rank) : 0;
       quickest = std::min(quickest, on_task);
-      least = std::min(least, ratio(waiting_ns_[rank], logged_ns_[rank]) + on_task);
+      least = std::min(least, ratio(waiting_ns_[rank], time_beside(suspects, rank)) + on_task);
     }
     return least - quickest;
   }

@@ -64,7 +64,8 @@ GAPSCOPE_FIELDS(CaptureSummary, source, complete, dropped, windowed_ns, sampled_
                 early_synchronizations, warnings, paused_ns, thinned_ns)
 GAPSCOPE_FIELDS(GroupSummary, name, ranks, collectives, waiting_ns)
 GAPSCOPE_FIELDS(JobSummary, world_size, missing_ranks, groups, file_offsets_ns)
-GAPSCOPE_FIELDS(SlowStep, pid, since_start_ns, duration_ns, usual_ns, category, place, excess_ns)
+GAPSCOPE_FIELDS(SlowStep, pid, start_ns, since_start_ns, duration_ns, usual_ns, category, place,
+                excess_ns)
 GAPSCOPE_FIELDS(SlowSteps, count, duration_ns, longest)
 GAPSCOPE_FIELDS(Report, startup_ns, steady_ns, trailing_ns, steady, calls_per_step, ranks, waits,
                 device, compiles, findings, totals, capture, job, slow_steps)

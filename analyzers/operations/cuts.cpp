@@ -10,6 +10,9 @@ Cuts::Cuts(const Rank& rank, const Operations& operations, std::span<const Opera
     // Recording inflates an operator's measured overhead, so what it calls weighs it instead.
     overhead_[{op.spot}].add(cut.overhead,
                              2.0 + op.nested_operators + 2.0 * static_cast<double>(op.on_device()));
+    // What goes on inside compiled code is not cut along with eager operators of the same line.
+    if (op.is_compiled && is_set(op.nesting.outer_operator))
+      overhead_[{op.spot, op.nesting.outer_operator}].add(cut.overhead, 1);
     const auto kernel_ns = static_cast<double>(op.kernel_ns);
     const Estimate share = share_of(cut.kernel_ns, kernel_ns);
     for (const WorkIndex work : op.work) {
@@ -34,14 +37,14 @@ Estimate Cuts::share_at(const Sums& sums, const Key& key) {
   return found != sums.end() ? share_of(found->second.cut, found->second.whole) : Estimate{};
 }
 
-Estimate Cuts::of_overhead(const Cause& cause) const {
-  return share_at(overhead_, {spot_of(rank_->timeline.trace(), cause)});
+Estimate Cuts::share_for(const Sums& sums, const Cause& cause) const {
+  const Key exact{spot_of(rank_->timeline.trace(), cause), cause.outer_operator};
+  return share_at(sums, sums.contains(exact) ? exact : Key{exact.spot});
 }
 
-Estimate Cuts::of_host_kernels(const Cause& cause) const {
-  const Key exact{spot_of(rank_->timeline.trace(), cause), cause.outer_operator};
-  return share_at(kernels_, kernels_.contains(exact) ? exact : Key{exact.spot});
-}
+Estimate Cuts::of_overhead(const Cause& cause) const { return share_for(overhead_, cause); }
+
+Estimate Cuts::of_host_kernels(const Cause& cause) const { return share_for(kernels_, cause); }
 
 WorkCut Cuts::of_work(WorkIndex work) const {
   const Key key = key_of(work);

@@ -47,6 +47,8 @@ class Cuts {
 
   [[nodiscard]] Key key_of(WorkIndex work) const;
   static Estimate share_at(const Sums& sums, const Key& key);
+  /// That of its operator at its spot, if there is one, and else that of the spot.
+  [[nodiscard]] Estimate share_for(const Sums& sums, const Cause& cause) const;
 
   const Rank* rank_;
   Sums overhead_;

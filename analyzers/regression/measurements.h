@@ -41,6 +41,8 @@ struct Survey {
   /// The share of the time that passes by the clock, whether the program runs or not: sleep, I/O,
   /// waits for workers, loops that watch the clock, and all that the trace cannot tell from them.
   double clocked_share = 0;
+  /// Whether another thread keeps sleeping or waiting for I/O, as a loader that prefetches does.
+  bool has_waiting_helper = false;
 };
 
 struct Measurements {

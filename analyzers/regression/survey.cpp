@@ -162,6 +162,42 @@ double share_watching_the_clock(const Timeline& timeline, const Steps& steps) {
   return ratio(watching, all);
 }
 
+/// Whether a thread waits by the clock for much of the time, and wakes often enough to feed the
+/// steps.
+bool keeps_waiting(const Timeline& timeline, TrackId thread, const Steps& steps) {
+  constexpr int64_t kCellNs = 16 * kMillisecondNs;  // clocks are read about this often
+  int64_t samples = 0;
+  int64_t waiting = 0;
+  for (const Sample& sample : timeline.samples(thread)) {
+    if (!steps.steady.holds(sample.time_ns)) continue;
+    ++samples;
+    waiting += sample.blocked && sample.activity != Activity::lock ? 1 : 0;
+  }
+  if (waiting == 0 || 5 * waiting < samples) return false;
+  int64_t cells = 0;
+  int64_t awake = 0;
+  for (int64_t at_ns = steps.steady.start_ns; at_ns < steps.steady.end_ns; at_ns += kCellNs) {
+    ++cells;
+    awake +=
+        timeline.clocks_over(thread, {at_ns, at_ns + kCellNs}).value_or(ThreadClock()).cpu_ns > 0
+            ? 1
+            : 0;
+  }
+  return awake >= 4 && 10 * awake >= cells;
+}
+
+bool has_waiting_helper(const Timeline& timeline, const std::vector<Steps>& ranks) {
+  for (const ProcessId process : timeline.trace().processes.ids()) {
+    for (const TrackId thread : timeline.threads(process)) {
+      if (std::ranges::count(ranks, thread, &Steps::thread) == 0 &&
+          keeps_waiting(timeline, thread, ranks.front())) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Timing timing_of(const Trace& trace, int64_t wall_ns) { return timing_of(analyze(trace), wall_ns); }
@@ -172,7 +208,9 @@ Survey survey_of(const Trace& trace, int64_t wall_ns) {
   survey.steady_start_ns = report.ranks.front().steady.start_ns;
   const Timeline timeline(trace);
   double watching = 0;
-  for (Steps& steps : find_ranks(timeline)) {
+  std::vector<Steps> ranks = find_ranks(timeline);
+  survey.has_waiting_helper = !ranks.empty() && has_waiting_helper(timeline, ranks);
+  for (Steps& steps : ranks) {
     if (is_set(steps.thread))
       watching = std::max(watching, share_watching_the_clock(timeline, steps));
     survey.uses_gpu = survey.uses_gpu || timeline.has_gpu(steps.process);

@@ -10,6 +10,8 @@ namespace {
 /// Beyond these, more runs seldom find a regression's line, or narrow the allowance for drift.
 constexpr size_t kMostRunsForBlame = 12;
 constexpr size_t kMostRunsAgainstStored = 12;
+/// Two runs of one program seldom differ by 1.5 times, even on a noisy machine.
+constexpr double kBeyondAllNoise = 2.5;
 
 bool differ_by(double a, double b, double factor) {
   return std::max(a, b) > factor * std::min(a, b);
@@ -46,15 +48,19 @@ class Judge {
     if (runs > 0) verdict.slowdown = slowdown_of(verdict);
     if (verdict.slowdown && runs >= kLeastRounds)
       verdict.time_answer = answer_to(*verdict.slowdown);
+    if (runs > 0 && runs < kLeastRounds && is_glaring(verdict))
+      verdict.time_answer = Answer::regression;
     const size_t new_runs = verdict.head_ns.size();
     if (verdict.time_answer == Answer::regression) {
       verdict.lines = lines_that_grew(line_times(*base_, measure), line_times(*head_, measure));
       const bool has_lines = std::ranges::any_of(
           verdict.lines, [](const LineGrowth& line) { return line.place.known(); });
       verdict.wants_more_runs =
-          has_lines && verdict.cause() == nullptr && new_runs < kMostRunsForBlame;
+          new_runs < kLeastRounds ||
+          (has_lines && verdict.cause() == nullptr && new_runs < kMostRunsForBlame);
     } else if (verdict.time_answer == Answer::inconclusive) {
-      verdict.wants_more_runs = pairing_ == Pairing::rounds || new_runs < kMostRunsAgainstStored;
+      const size_t most_runs = verdict.base_ns.size() < kLeastRounds ? 1 : kMostRunsAgainstStored;
+      verdict.wants_more_runs = pairing_ == Pairing::rounds || new_runs < most_runs;
     }
     return verdict;
   }
@@ -117,6 +123,19 @@ class Judge {
     return estimate;
   }
 
+  /// The worst regressions leave the least time for rounds, and need the fewest.
+  [[nodiscard]] bool is_glaring(const Verdict& verdict) const {
+    const auto surveyed_ns = [&](const Measurements& side) {
+      const Timing& timing = side.survey.timing;
+      if (verdict.measure == Measure::wall) return static_cast<double>(timing.wall_ns);
+      return static_cast<double>(timing.steady_ns) /
+             (verdict.measure == Measure::step ? timing.steps : 1);
+    };
+    const double factor = kBeyondAllNoise * (1 + threshold_);
+    return surveyed_ns(*head_) > factor * surveyed_ns(*base_) &&
+           ratio(std::ranges::min(verdict.head_ns), std::ranges::max(verdict.base_ns)) > factor;
+  }
+
   /// Asking that the whole interval clear the threshold would leave every slowdown near it
   /// undecided for ever.
   [[nodiscard]] Answer answer_to(const Estimate& slowdown) const {
@@ -158,7 +177,7 @@ Verdict judge(const Measurements& base, const Measurements& head, Pairing pairin
   verdict.answer = verdict.time_answer;
   if (!steps_may_be_unlike(base.survey, head.survey) || rules.measure == Measure::step)
     verdict.counts = count_changes(base.survey, head.survey);
-  if (!rules.fail_on_counts || verdict.counts.empty()) return verdict;
+  if (!rules.fail_on_counts || !verdict.has_counted()) return verdict;
   if (std::ranges::any_of(verdict.counts, &CountChange::has_grown)) {
     verdict.answer = Answer::regression;
   } else if (pairing == Pairing::other_machine) {

@@ -1,6 +1,7 @@
 // Whether one command's steps are slower than another's, and why.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "analyzers/estimate.h"
@@ -67,6 +68,10 @@ struct Verdict {
   /// Whether more runs could still change the answer, or find its line.
   bool wants_more_runs = false;
 
+  [[nodiscard]] bool has_counted() const {
+    return std::ranges::any_of(
+        counts, [](const CountChange& count) { return count.base > 0 || count.head > 0; });
+  }
   [[nodiscard]] const LineGrowth* cause() const {
     return !lines.empty() && lines.front().is_certain ? &lines.front() : nullptr;
   }

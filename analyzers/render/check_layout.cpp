@@ -37,7 +37,7 @@ std::string slowdown_phrase(const Verdict& verdict) {
   if (!verdict.slowdown) return "";
   const Estimate& slowdown = *verdict.slowdown;
   const std::string range =
-      std::isfinite(slowdown.high)
+      std::isfinite(slowdown.high) && verdict.head_ns.size() >= kLeastRounds
           ? sentence(" ({} to {})", signed_percent(slowdown.low), signed_percent(slowdown.high))
           : "";
   return sentence("{}'s time changed by {}{}", subject_of(verdict.measure),

@@ -63,7 +63,7 @@ std::string summary_of(const Compiles& compiles, size_t functions_shown, bool ha
   if (functions_shown < compiles.functions.size()) sentence += ", those not shown included";
   if (has_steps) {
     sentence += all.steady_count == 0
-                    ? "; none fell into the steps"
+                    ? "; none of these fell into the steps"
                     : fmt::format("; {} ({}) fell into the steps", with_commas(all.steady_count),
                                   duration(all.steady_ns));
   }

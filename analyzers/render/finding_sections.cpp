@@ -53,8 +53,11 @@ std::string nothing_to_gain_phrase(const Report& report) {
       ratio(ledger[Category::compute], report.steady_ns - ledger[Category::profiler]) >=
       kComputeBound;
   if (!findings.saw_operators) {
-    return "No finding, but no operator was recorded in the steady state, so most causes could not "
-           "be looked for.";
+    return sentence(
+        "No finding, but no operator was recorded in the steady state, so most causes "
+        "could not be looked for.{}",
+        report.steps().source == StepSource::whole_run ? " gapscope.step() tells steps from set-up."
+                                                       : "");
   }
   if (is_compute_bound &&
       saving_of(report, findings.fully_compiled_ns.value_or(Estimate{})).expected < kNegligible) {

@@ -34,6 +34,7 @@ std::string clocks_phrase(const Report& report) {
     margin_ns = std::max(margin_ns, rank.communication.clock_margin_ns);
   }
   if (margin_ns == 0) return "";
+  if (offset_ns == 0) return sentence("The clocks agree to within {}.", duration(margin_ns));
   return sentence(
       "The clocks differ by up to {}, and were aligned on the collectives to within {}.",
       duration(offset_ns), duration(margin_ns));
@@ -62,6 +63,19 @@ std::string ranks_phrase(std::span<const std::pair<int64_t, int64_t>> runs) {
                   runs.size() > kMostRuns ? " and others" : "");
 }
 
+std::vector<int64_t> ranks_that_end_early(const Report& report) {
+  int64_t most_steps = 0;
+  for (const RankSummary& rank : report.ranks) most_steps = std::max(most_steps, rank.steps.count);
+  std::vector<int64_t> numbers;
+  for (const RankSummary& rank : report.ranks) {
+    if (rank.communication.matched > 0 && rank.steps.count + 2 < most_steps &&
+        ratio(rank.steps.count, most_steps) < 0.7) {
+      numbers.push_back(report.number_of(rank));
+    }
+  }
+  return numbers;
+}
+
 Communication communication_of(const Report& report) {
   Communication sum;
   for (const RankSummary& rank : report.ranks) {
@@ -80,18 +94,21 @@ Section communication_section(const Report& report) {
   const int64_t in_ledger_ns = report.steady.ledger[Category::communication];
   if (all.collectives == 0 || ratio(in_ledger_ns + all.hidden_ns, report.steady_ns) < 0.01)
     return {};
-  Section section{sentence("Communication, in {} collectives a step",
-                           rounded(ratio(all.collectives, report.step_count()))),
-                  {{}, {"share", Style::number}, {"a step", Style::number}, {}}};
+  const std::string count = rounded(ratio(all.collectives, report.step_count()));
+  Section section{
+      sentence("Communication, in {} collective{} a step", count, count == "1" ? "" : "s"),
+      {{}, {"share", Style::number}, {"a step", Style::number}, {}}};
   const auto add = [&](const char* name, int64_t ns, const char* meaning) {
     section.rows.push_back({{name, percent(ratio(ns, report.steady_ns)),
                              duration(ns / report.step_count()), meaning}});
   };
   if (all.waiting_ns == kUnknown) {
-    add("exposed", in_ledger_ns, "the exchange or a late rank; it takes the others' files to tell");
+    add("exposed", in_ledger_ns, "the exchange, or a rank that is not here");
   } else {
     add("waiting", all.waiting_ns, "for a late rank");
-    add("exposed", in_ledger_ns - all.waiting_ns, "the exchange itself");
+    const bool has_all = report.job.missing_ranks.empty() && ranks_that_end_early(report).empty();
+    add("exposed", in_ledger_ns - all.waiting_ns,
+        has_all ? "the exchange itself" : "the exchange, or a rank that is not here");
   }
   add("hidden", all.hidden_ns, "behind other work, and so free");
   if (const std::string clocks = clocks_phrase(report); !clocks.empty())

@@ -86,7 +86,7 @@ std::string steps_phrase(const Report& report) {
                           duration(steps.median_ns), steps.count > 1 ? " each" : "");
     // A median hides the rare slow steps that the ledger counts.
     const int64_t mean_ns = report.steady_ns / report.step_count();
-    if (ratio(std::abs(mean_ns - steps.median_ns), steps.median_ns) > 0.1) {
+    if (steps.count > 1 && ratio(std::abs(mean_ns - steps.median_ns), steps.median_ns) > 0.1) {
       phrase += fmt::format(" at the median and {} on average", duration(mean_ns));
     }
   }

@@ -27,7 +27,8 @@ void note_host(const Rank& rank, const Breakdown& breakdown, CaptureSummary& cap
     }
   } else if (rank.timeline.trace().capture.source == "gapscope") {
     warnings.emplace_back(
-        "the command ran no Python and no PyTorch, so only its duration is known");
+        "no process used a framework, so only the duration is known; plain Python or NumPy is "
+        "recorded if it is the command itself, or once it calls gapscope.step()");
   }
 }
 

@@ -52,10 +52,18 @@ int64_t own_time_ns(const Rank& rank, Interval step) {
                   clocks->cpu_ns + blocked * kMostBlockedPerSampleNs);
 }
 
+int64_t profilers_ns(const Rank& rank, Interval step) {
+  int64_t sum_ns = 0;
+  for (const EventIndex event : rank.timeline.starting_in(rank.steps.thread, step))
+    sum_ns +=
+        rank.timeline.label(event).role == Role::profiler ? rank.timeline[event].duration_ns : 0;
+  return sum_ns;
+}
+
 SlowStep explained(const Rank& rank, Interval step, const Breakdown& steady,
                    const Cuts& fusion_gaps) {
   const Trace& trace = rank.timeline.trace();
-  SlowStep slow{trace.processes[rank.steps.process].pid,
+  SlowStep slow{trace.processes[rank.steps.process].pid, step.start_ns,
                 step.start_ns - rank.timeline.lifetime(rank.steps.process).start_ns,
                 step.duration_ns()};
   for (const auto& [place, ledger] :
@@ -99,6 +107,7 @@ SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady, const Cuts& f
   const int64_t least_ns = std::max(kLeastFactor * usual_ns, usual_ns + kLeastExcessNs);
   std::erase_if(steps, [&](Interval step) {
     return step.duration_ns() < least_ns ||
+           step.duration_ns() - profilers_ns(rank, step) < least_ns ||
            own_time_ns(rank, step) < std::max(least_ns / 2, step.duration_ns() / 4);
   });
   // If they are not rare, the ledger tells of them.

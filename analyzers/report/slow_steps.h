@@ -14,6 +14,7 @@ class Cuts;
 
 struct SlowStep {
   int64_t pid = 0;
+  int64_t start_ns = 0;
   int64_t since_start_ns = 0;  // of its process
   /// If its bounds were not recorded, that of the time in which it ran no operator.
   int64_t duration_ns = 0;

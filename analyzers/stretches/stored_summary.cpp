@@ -71,7 +71,8 @@ GAPSCOPE_STORED(Finding, kind, category, place, other_places, summary, evidence,
 GAPSCOPE_STORED(ClearedSuspect, place, summary, counted_at)
 GAPSCOPE_STORED(Findings, ranked, cleared, all_fixes_ns, fully_compiled_ns, cuda_graph_ns,
                 saw_operators)
-GAPSCOPE_STORED(SlowStep, pid, since_start_ns, duration_ns, usual_ns, category, place, excess_ns)
+GAPSCOPE_STORED(SlowStep, pid, start_ns, since_start_ns, duration_ns, usual_ns, category, place,
+                excess_ns)
 GAPSCOPE_STORED(SlowSteps, count, duration_ns, longest)
 GAPSCOPE_STORED(Report, steady_ns, trailing_ns, steady, calls_per_step, ranks, waits, device,
                 compiles, findings, capture, slow_steps)

@@ -26,7 +26,12 @@ void add_stretch(const Timeline& timeline, bool is_last, SumsBySource& sums) {
   const bool is_start_up =
       sum.source() == StepSource::whole_run &&
       2 * sum.report.steady.activities[Activity::importing] > sum.report.steady_ns;
-  if (is_last || !is_start_up) sums.add(std::move(sum));
+  const bool is_shutdown =
+      is_last && !sums.sums.empty() && sum.source() == StepSource::whole_run &&
+      std::ranges::none_of(sum.report.steady.lines,
+                           [](const auto& row) { return row.first.known(); }) &&
+      sum.report.calls_per_step.empty();
+  if (!is_shutdown && (is_last || !is_start_up)) sums.add(std::move(sum));
 }
 
 /// Returns the totals.
@@ -67,7 +72,7 @@ void add_time_without_steps(const SumsBySource& sums, const ReportSum* chosen, R
   }
   if (ratio(among_ns, report.steady_ns) > 0.01) {
     report.capture.warnings.push_back(
-        fmt::format("{} was recorded in stretches that hold no whole step, and is left out",
+        fmt::format("{} was recorded in stretches in which no step was found, and is left out",
                     duration(among_ns)));
   }
 }
@@ -84,6 +89,9 @@ void describe_processes(const Trace& trace, std::span<const Interval> pauses, Re
       const Interval before{process.start_ns, rank.steady.start_ns};
       report.startup_ns += before.duration_ns() - covered_ns(pauses, before);
       note_ending(process, endings.capture);
+      for (SlowStep& step : report.slow_steps.longest) {
+        if (step.pid == process.pid) step.since_start_ns = step.start_ns - process.start_ns;
+      }
     }
   }
   merge(report, std::move(endings));

@@ -35,9 +35,9 @@ const char* start(const char* output, bool full) {
   return nullptr;
 }
 
-void pause_or_resume(bool paused) {
+void pause_or_resume(bool paused, bool is_block) {
   if (is_standing_by()) python::start_probes();
-  set_paused(paused);
+  set_paused(paused, is_block);
 }
 
 void stop() {

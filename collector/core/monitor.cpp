@@ -66,6 +66,7 @@ class Monitor {
     const bool paused = pauses_.is_paused(now_ns) && pauses_.is_paused(now_ns + spool::kWakingNs);
     if (recording_is_paused.exchange(paused) == paused) return;
     watcher_.read_clocks(stream_);
+    if (!paused) budget_.spend_soon();
     set_window(full_ || budget_.advance(0, {}));
   }
 

@@ -167,12 +167,12 @@ void stop_recording() {
   close(open(stop.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
 }
 
-void set_paused(bool paused) {
+void set_paused(bool paused, bool is_block) {
   using enum spool::PauseLog::Action;
   const std::lock_guard lock(transition);
   if (!is_recording()) return;
-  if (!spool::PauseLog(settings().spool_folder)
-           .append({spool::now_ns(), paused ? pause : resume})) {
+  const auto action = is_block ? (paused ? enter_block : leave_block) : (paused ? pause : resume);
+  if (!spool::PauseLog(settings().spool_folder).append({spool::now_ns(), action})) {
     warn("the spool folder could not be written, so a call of pause() or resume() did nothing");
   }
   follow_pauses_at_once();

@@ -23,7 +23,7 @@ std::string start_recording(Settings settings);
 void stop_recording();
 
 /// Pauses or resumes the whole run that this process is recorded into.
-void set_paused(bool paused);
+void set_paused(bool paused, bool is_block = false);
 
 /// Notes that the process is ending in order. Async-signal-safe.
 void note_exit();

@@ -52,6 +52,9 @@ class WindowBudget {
     return open_;
   }
 
+  /// After a pause, whose next stretch needs a window of its own to have steps.
+  void spend_soon() { allowance_ns_ = std::max(kFirstAllowanceNs, credit_ns_); }
+
   [[nodiscard]] bool is_in_debt() const { return is_in_debt_; }
 
  private:

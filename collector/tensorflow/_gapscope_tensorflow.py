@@ -9,6 +9,7 @@ import _gapscope_tensorflow_native as native
 import _gapscope_tensorflow_traces as traces
 
 _NO_SHAPES = "TensorFlow's operators have no shapes"
+_NO_BATCHES = "the batches of Keras's fit were not seen, so its epochs may be taken for steps"
 _NO_CALLBACK_LINES = "waits in Python that TensorFlow calls, as a tf.data generator, have no lines"
 
 
@@ -41,6 +42,16 @@ def _watch_callbacks(script_ops: ModuleType) -> None:
     host.observe(script_ops._py_funcs, "get", _NO_CALLBACK_LINES, lambda *_: None)
 
 
+def _watch_fit(callbacks: ModuleType) -> None:
+    """`fit` has no loop of the user's to mark, and its epochs would pass for the period."""
+
+    def on_batch_end(start_ns: int, *_: object, **__: object) -> None:
+        host.record("range", "Keras batch", start_ns, start_ns, role="optimizer_step")
+
+    host.observe(callbacks.CallbackList, "on_train_batch_end", _NO_BATCHES, on_batch_end)
+
+
+host.after_import("keras.src.callbacks.callback_list", _NO_BATCHES, _watch_fit)
 host.after_import("tensorflow.python.ops.script_ops", _NO_CALLBACK_LINES, _watch_callbacks)
 host.after_import(
     "tensorflow.python.pywrap_tensorflow",

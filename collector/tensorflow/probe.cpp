@@ -41,7 +41,8 @@ std::pair<std::string_view, Role> name_and_role(std::string_view name) {
     }
     return {name, Role::compiled_call};
   }
-  return {name, starts_with_any(name, {"IteratorGetNext", "MultiDeviceIteratorGetNext"})
+  return {name, starts_with_any(name, {"IteratorGetNext", "MultiDeviceIteratorGetNext",
+                                       "OptionalHasValue", "OptionalGetValue"})
                     ? Role::data_loading
                     : Role::none};
 }

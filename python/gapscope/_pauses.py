@@ -1,32 +1,29 @@
 """Leaving part of a run out of its recording. With no recording, each call is one check."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from . import _native
 
-_open_blocks = 0
-
 
 def pause() -> None:
     """Stop recording, in every process of the run, until `resume`."""
-    _native.set_paused(True)
+    _native.set_paused(True, False)
 
 
 def resume() -> None:
     """End a pause, whether `pause` or the command `gapscope pause` began it."""
-    _native.set_paused(False)
+    _native.set_paused(False, False)
 
 
 @contextmanager
 def paused() -> Iterator[None]:
     """Leave a `with` block, or a decorated function, out of the recording. Blocks may nest."""
-    global _open_blocks
-    _open_blocks += 1
-    pause()
+    pid = os.getpid()
+    _native.set_paused(True, True)
     try:
         yield
     finally:
-        _open_blocks -= 1
-        if _open_blocks == 0:
-            resume()
+        if os.getpid() == pid:  # a child that was forked inside leaves the block to its parent
+            _native.set_paused(False, True)

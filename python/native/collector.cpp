@@ -42,8 +42,8 @@ void bind_collector(pybind11::module_& module) {
   });
   module.def("begin_range", begin_range);
   module.def("end_range", [](uint64_t token) { collector->end_range(token); });
-  module.def("set_paused", [](bool paused) {
-    if (is_recording()) collector->set_paused(paused);
+  module.def("set_paused", [](bool paused, bool is_block) {
+    if (is_recording()) collector->set_paused(paused, is_block);
   });
   module.def("start", start);
   module.def("stop", [] { collector->stop(); });

@@ -135,6 +135,18 @@ Simulation job_with(const std::vector<int64_t>& extra_us) {
   return job;
 }
 
+TEST(LateRank, WhoseFileIsCutShortIsJudgedByWhatItHolds) {
+  Simulation job = job_with({0, 0, 4000});
+  std::erase_if(job.ranks[2].trace.events,
+                [&](const Event& event) { return event.end_ns() > 1000 * job.elapsed_us() / 2; });
+  const Report report = job.report();
+  const std::vector<Finding> late = late_findings(report);
+  ASSERT_EQ(late.size(), 1);
+  EXPECT_NEAR(late[0].saved_ns.expected / report.steady_ns, 4.0 / 9.6, 0.03);
+  EXPECT_THAT(render(report, Format::text, ""),
+              HasSubstr("far fewer steps are recorded of rank 2"));
+}
+
 int64_t us_a_step(int64_t ns) { return std::llround(static_cast<double>(ns) / kUs / kSteps); }
 
 TEST(Job, TheWaitForALateRankIsToldFromTheExchange) {

@@ -92,12 +92,22 @@ TEST(Verdict, NamesTheLineThoughItHasMoved) {
   EXPECT_EQ(verdict.cause()->category, Category::user_code);
 }
 
-TEST(Verdict, TwoRoundsDecideNothing) {
+TEST(Verdict, TwoRoundsDecideOnlyWhatIsGlaringInTheSurveysToo) {
   Sides sides;
-  for (int round = 0; round < 2; ++round) sides.add_round(5, 0);
+  for (int round = 0; round < 2; ++round) sides.add_round(9, 0);
+  sides.base.survey.timing = sides.head.survey.timing = sides.base.runs[0];
+  EXPECT_EQ(judge(sides.base, sides.head, Pairing::rounds, {}).answer, Answer::inconclusive);
+  sides.head.survey.timing = sides.head.runs[0];
   const Verdict verdict = judge(sides.base, sides.head, Pairing::rounds, {});
-  EXPECT_EQ(verdict.answer, Answer::inconclusive);
+  EXPECT_EQ(verdict.answer, Answer::regression);
   EXPECT_TRUE(verdict.wants_more_runs);
+}
+
+TEST(Verdict, CountsOfNothingPassNothing) {
+  Sides sides;
+  sides.base.survey.counts[Counter::operators] = sides.head.survey.counts[Counter::operators] = {};
+  EXPECT_EQ(judge(sides.base, sides.head, Pairing::other_machine, {.fail_on_counts = true}).answer,
+            Answer::inconclusive);
 }
 
 TEST(Verdict, ASlowdownBelowTheThresholdPasses) {

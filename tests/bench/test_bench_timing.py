@@ -67,6 +67,7 @@ def test_variants_that_disagree_are_not_compared(bench, values, reason):
     ("command", "message"),
     [
         ("echo out of luck >&2; exit 3", "exited with code 3: out of luck"),
+        ("(exit 4) | cat", "exited with code 4"),
         ("kill -SEGV $$", "died of signal 11"),
         ("""echo '{"step_ns": [1], "values": [NaN]}'""", "look for a NaN"),
         ("""echo '{"step_ns": []}'""", "not a list of times above 0"),
@@ -105,6 +106,25 @@ def test_a_missing_module_is_skipped_with_the_command_that_installs_it(bench):
 def test_a_sweep_passes_each_value(bench):
     bench.define(bench.teller("a", "1000"), head='sweep = { option = "--size", values = [2, 30] }')
     assert "variant 2 30 a 2.00 us 30.0 us" in bench.text("--sweep")
+
+
+def test_a_shell_line_of_several_parts_says_where_its_arguments_go(bench):
+    for arguments, code, said in (("", 2, 'put "$@" where'), ('"$@"', 0, "a 2.00 us 30.0 us")):
+        command = json.dumps(f"{sys.executable} -S teller.py a 1000 {arguments} | cat")
+        bench.define(
+            f'[[workload.variant]]\nname = "a"\ncommand = {command}\n',
+            head='sweep = { option = "--size", values = [2, 30] }',
+        )
+        done = bench("--sweep", code=code)
+        assert said in " ".join((done.stdout + done.stderr).split())
+
+
+def test_the_reference_is_a_variant_that_others_agree_with(bench):
+    odd = bench.teller("odd", "100", 'environment.VALUES = "[7, 7]"')
+    bench.define(odd, bench.teller("slow", "4000"), bench.teller("fast", "1000"))
+    results = bench.results(code=2)
+    assert results["slow"]["reference"]["ratio"]["value"] == pytest.approx(4)
+    assert results["odd"]["reference"]["refused"]
 
 
 def test_quick_mode_runs_only_the_quick_variants(bench):

@@ -103,6 +103,31 @@ def test_a_failing_command_is_never_a_pass(check, runs_that_pass):
     assert done.stdout == ""
 
 
+def test_a_failure_inside_a_pipeline_is_a_failure(check):
+    assert "exited with code 1" in check("--base", "true", "--head", "false | cat", code=2).stderr
+
+
+def test_a_loader_that_waits_in_the_background_is_never_stopped(place, check):
+    """Its sleep would pass during the other side's turn."""
+    place.write(
+        """
+        import hashlib, queue, threading, time, gapscope
+        batches = queue.Queue(2)
+        def load():
+            while True:
+                time.sleep(0.014)
+                batches.put(bytes(3_000_000))
+        threading.Thread(target=load, daemon=True).start()
+        for _ in range(40):
+            hashlib.md5(batches.get())
+            gapscope.step()
+        """,
+        "loader.py",
+    )
+    loader = f"{shlex.quote(PYTHON)} loader.py"
+    assert check("--base", loader, "--head", loader)["method"] == "one_at_a_time"
+
+
 def test_the_time_limit_ends_in_no_answer(check):
     result = check("--base", "true", "--head", "sleep 600", "--time-limit", "1s")
     assert result["verdict"] == "inconclusive"

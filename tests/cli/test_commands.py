@@ -48,7 +48,7 @@ def refusal(place, *arguments):
         (["run", "--budget", "lots", "true"], "percentage"),
         (["run", "no-such-program"], "No such file"),
         (["run", "./notes.py"], "gapscope run python"),
-        (["run", "-o", "missing/run.db", "true"], "No such file"),
+        (["run", "-o", "missing/run.db", "true"], "its folder does not exist"),
         (["run", "-o", ".", "true"], "folder"),
         (["run", "-o", "notes.py", "true"], "not a gapscope trace"),
         (["import", "other.json", "-o", "notes.py"], "not a gapscope trace"),

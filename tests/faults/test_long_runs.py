@@ -117,6 +117,41 @@ def test_paused_time_is_in_no_step(place, way):
     assert " paused" in place.gapscope("report", place.trace).stdout
 
 
+def test_a_block_ends_only_its_own_pause(place):
+    source = """
+        gapscope.pause()
+        with gapscope.paused():
+            pass
+        work(50, "hidden")
+        gapscope.resume()
+        work(40)
+    """
+    place.execute(*command_for(place, source))
+    assert (count(place), count(place, "hidden")) == (40, 0)
+
+
+def test_a_slow_step_after_a_pause_is_dated_from_the_start_and_the_exit_is_no_work(place):
+    source = """
+        with gapscope.paused():
+            time.sleep(1)
+        work(100)
+        time.sleep(0.3)
+        work(100)
+        with gapscope.paused():
+            pass
+    """
+    place.execute(*command_for(place, source))
+    report = place.report()
+    assert report["slow_steps"]["longest"][0]["since_start_ns"] > SECOND_NS
+    assert "after its last step" not in warnings_of(report)
+
+
+def test_a_senseless_variable_is_named_and_troubles_only_run(place):
+    senseless = {"GAPSCOPE_DELAY": "soon"}
+    assert "libgapscope" in place.gapscope("lib", env=senseless).stdout
+    assert "GAPSCOPE_DELAY: " in place.gapscope("run", "true", env=senseless, code=2).stderr
+
+
 def test_operators_and_their_tensors_are_whole_between_pauses(place):
     source = """
         import torch

@@ -107,6 +107,34 @@ def test_operators_and_traces_are_recorded_with_no_launcher(place):
     assert not [text for text in place.report()["capture"]["warnings"] if "Error" in text]
 
 
+def test_a_step_of_keras_is_a_batch_and_is_compiled_already(place):
+    source = """
+        import numpy, tensorflow as tf
+        x = numpy.ones((400, 4), "float32")
+        model = tf.keras.Sequential([tf.keras.layers.Dense(4)])
+        model.compile("sgd", "mse")
+        model.fit(x, x, epochs=8, batch_size=4, verbose=0)
+        """
+    run(place, source, "--full")
+    report = place.report()
+    assert 789 <= report["steps"]["count"] <= 799
+    assert (report["what_if"]["fully_compiled"] or {"saving": 0})["saving"] < 0.1
+
+
+def test_xla_compiling_for_each_shape_is_found(place):
+    source = """
+        import tensorflow as tf
+        @tf.function(jit_compile=True, input_signature=[tf.TensorSpec([None])])
+        def squash(x):
+            return tf.tanh(x)
+        for size in range(1, 31):
+            squash(tf.ones(size))  # new
+        """
+    run(place, source)
+    first = place.report()["findings"][0]
+    assert (first["kind"], first["line"]) == ("recompiles", place.line_with("# new"))
+
+
 def test_retracing_and_a_slow_pipeline_are_found(place):
     source = """
         import time

@@ -19,7 +19,8 @@ struct CollectorApi {
   /// Returns null, or why recording could not start; the text lasts until the next call.
   const char* (*start)(const char* output, bool full);
   void (*stop)();
-  void (*set_paused)(bool paused);
+  /// For a `with` block, which ends only the pause that it began.
+  void (*set_paused)(bool paused, bool is_block);
 };
 
 }  // namespace gapscope

@@ -106,7 +106,7 @@ inline bool is_on_network(const std::string& file) {
 template <typename IsShared = decltype(is_on_network)>
 std::string output_path(std::string_view pattern, const JobPlace& place,
                         const IsShared& is_shared = is_on_network) {
-  const std::string path = expand_output(pattern, place);
+  std::string path = expand_output(pattern, place);
   const bool names_host = path != expand_output(pattern, {place.host + "+", place.rank});
   if (!place.spans_hosts || names_host || !is_shared(path)) return path;
   return with_suffix(path, expand_output("-%h", place));

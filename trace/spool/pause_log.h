@@ -17,7 +17,8 @@ constexpr int64_t kWakingNs = 100 * kMillisecondNs;
 class PauseLog {
  public:
   /// `begin` and `end` are those of --delay and --duration, which `resume` does not override.
-  enum class Action : int64_t { pause, resume, begin, end };
+  /// Blocks are counted apart from `pause`. `resume` ends them too, as their process may have died.
+  enum class Action : int64_t { pause, resume, enter_block, leave_block, begin, end };
   struct Entry {
     int64_t time_ns;
     Action action;
@@ -40,7 +41,7 @@ class PauseLog {
       read_bytes_ += sizeof(entry);
       if (entry.action == Action::begin) begin_ns_ = entry.time_ns;
       if (entry.action == Action::end) end_ns_ = entry.time_ns;
-      if (entry.action <= Action::resume) switches_.insert(first_after(entry.time_ns), entry);
+      if (entry.action < Action::begin) insert(entry);
     }
     close(file);
   }
@@ -50,9 +51,8 @@ class PauseLog {
   }
 
   [[nodiscard]] bool is_paused(int64_t time_ns) const {
-    const auto next = first_after(time_ns);
-    return !is_scheduled(time_ns) ||
-           (next != switches_.begin() && std::prev(next)->action == Action::pause);
+    const State state = state_before(first_after(time_ns));
+    return !is_scheduled(time_ns) || state.is_switched_off || state.open_blocks > 0;
   }
 
   /// The first later time at which `is_paused` may change, or INT64_MAX.
@@ -68,19 +68,45 @@ class PauseLog {
   /// Keeps only what is needed to answer for that time and later ones.
   void forget_before(int64_t time_ns) {
     const auto next = first_after(time_ns);
-    if (next != switches_.begin()) switches_.erase(switches_.begin(), std::prev(next));
+    first_state_ = state_before(next);
+    switches_.erase(switches_.begin(), next);
   }
 
  private:
-  [[nodiscard]] std::vector<Entry>::const_iterator first_after(int64_t time_ns) const {
+  struct State {
+    bool is_switched_off = false;
+    int64_t open_blocks = 0;
+  };
+  struct Switch : Entry {
+    State after;
+  };
+  using Position = std::vector<Switch>::const_iterator;
+
+  [[nodiscard]] Position first_after(int64_t time_ns) const {
     return std::ranges::upper_bound(switches_, time_ns, {}, &Entry::time_ns);
+  }
+
+  [[nodiscard]] State state_before(Position next) const {
+    return next == switches_.begin() ? first_state_ : std::prev(next)->after;
+  }
+
+  void insert(Entry entry) {
+    auto each = switches_.insert(first_after(entry.time_ns), {entry, {}});
+    for (State state = state_before(each); each != switches_.end(); ++each) {
+      if (each->action == Action::pause) state.is_switched_off = true;
+      if (each->action == Action::resume) state = {};
+      if (each->action == Action::enter_block) ++state.open_blocks;
+      if (each->action == Action::leave_block && state.open_blocks > 0) --state.open_blocks;
+      each->after = state;
+    }
   }
 
   std::string path_;
   off_t read_bytes_ = 0;
   int64_t begin_ns_ = 0;
   int64_t end_ns_ = INT64_MAX;
-  std::vector<Entry> switches_;  // by time
+  State first_state_;
+  std::vector<Switch> switches_;  // by time
 };
 
 }  // namespace gapscope::spool

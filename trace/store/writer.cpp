@@ -164,12 +164,13 @@ void write_rows(Database& database, const Trace& trace, const TraceAppender::Nex
 void check_trace_output(const fs::path& path) {
   const auto refuse = [&](std::string_view cause) {
     throw InputError(
-        fmt::format("cannot write {}: {}; choose another output with -o", path.string(), cause));
+        fmt::format("cannot write {}: {}; choose another output", path.string(), cause));
   };
   std::error_code error;
   const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
   if (error) refuse(error.message());
-  if (access(target.parent_path().c_str(), W_OK | X_OK) != 0) refuse(std::strerror(errno));
+  if (access(target.parent_path().c_str(), W_OK | X_OK) != 0)
+    refuse(errno == ENOENT ? "its folder does not exist" : std::strerror(errno));
   if (!fs::is_directory(target.parent_path(), error)) refuse("its folder is not a folder");
   // Permissions do not tell of folders such as /proc, in which not even root can make a file.
   std::string trial = target.parent_path() / ".gapscope-XXXXXX";

@@ -80,6 +80,13 @@ bool is_sampled_in(const Part& part, const Band& band, Interval view) {
   return band.shows_samples && first != samples.end() && first->time_ns < view.end_ns;
 }
 
+/// A process that was paused has a heading in each stretch.
+bool has_other_stretches(const Job& job, const Band& heading) {
+  return std::ranges::count_if(job.bands, [&](const Band& band) {
+           return band.kind == Band::Kind::heading && band.name == heading.name;
+         }) > 1;
+}
+
 }  // namespace
 
 std::string rank_name(int64_t rank, int64_t pid) {
@@ -128,8 +135,9 @@ std::vector<PlacedBand> place_bands(const Job& job, Interval view, const std::se
     PlacedBand place{index, top_px};
     if (band.kind == Band::Kind::heading) {
       const Interval lifetime = part.timeline.lifetime(band.process);
-      is_open = !folded.contains(index) && lifetime.start_ns < view.end_ns &&
-                lifetime.end_ns >= view.start_ns;
+      const bool is_in_view = lifetime.start_ns < view.end_ns && lifetime.end_ns >= view.start_ns;
+      is_open = is_in_view && !folded.contains(index);
+      if (!is_in_view && has_other_stretches(job, band)) continue;
       place.height_px = heights.heading_px;
     } else if (!is_open) {
       continue;

@@ -107,12 +107,15 @@ class Fields {
   const toml::table* table_;
 };
 
+bool has_shell_line(const Fields& fields) {
+  return fields.find("command") != nullptr && !fields.find("command")->is_array();
+}
+
 Words command_of(const Fields& fields) {
-  if (fields.find("command") == nullptr || fields.find("command")->is_array())
-    return fields.words("command");
+  if (!has_shell_line(fields)) return fields.words("command");
   std::string line = fields.text("command");
   line.erase(line.find_last_not_of(" \t\r\n") + 1);
-  return line.empty() ? Words{} : Words{"/bin/sh", "-c", line};
+  return line.empty() ? Words{} : Words{line};
 }
 
 std::optional<std::vector<FindingKind>> fixes_of(const Fields& fields) {
@@ -132,6 +135,7 @@ Variant variant_of(const Fields& fields, const Variables& environment) {
                   .program = fields.text("program"),
                   .interpreter = fields.text("interpreter"),
                   .command = command_of(fields),
+                  .is_shell_line = has_shell_line(fields),
                   .arguments = fields.words("arguments"),
                   .environment = fields.variables("environment", environment),
                   .modules = fields.words("modules"),

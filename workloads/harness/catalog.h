@@ -22,6 +22,8 @@ struct Variant {
   std::string interpreter;
   /// It is run as it stands.
   Words command;
+  /// The command is one word, for the shell.
+  bool is_shell_line = false;
   Words arguments;
   Variables environment;
   Words modules;

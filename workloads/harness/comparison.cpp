@@ -8,6 +8,8 @@
 namespace gapscope::harness {
 namespace {
 
+constexpr double kMostUnlikeStepCounts = 1.5;
+
 std::string difference(const std::vector<double>& first, const std::vector<double>& second,
                        double tolerance) {
   if (first.empty() || second.empty()) return {};
@@ -111,6 +113,15 @@ std::string disagreement(const Entry& first, const Entry& second, double toleran
         (other.recorded_steps == StepSource::whole_run)) {
       return "steps were found in only one of them; call gapscope.step() in both";
     }
+    const double counts_ratio =
+        ratio(std::max(one.samples, other.samples), std::min(one.samples, other.samples));
+    if (one.recorded_steps && other.recorded_steps && counts_ratio > kMostUnlikeStepCounts &&
+        (one.recorded_steps == StepSource::period || other.recorded_steps == StepSource::period)) {
+      return sentence(
+          "{} and {} steps were inferred, so one may be an inner loop; call gapscope.step() in "
+          "both",
+          one.samples, other.samples);
+    }
     if (std::string found = difference(one.values, other.values, tolerance); !found.empty())
       return found;
   }
@@ -118,14 +129,19 @@ std::string disagreement(const Entry& first, const Entry& second, double toleran
 }
 
 const Entry* reference_of(const Case& of) {
-  const Entry* fastest = nullptr;
+  const auto merit = [&](const Entry& entry) {
+    const auto allies = std::ranges::count_if(of.entries, [&](const Entry& other) {
+      return other.is_measured() && disagreement(entry, other, of.tolerance).empty();
+    });
+    return std::pair(allies, -step_ns(entry).expected);
+  };
+  const Entry* best = nullptr;
   for (const Entry& entry : of.entries) {
     if (!entry.is_measured()) continue;
     if (entry.variant.is_floor) return &entry;
-    if (fastest == nullptr || step_ns(entry).expected < step_ns(*fastest).expected)
-      fastest = &entry;
+    if (best == nullptr || merit(entry) > merit(*best)) best = &entry;
   }
-  return fastest;
+  return best;
 }
 
 std::optional<Comparison> against_reference(const Case& of, const Entry& entry) {

@@ -37,7 +37,7 @@ struct Comparison {
   }
 };
 
-/// The floor, or without one the fastest variant; null if none was measured.
+/// The floor, or else the fastest of those that most agree with; null if none was measured.
 const Entry* reference_of(const Case& of);
 
 /// From `entry` to the reference; nothing for the reference itself.

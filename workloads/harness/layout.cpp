@@ -18,6 +18,11 @@ constexpr double kMostDistortion = 1.5;
 constexpr double kMostCrowding = 0.15;
 constexpr double kColdCompileNs = 1e9;
 
+/// Arguments may have changed what the description says.
+std::string heading_of(const Case& of) {
+  return of.name() + (of.description.empty() || !of.arguments.empty() ? "" : ": " + of.description);
+}
+
 std::string phases_phrase(const Entry& entry) {
   std::map<std::string, double> shares;
   for (const Timing& timing : entry.timings) {
@@ -37,8 +42,7 @@ class CaseLayout {
       : case_(&of), reference_(reference_of(of)), with_bars_(with_bars) {}
 
   Section section() && {
-    section_.heading =
-        case_->name() + (case_->description.empty() ? "" : ": ") + case_->description;
+    section_.heading = heading_of(*case_);
     const bool has_floor = reference_ != nullptr && reference_->variant.is_floor;
     section_.columns = {{"variant"},
                         {"a step", number},
@@ -218,7 +222,9 @@ Section setting_of(const Results& results) {
   }
   return {.heading = "Measured on",
           .paragraphs = {sentence("{}, at {}.", results.machine.summary(), results.time),
-                         listed(versions) + "."}};
+                         listed(versions) + ".",
+                         "Compile times are medians, so torch.compile's has its cache on disk "
+                         "filled. JAX keeps none by default."}};
 }
 
 }  // namespace
@@ -255,7 +261,7 @@ Document lay_out(const std::vector<Case>& planned) {
   Document document{"gapscope bench --list", "The workloads and their variants."};
   for (const Case& each : planned) {
     Section& section = document.sections.emplace_back();
-    section.heading = each.name() + (each.description.empty() ? "" : ": ") + each.description;
+    section.heading = heading_of(each);
     section.columns = {{}, {}};
     for (const Entry& entry : each.entries) {
       const Variant& variant = entry.variant;

@@ -38,6 +38,21 @@ void append(Words& words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
 }
 
+/// What follows these words is the line's "$@".
+Words shell_words(const Variant& variant, bool has_arguments) {
+  std::string line = variant.command.front();
+  if (has_arguments && line.find("$@") == std::string::npos) {
+    if (line.find_first_of("|;#\n") != std::string::npos) {
+      throw InputError(sentence(
+          R"(the command of {} has several parts; put "$@" where the arguments go)", variant.name));
+    }
+    line += R"( "$@")";
+  }
+  Words words = in_shell(line);
+  words.push_back(variant.name);  // as $0
+  return words;
+}
+
 class Planner {
  public:
   Planner(const Request& request, const Settings& settings)
@@ -102,14 +117,9 @@ class Planner {
       append(words, {command.folder / variant.program, "--variant", variant.name, "--device",
                      settings_->device, "--seconds", length});
     }
-    const bool is_shell_line = words.size() == 3 && words[0] == "/bin/sh" && words[1] == "-c";
-    for (const std::string& argument : arguments) {
-      if (is_shell_line) {
-        words.back() += " " + (argument.empty() ? "''" : shell_word(argument));
-      } else {
-        words.push_back(argument);
-      }
-    }
+    if (variant.is_shell_line && variant.program.empty())
+      words = shell_words(variant, !arguments.empty());
+    append(words, arguments);
     return command;
   }
 

@@ -141,6 +141,12 @@ Outcome Child::finish() {
   return {.wait_status = collect(), .output = output_->text(), .errors = errors_->text()};
 }
 
+std::vector<std::string> in_shell(const std::string& line) {
+  // Unlike dash, bash becomes its last command, which is then recorded even with no framework.
+  if (access("/bin/bash", X_OK) == 0) return {"/bin/bash", "-o", "pipefail", "-c", line};
+  return {"/bin/sh", "-c", line};
+}
+
 Outcome run_captured(const Command& command) {
   const StopRequests stop;
   const Clock::time_point start = Clock::now();

@@ -86,6 +86,9 @@ class Child {
   pid_t pid_;
 };
 
+/// The words that run a line of shell, which fails if any part of a pipeline does.
+std::vector<std::string> in_shell(const std::string& line);
+
 /// Runs a Child to its end. Throws Interrupted on SIGINT, SIGTERM or SIGHUP.
 Outcome run_captured(const Command& command);
 

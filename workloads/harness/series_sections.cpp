@@ -96,8 +96,11 @@ Section sweep_section(std::span<const Case> cases) {
     Plot::Series series{name};
     for (const Case& each : cases) {
       const Entry& entry = each.entries[position];
-      row.cells.push_back(sweep_cell(entry));
-      series.points.push_back(entry.is_measured() ? std::optional(step_ns(entry)) : std::nullopt);
+      const std::optional<Comparison> distance = against_reference(each, entry);
+      const bool is_refused = distance && !distance->refusal.empty();
+      row.cells.push_back(is_refused ? "refused" : sweep_cell(entry));
+      series.points.push_back(entry.is_measured() && !is_refused ? std::optional(step_ns(entry))
+                                                                 : std::nullopt);
     }
     if (std::ranges::none_of(series.points, [](const auto& point) { return point.has_value(); }))
       continue;

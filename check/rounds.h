@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzers/regression/measurements.h"
-#include "workloads/check/turns.h"
+#include "check/turns.h"
 
 namespace gapscope::checking {
 

@@ -1,4 +1,4 @@
-#include "workloads/check/baseline.h"
+#include "check/baseline.h"
 
 #include <cstring>
 #include <fstream>
@@ -109,7 +109,9 @@ Baseline read_baseline(const fs::path& path) {
       "make one with `gapscope check --base COMMAND --save-baseline FILE`";
   const Json json = parsed(path);
   if (json.is_null())
-    throw InputError(sentence("{} is no baseline, or is cut short; {}", path.string(), kRemedy));
+    throw InputError(sentence("{} is no baseline, or no valid JSON; {}", path.string(), kRemedy));
+  if (!json[kVersionKey].is_number() || json[kVersionKey] < kVersion)
+    throw InputError(sentence("the baseline {} has no valid version; {}", path.string(), kRemedy));
   if (json[kVersionKey] != kVersion) {
     throw InputError(
         sentence("{} is a baseline of a later release; upgrade gapscope", path.string()));

@@ -1,4 +1,4 @@
-#include "workloads/check/rounds.h"
+#include "check/rounds.h"
 
 #include "analyzers/numbers.h"
 #include "analyzers/regression/survey.h"
@@ -34,10 +34,11 @@ Rounds::Rounds(Workplace workplace, Measurements base, Measurements head, bool m
       may_take_turns_(may_take_turns && ProcessTree::can_be_found()) {}
 
 bool Rounds::takes_turns() const {
-  // A GPU would work off its queue while its program is stopped.
+  // While a program is stopped, a GPU would work off its queue, and a helper's wait would pass.
   return may_take_turns_ && is_surveyed_[kBase] && is_surveyed_[kHead] &&
          std::ranges::none_of(sides_, [](const Measurements& side) {
-           return side.survey.uses_gpu || side.survey.clocked_share > kMostClockedShare;
+           return side.survey.uses_gpu || side.survey.has_waiting_helper ||
+                  side.survey.clocked_share > kMostClockedShare;
          });
 }
 

@@ -1,4 +1,4 @@
-#include "workloads/check/process_tree.h"
+#include "check/process_tree.h"
 
 #include <sched.h>
 

@@ -1,4 +1,4 @@
-#include "workloads/check/check.h"
+#include "check/check.h"
 
 #include "analyzers/render/sentence.h"
 #include "trace/spool/host.h"
@@ -15,8 +15,8 @@ std::string obstacle_to(const Verdict& verdict, Pairing pairing) {
            "gapscope.step().";
   }
   if (pairing == Pairing::other_machine) {
-    return verdict.counts.empty() ? "Neither times nor counts can be compared."
-                                  : "Only counts were compared; --fail-on-counts lets them decide.";
+    return verdict.has_counted() ? "Only counts were compared; --fail-on-counts lets them decide."
+                                 : "Neither times nor counts can be compared.";
   }
   if (pairing == Pairing::occasions && verdict.base_ns.size() < kLeastRounds)
     return "The baseline holds too few runs; save it again with a longer --time-limit.";

@@ -1,4 +1,4 @@
-#include "workloads/check/recorded_run.h"
+#include "check/recorded_run.h"
 
 #include <poll.h>
 #include <sys/syscall.h>
@@ -8,11 +8,11 @@
 
 #include "analyzers/regression/stops.h"
 #include "analyzers/render/sentence.h"
+#include "check/check.h"
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
 #include "trace/load.h"
 #include "trace/spool/host.h"
-#include "workloads/check/check.h"
 
 namespace gapscope::checking {
 
@@ -24,9 +24,7 @@ RecordedRun::RecordedRun(RunRequest request)
     environment.merge(request_.environment);
     recorder::begin_trace(request_.trace, folder_);
     start_ns_ = spool::now_ns();
-    // Unlike dash, bash becomes its last command, which is then recorded even with no framework.
-    const char* shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
-    child_.emplace(harness::Command{{shell, "-c", request_.command}, std::move(environment)});
+    child_.emplace(harness::Command{harness::in_shell(request_.command), std::move(environment)});
   } catch (const std::exception&) {
     folder_.remove();
     throw;

@@ -1,4 +1,4 @@
-#include "workloads/check/turns.h"
+#include "check/turns.h"
 
 #include <sched.h>
 

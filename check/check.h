@@ -4,9 +4,9 @@
 #include <functional>
 
 #include "analyzers/regression/check_result.h"
+#include "check/baseline.h"
+#include "check/rounds.h"
 #include "trace/error.h"
-#include "workloads/check/baseline.h"
-#include "workloads/check/rounds.h"
 
 namespace gapscope::checking {
 

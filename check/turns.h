@@ -4,7 +4,7 @@
 #include <array>
 #include <random>
 
-#include "workloads/check/recorded_run.h"
+#include "check/recorded_run.h"
 
 namespace gapscope::checking {
 

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "analyzers/timeline/interval.h"
+#include "check/process_tree.h"
 #include "recorder/spool_folder.h"
 #include "recorder/spool_reader.h"
 #include "trace/model/trace.h"
-#include "workloads/check/process_tree.h"
 #include "workloads/harness/process.h"
 
 namespace gapscope::checking {
