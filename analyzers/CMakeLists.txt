@@ -47,6 +47,7 @@ gapscope_library(gapscope_analyzers
   job/workers.cpp
   ledger/awaited_collectives.cpp
   ledger/awaited_work.cpp
+  ledger/executor_waits.cpp
   ledger/host_charges.cpp
   ledger/host_segments.cpp
   ledger/ledger.cpp

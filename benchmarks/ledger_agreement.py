@@ -22,7 +22,7 @@ def shares_in(trace: Path) -> tuple[float, dict[str, float]]:
     }
 
 
-for workload in sys.argv[1:] or ("tiny operators", "mlp", "tiny jits"):
+for workload in sys.argv[1:] or ("tiny operators", "mlp", "tiny jits", "awaited jits"):
     with tempfile.TemporaryDirectory() as scratch:
         trace = Path(scratch, "run.db")
         results = []

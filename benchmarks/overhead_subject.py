@@ -45,6 +45,19 @@ def tiny_jits() -> Callable[[], object]:
     return step
 
 
+def awaited_jits() -> Callable[[], object]:
+    """10 small matrix products on JAX's executor, each of them waited for."""
+    import jax
+
+    start = jax.numpy.ones((64, 64))
+    square = jax.jit(lambda x: jax.numpy.tanh(x @ x))
+
+    def step() -> object:
+        return [square(start).block_until_ready() for _ in range(10)]
+
+    return step
+
+
 def mlp() -> Callable[[], object]:
     from mlp_step import mlp_step
 
@@ -71,7 +84,8 @@ def start_profiler(name: str, stack: ExitStack) -> None:
 
 def main() -> None:
     workload, profiler = sys.argv[1:]
-    step = {"tiny operators": tiny_operators, "tiny jits": tiny_jits, "mlp": mlp}[workload]()
+    makers = (tiny_operators, tiny_jits, awaited_jits, mlp)
+    step = {make.__name__.replace("_", " "): make for make in makers}[workload]()
     for _ in range(20):
         step()
     os.sched_setaffinity(0, {TAKEN_CPU})  # this thread alone

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analyzers/ledger/awaited_work.h"
+#include "analyzers/ledger/executor_waits.h"
 #include "analyzers/ledger/host_segments.h"
 #include "analyzers/ledger/sample_weights.h"
 #include "analyzers/numbers.h"
@@ -71,7 +72,8 @@ class HostCharger {
         windows_(timeline.windows(trace_->tracks[thread].process)),
         weights_(sample_weights(timeline, thread, {spans.front().start_ns, spans.back().end_ns})),
         samples_(weights_.usable() ? timeline.samples(thread) : std::span<const Sample>()),
-        awaited_(timeline, thread) {}
+        awaited_(timeline, thread),
+        executor_waits_(timeline, thread) {}
 
   void add(const HostSegment& segment) {
     while (!spans_.empty() && spans_.front().end_ns <= segment.at.start_ns)
@@ -208,7 +210,11 @@ class HostCharger {
     const double weight_ns = sample.blocked ? weights_.blocked_ns : weights_.running_ns;
     // The signal handler is never sampled itself, but it knows what it cost.
     const double cost_ns = std::clamp<double>(sample.cost_ns, 0, weight_ns);
-    add(sample.activity, weight_ns - cost_ns);
+    const double handover = sample.blocked && sample.activity == Activity::kernel
+                                ? executor_waits_.handover_share(site, stratum.key.in_window != 0)
+                                : 0;
+    add(sample.activity, (1 - handover) * (weight_ns - cost_ns));
+    add(Activity::launch, handover * (weight_ns - cost_ns));
     add(Activity::profiler, cost_ns);
     add(Activity::unknown, weights_.unseen_ns);
     ++charges_->samples;
@@ -270,6 +276,7 @@ class HostCharger {
   std::span<const Sample> samples_;
 
   AwaitedWork awaited_;
+  ExecutorWaits executor_waits_;
 
   FlatMap<StratumKey, size_t> indexes_;
   std::vector<Stratum> strata_;

@@ -39,7 +39,7 @@ class SpoolFile {
 
   std::string path_;
   spool::FileHeader* header_;
-  size_t chunk_limit_;
+  std::atomic<size_t> chunk_limit_;
   std::atomic<uint32_t> streams_{0};
   std::atomic<bool> can_grow_{true};
 };

@@ -272,7 +272,10 @@ void ExecutorTimeline::learn_from_window(int64_t closed_ns) {
             run.start_is_known && delay_ns > 4 * kBlockedNs && run.copies.empty());
     }
     if (!run.start_is_known) continue;
-    if (run.end_is_known) learn(usual_ns_, run.key(), run.latest_end_ns - start_ns);
+    if (run.end_is_known) {
+      learn(usual_ns_, run.key(), run.latest_end_ns - start_ns);
+      learn(kernels_ns_, run.key(), run.latest_end_ns - start_ns);
+    }
     if (run.record.upload_bytes > 0) {
       // Older releases do not tell of the copy that an idle executor makes before it starts.
       const bool was_idle = index == 0 || queued_[index - 1].latest_end_ns <= run.record.end_ns;
@@ -298,6 +301,14 @@ void ExecutorTimeline::settle_sighted() {
   if (queued_.size() >= kMostHeldRuns) settle(kMostHeldRuns / 2);
 }
 
+/// Waking up varies by more than a short program takes, so a wait is no measure of that.
+void ExecutorTimeline::leave_out_handover(const Run& run, Placement& placed) const {
+  const auto seen = kernels_ns_.find(run.key());
+  if (seen == kernels_ns_.end() || seen->second > kLongestHandoverNs) return;
+  const int64_t excess_ns = placed.end_ns - placed.start_ns - std::max<int64_t>(1, seen->second);
+  placed.start_ns += std::clamp<int64_t>(excess_ns, 0, kLongestHandoverNs);
+}
+
 void ExecutorTimeline::settle(size_t count) {
   Run& last = queued_[count - 1];
   if (last.ends_at_latest && !last.end_is_known && count == queued_.size()) {
@@ -315,6 +326,7 @@ void ExecutorTimeline::settle(size_t count) {
     placed.start_ns = std::max(std::min(placed.start_ns, placed.end_ns - 1), free_ns_);
     placed.copied_ns = std::min(placed.copied_ns, placed.start_ns);
     if (count == 1 && run.ends_at_latest && run.kernels.empty() && run.record.upload_bytes == 0) {
+      leave_out_handover(run, placed);
       learn(usual_ns_, run.key(), placed.end_ns - placed.start_ns);
     }
     free_ns_ = placed.end_ns;

@@ -82,6 +82,7 @@ class ExecutorTimeline {
   void learn_from_window(int64_t closed_ns);
 
   void settle_sighted();
+  void leave_out_handover(const Run& run, Placement& placed) const;
   void settle(size_t count);
   void emit(Run& run, std::optional<Placement> placed);
   TrackId stream(int64_t number, std::string_view name);
@@ -98,6 +99,7 @@ class ExecutorTimeline {
 
   // What has been measured.
   std::map<Key, int64_t> usual_ns_;
+  std::map<Key, int64_t> kernels_ns_;  // in kernel windows alone
   std::map<Key, int64_t> usual_copy_ns_;
   int64_t wake_up_ns_ = 20'000;
 

@@ -93,6 +93,20 @@ def test_tiny_dispatches_are_overhead_and_are_recorded_in_windows(place):
     assert 0 < report["capture"]["coverage"] < 1
 
 
+@pytest.mark.parametrize("flags", [[], ["--full"]])
+def test_waking_the_executor_for_a_short_program_is_no_compute(place, flags):
+    source = """
+        import jax
+        square = jax.jit(lambda x: jax.numpy.tanh(x @ x))
+        x = jax.numpy.ones((32, 32))
+        for _ in range(8000):
+            x = square(x).block_until_ready()
+    """
+    place.run(source, flags=flags)
+    report = place.report()
+    assert share(report, "compute") < share(report, "framework_overhead")
+
+
 def test_a_long_compiled_loop_does_not_flood_even_with_full(place):
     source = """
         import json, resource

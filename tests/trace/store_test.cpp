@@ -106,7 +106,8 @@ TEST_F(Store, NeverOverwritesAnotherFile) {
   const auto notes = folder.write("notes.txt", "mine");
   EXPECT_THAT(input_error_of([&] { save_trace({}, notes); }), HasSubstr("not a gapscope trace"));
   EXPECT_EQ(test::read_file(notes), "mine");
-  EXPECT_THAT(input_error_of([&] { save_trace({}, folder / "no/run.db"); }), HasSubstr("No such"));
+  EXPECT_THAT(input_error_of([&] { save_trace({}, folder / "no/run.db"); }),
+              HasSubstr("does not exist"));
 }
 
 TEST(SourceLines, AreAddedOnceAnotherWriterHasFinished) {

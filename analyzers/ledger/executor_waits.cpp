@@ -1,0 +1,45 @@
+#include "analyzers/ledger/executor_waits.h"
+
+#include "analyzers/numbers.h"
+#include "trace/model/cpu_executor.h"
+
+namespace gapscope {
+
+ExecutorWaits::ExecutorWaits(const Timeline& timeline, TrackId thread) : trace_(&timeline.trace()) {
+  const ProcessId process = trace_->tracks[thread].process;
+  if (timeline.streams(process).empty() || timeline.has_gpu(process)) return;
+  std::vector<Interval> work;
+  for (const TrackId stream : timeline.streams(process)) {
+    for (const EventIndex event : timeline.events(stream)) work.push_back(timeline.interval(event));
+  }
+  work = union_of(std::move(work));
+  int64_t counted_until_ns = INT64_MIN;
+  for (const EventIndex event : timeline.events(thread)) {
+    const Interval wait = timeline.interval(event);
+    if (timeline.label(event).role != Role::synchronize || wait.start_ns < counted_until_ns ||
+        covered_ns(timeline.windows(process), wait) < wait.duration_ns()) {
+      continue;
+    }
+    counted_until_ns = wait.end_ns;
+    const int64_t work_ns = covered_ns(work, wait);
+    const int64_t handover_ns = std::min(wait.duration_ns() - work_ns, kLongestHandoverNs);
+    Parts& parts = lines_[line_of(timeline.nesting(event).site)];
+    parts.work_ns += work_ns;
+    parts.handover_ns += handover_ns;
+    parts.unseen_ns += wait.duration_ns() - work_ns - handover_ns;
+  }
+}
+
+ExecutorWaits::Line ExecutorWaits::line_of(FrameId site) const {
+  return {trace_->frames[site].file, trace_->frames[site].line};
+}
+
+double ExecutorWaits::handover_share(FrameId site, bool in_window) const {
+  const auto found = lines_.find(line_of(site));
+  if (found == lines_.end() || found->second.work_ns == 0) return 0;
+  const auto [work_ns, handover_ns, unseen_ns] = found->second;
+  // In a window, the recorded work has been taken out of the wait already.
+  return ratio(handover_ns, handover_ns + unseen_ns + (in_window ? 0 : work_ns));
+}
+
+}  // namespace gapscope

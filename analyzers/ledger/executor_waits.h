@@ -1,0 +1,34 @@
+// A thread that waits for an executor on the CPU also waits for two threads to wake up, which
+// outlasts a short program's kernels. Samples cannot tell the two apart, and the windows can.
+#pragma once
+
+#include <map>
+
+#include "analyzers/timeline/timeline.h"
+
+namespace gapscope {
+
+class ExecutorWaits {
+ public:
+  ExecutorWaits(const Timeline& timeline, TrackId thread);
+
+  /// Of the sampled waiting at that line, the share that is handing over and not kernels.
+  [[nodiscard]] double handover_share(FrameId site, bool in_window) const;
+
+ private:
+  /// Of the waits in windows.
+  struct Parts {
+    int64_t work_ns = 0;
+    int64_t handover_ns = 0;
+    /// Too long for handing over, so it is work that was not recorded.
+    int64_t unseen_ns = 0;
+  };
+  using Line = std::pair<StringId, int32_t>;
+
+  [[nodiscard]] Line line_of(FrameId site) const;
+
+  const Trace* trace_;
+  std::map<Line, Parts> lines_;
+};
+
+}  // namespace gapscope
