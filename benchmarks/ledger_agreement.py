@@ -30,7 +30,7 @@ for workload in sys.argv[1:] or ("tiny operators", "mlp", "tiny jits", "awaited 
             subject = [sys.executable, str(HERE / "overhead_subject.py"), workload, "none"]
             subprocess.run(
                 ["gapscope", "run", "-o", trace, *flags, *subject],
-                input=f"{STEPS}\n".encode(),
+                input=f"time {STEPS}\n".encode(),
                 capture_output=True,
                 check=True,
             )

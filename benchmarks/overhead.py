@@ -1,13 +1,13 @@
 """What recording costs steps that are all overhead, beside other profilers.
 
-Each profiler has a process of its own, and they take turns of a few steps on one CPU. gapscope's is
-stopped between its turns, or it would save up its budget in them.
+Each profiler has a process of its own, and they take turns of a few steps on one CPU. All are
+stopped between their turns, or gapscope would save up its budget, and py-spy go on sampling.
 """
 
 import argparse
+import math
 import os
 import random
-import shutil
 import signal
 import statistics
 import subprocess
@@ -26,9 +26,9 @@ PEERS = {
 STEPS_A_TURN = 20
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("workloads", nargs="*", help=f"of {list(PEERS)}; by default all")
+parser.add_argument("workloads", nargs="*", help=f"of {list(PEERS)}, or files that define `step`")
 parser.add_argument("--turns", type=int, default=400, help="of the plain and the default run")
-parser.add_argument("--peer-turns", type=int, default=25, help="of the others, spread among them")
+parser.add_argument("--peer-turns", type=int, default=10, help="of the others; 0 for none")
 args = parser.parse_args()
 
 
@@ -66,8 +66,7 @@ class Subject:
         self.turns: list[tuple[float, float]] = []
 
     def signal(self, number: int) -> None:
-        if self.is_ours:
-            os.kill(self.pid, number)
+        os.kill(self.process.pid if self.name == "py-spy" else self.pid, number)
 
     def answer(self) -> float:
         while (line := self.output.readline()).startswith(("py-spy>", "\n")):
@@ -99,23 +98,29 @@ class Subject:
         return time.perf_counter() - start if self.is_ours else seconds
 
 
+def mean_with_margin(ratios: list[float]) -> str:
+    """Geometric, since noise strikes either side of a ratio; at 95%, for ten or more."""
+    margin = 2.26 * statistics.stdev(map(math.log, ratios)) / len(ratios) ** 0.5
+    return f"x{statistics.geometric_mean(ratios):.3f} ±{margin:.3f}"
+
+
 def ratio_with_margin(pairs: list[tuple[float, float]]) -> str:
-    """Of the sums, since a profiler's cost comes in bursts; the 95% margin is from ten batches."""
+    """Of the sums, since a profiler's cost comes in bursts; the margin is from ten batches."""
     batches = [pairs[start::10] for start in range(min(10, len(pairs)))]
     ratios = [sum(own for own, _ in batch) / sum(plain for _, plain in batch) for batch in batches]
-    margin = 2.26 * statistics.stdev(ratios) / len(ratios) ** 0.5
-    return f"x{statistics.fmean(ratios):.3f} ±{margin:.3f}"
+    return mean_with_margin(ratios)
 
 
 def take_turns(plain: Subject, subjects: list[Subject]) -> None:
-    every = max(1, args.turns // args.peer_turns)
+    every = max(1, args.turns // max(1, args.peer_turns))
     for subject in subjects:
         subject.helpers_s = -subject.helpers_cpu_seconds()
     for turn in range(args.turns):
         for subject in subjects:
             if subject.name in ("none", "gapscope") or turn % every == 0:
                 seconds = {
-                    each: each.ask(STEPS_A_TURN) for each in random.sample([plain, subject], 2)
+                    each: each.ask(f"time {STEPS_A_TURN}")
+                    for each in random.sample([plain, subject], 2)
                 }
                 subject.turns.append((seconds[subject], seconds[plain]))
     time.sleep(1)  # for the recorder to catch up
@@ -123,29 +128,19 @@ def take_turns(plain: Subject, subjects: list[Subject]) -> None:
         subject.helpers_s += subject.helpers_cpu_seconds()
 
 
-def switch_on_and_off(subject: Subject) -> list[tuple[float, float]]:
-    pairs = []
-    for _ in range(args.turns // 2):
-        seconds = {}
-        for request in random.sample(["pause", "resume"], 2):
-            subject.ask(request)
-            seconds[request] = subject.ask(2 * STEPS_A_TURN)
-        pairs.append((seconds["resume"], seconds["pause"]))
-    subject.ask("resume")
-    return pairs
-
-
 def compare_on(workload: str, scratch: Path) -> None:
-    names = ["none", "gapscope", "gapscope --full", *PEERS[workload]]
-    names += ["py-spy"] if shutil.which("py-spy") else []
+    names = ["none", "gapscope"]
+    if args.peer_turns > 0:
+        names += ["gapscope --full", *PEERS.get(workload, []), "py-spy"]
     plain, *subjects = (Subject(workload, name, scratch) for name in ["none", *names])
     take_turns(plain, subjects)
-    switched = switch_on_and_off(subjects[1])
+    switched = [subjects[1].ask(f"switch {STEPS_A_TURN}") for _ in range(args.turns // 8)]
     plain.seconds_to_report()
     step_ms = 1000 * statistics.fmean(s for _, s in subjects[0].turns) / STEPS_A_TURN
     print(f"{workload}, {step_ms:.2f} ms a step")
     for subject in subjects:
         steps = len(subject.turns) * (STEPS_A_TURN + 1)
+        steps += 10 * len(switched) * (STEPS_A_TURN + 1) if subject.name == "gapscope" else 0
         helpers = subject.helpers_s / sum(own for own, _ in subject.turns)
         print(
             f"  {subject.name:34} step {ratio_with_margin(subject.turns)}"
@@ -153,7 +148,7 @@ def compare_on(workload: str, scratch: Path) -> None:
             f"   report on {steps:6,} steps {subject.seconds_to_report():5.2f} s",
             flush=True,
         )
-    print(f"  {'gapscope, on against off':34} step {ratio_with_margin(switched)}")
+    print(f"  {'gapscope, on against off':34} step {mean_with_margin(switched)}")
 
 
 for name in args.workloads or PEERS:

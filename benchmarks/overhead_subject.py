@@ -1,9 +1,11 @@
 """One workload under one profiler, for overhead.py, which tells it when to run.
 
-For each line on stdin it runs that many steps and prints their seconds. It ends with the input.
+It answers each line of stdin, "time STEPS" or "switch STEPS", with a number.
 """
 
 import os
+import random
+import runpy
 import sys
 import tempfile
 import time
@@ -82,10 +84,32 @@ def start_profiler(name: str, stack: ExitStack) -> None:
         stack.enter_context(jax.profiler.trace(stack.enter_context(tempfile.TemporaryDirectory())))
 
 
+def seconds_for(step: Callable[[], object], count: int) -> float:
+    step()  # untimed, as it refills the caches
+    start = time.perf_counter()
+    for _ in range(count):
+        step()
+    return time.perf_counter() - start
+
+
+def switch_on_and_off(step: Callable[[], object], count: int) -> float:
+    """The ratio of recorded to paused steps, over ten pairs of that many."""
+    import gapscope
+
+    seconds = {gapscope.pause: 0.0, gapscope.resume: 0.0}
+    for _ in range(10):
+        for switch in random.sample(list(seconds), 2):
+            switch()
+            seconds[switch] += seconds_for(step, count)
+    gapscope.resume()
+    return seconds[gapscope.resume] / seconds[gapscope.pause]
+
+
 def main() -> None:
     workload, profiler = sys.argv[1:]
     makers = (tiny_operators, tiny_jits, awaited_jits, mlp)
-    step = {make.__name__.replace("_", " "): make for make in makers}[workload]()
+    known = {make.__name__.replace("_", " "): make for make in makers}
+    step = known[workload]() if workload in known else runpy.run_path(workload)["step"]
     for _ in range(20):
         step()
     os.sched_setaffinity(0, {TAKEN_CPU})  # this thread alone
@@ -93,17 +117,9 @@ def main() -> None:
         start_profiler(profiler, stack)
         print(os.getpid(), flush=True)
         for line in sys.stdin:
-            if line.strip() in ("pause", "resume"):
-                import gapscope
-
-                getattr(gapscope, line.strip())()
-                print(0, flush=True)
-                continue
-            step()  # untimed, as it refills the caches
-            start = time.perf_counter()
-            for _ in range(int(line)):
-                step()
-            print(time.perf_counter() - start, flush=True)
+            request, count = line.split()
+            answer = {"time": seconds_for, "switch": switch_on_and_off}[request]
+            print(answer(step, int(count)), flush=True)
     print("reported", flush=True)
 
 

@@ -25,6 +25,8 @@ namespace {
 
 constexpr int64_t kMeanTickNs = 4 * spool::kMillisecondNs;
 constexpr int kTicksPerClockReading = 4;
+constexpr int64_t kSteadyMarks = 100;
+constexpr int64_t kBeyondStartUp = int64_t{1} << 48U;
 
 void record_operators(bool wanted) {
   window_is_open.store(wanted, std::memory_order_relaxed);
@@ -40,8 +42,9 @@ std::atomic<pthread_t> waiting_for_loader{0};
 struct Spent {
   int64_t time_ns = 0;
   int64_t events = 0;
-  int64_t sampling_ns = 0;
+  int64_t fixed_ns = 0;
   int64_t extras_ns = 0;
+  int64_t step_marks = 0;
 };
 
 class Monitor {
@@ -53,6 +56,7 @@ class Monitor {
         pauses_(settings.spool_folder) {
     recording_is_paused.store(false);
     budget_is_in_debt.store(false);
+    torch::keep_count_of_operators(true);
     follow_pauses();
     set_window(true);
     static_cast<void>(list_new_modules());
@@ -113,21 +117,29 @@ class Monitor {
 
   void add_up_threads() {
     Spent spent{spool::now_ns()};
-    int64_t progress = 0;
+    int64_t operators = 0;
     for (const Thread& thread : thread_slots()) {
       spent.events += thread.recorded_events.get();
-      spent.sampling_ns += thread.sampling_ns.get();
+      // A sample also costs the program the caches that it fills.
+      spent.fixed_ns += thread.sampling_ns.get() * 3 / 2 + thread.hooks_ns.get();
       spent.extras_ns += thread.extras_ns.get();
-      progress += thread.operators.get() + thread.step_marks.get();
+      spent.step_marks += thread.step_marks.get();
+      operators += thread.operators.get();
     }
-    spool_->header().progress.store(progress, std::memory_order_relaxed);
+    if (spent.step_marks != spent_.step_marks) last_mark_ns_ = spent.time_ns;
+    // Steps that are marked need not be counted by their operators.
+    const bool is_marking = !full_ && spent.step_marks >= kSteadyMarks &&
+                            spent.time_ns - last_mark_ns_ < spool::kSecondNs;
+    torch::keep_count_of_operators(!is_marking);
+    spool_->header().progress.store(is_marking ? kBeyondStartUp : operators + spent.step_marks,
+                                    std::memory_order_relaxed);
     if (!full_ && spent_.time_ns != 0 && !recording_is_paused.load()) hold_budget(spent);
     spent_ = spent;
   }
 
   void hold_budget(const Spent& spent) {
     const int64_t events_ns = (spent.events - spent_.events) * torch::operator_cost_ns();
-    const Costs costs{spent.sampling_ns - spent_.sampling_ns + kTickCostNs,
+    const Costs costs{spent.fixed_ns - spent_.fixed_ns + kTickCostNs,
                       spent.extras_ns - spent_.extras_ns + (open_ ? 0 : events_ns),
                       open_ ? events_ns : 0};
     // A process that is stopped earns nothing.
@@ -193,6 +205,7 @@ class Monitor {
   WindowBudget budget_;
   spool::PauseLog pauses_;
   Spent spent_;
+  int64_t last_mark_ns_ = 0;
   bool open_ = false;
   bool told_of_sampling_ = false;
   uint64_t loads_ = 0;

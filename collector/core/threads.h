@@ -38,6 +38,7 @@ struct Thread {
   Tally recorded_events;
   Tally operators;
   Tally sampling_ns;
+  Tally hooks_ns;   // spent on calls, whether they are recorded or not
   Tally extras_ns;  // spent outside any event
   Tally step_marks;
 

@@ -7,7 +7,7 @@ namespace gapscope::collector {
 
 /// What all probes together have cost over some time.
 struct Costs {
-  /// Samples, which cannot be cut.
+  /// Samples and idle hooks, which cannot be cut.
   int64_t fixed_ns = 0;
   /// What is recorded between windows too: ranges, heavy dispatches, and XLA's kernels.
   int64_t extras_ns = 0;
@@ -33,7 +33,7 @@ class WindowBudget {
   bool advance(int64_t elapsed_ns, const Costs& costs) {
     // Neither samples nor extras may starve the windows altogether.
     double earned_ns = share_ * static_cast<double>(elapsed_ns);
-    earned_ns -= std::min(static_cast<double>(costs.fixed_ns), earned_ns / 2);
+    earned_ns -= std::min(static_cast<double>(costs.fixed_ns), 0.75 * earned_ns);
     debt_ns_ = std::min(debt_ns_ + static_cast<double>(costs.extras_ns), kLargestAllowanceNs);
     const double paid_ns = std::min(debt_ns_, earned_ns * 2 / 3);
     debt_ns_ -= paid_ns;

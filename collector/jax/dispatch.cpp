@@ -28,7 +28,10 @@ bool is_wanted(const Dispatch& call) {
 }
 
 [[gnu::noinline]] void begin(Dispatch& call, Thread& thread) {
+  // Mostly the tuple that Python builds for a call slot.
+  constexpr int64_t kIdleHookNs = 100;
   thread.operators.add(1);
+  thread.hooks_ns.add(kIdleHookNs);
   call.start_ns = spool::now_ns();
   if (thread.python_state.load(std::memory_order_relaxed) == 0) python::user_position(thread);
   if (!is_wanted(call)) return;

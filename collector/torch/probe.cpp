@@ -15,8 +15,8 @@
 namespace gapscope::collector::torch {
 namespace {
 
-/// Outside windows PyTorch calls us for one operator in this many, at random. That is nearly
-/// free, finds new threads, and gives the operator count from which steps are counted.
+/// Outside windows PyTorch calls us for one operator in this many, at random. That
+/// finds new threads, and gives the operator count from which steps are counted.
 constexpr int64_t kCountingStride = 512;
 
 /// A real program's caches are colder than the calibration loop's, and our own work comes on top.
@@ -35,6 +35,7 @@ CallbackHandle counting_callback = 0;
 CallbackHandle operator_callback = 0;
 std::atomic<bool> attached{false};
 std::atomic<bool> operators_wanted{false};
+std::atomic<bool> counting_wanted{true};
 std::atomic<int64_t> cost_ns{kLeastOperatorCostNs};
 
 std::string_view name_of(const RecordFunction* function) {
@@ -112,7 +113,11 @@ OwningPointer count_operators(const RecordFunction* /*function*/) {
 }
 
 OwningPointer begin_range(const RecordFunction* function) {
-  if (compile_depth == 0) begin_event(EventKind::range, name_of(function), address_of(function));
+  if (compile_depth > 0) return {};
+  const std::string_view name = name_of(function);
+  begin_event(EventKind::range, name, address_of(function));
+  if (Thread* thread = name.starts_with("Optimizer.step#") ? this_thread() : nullptr)
+    thread->step_marks.add(1);
   return {};
 }
 
@@ -130,7 +135,7 @@ void update_callbacks() {
   const bool on = attached.load();
   const bool shapes = layout.has_value();
   set_callback(range_callback, on, Callback{begin_range, end_range}.in({Scope::user}));
-  set_callback(counting_callback, on,
+  set_callback(counting_callback, on && counting_wanted.load(),
                Callback{count_operators, nullptr, 1.0 / kCountingStride}.in(
                    {Scope::function, Scope::backward}));
   set_callback(operator_callback, on && operators_wanted.load(),
@@ -174,6 +179,10 @@ void detach() {
 void record_operators(bool wanted) {
   operators_wanted.store(wanted);
   update_callbacks();
+}
+
+void keep_count_of_operators(bool wanted) {
+  if (counting_wanted.exchange(wanted) != wanted) update_callbacks();
 }
 
 int64_t operator_cost_ns() { return cost_ns.load(std::memory_order_relaxed); }
