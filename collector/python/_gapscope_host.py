@@ -1,5 +1,6 @@
 """What the probes' embedded Python builds on: waiting for an import, failing alone, recording."""
 
+import functools
 import json
 import sys
 import time
@@ -137,7 +138,8 @@ def observe(owner: object, name: str, loss: str, listener: Callable[..., object]
     )
     if hook is None:
         raise RuntimeError("this Python lacks a part of the C API")
-    setattr(owner, name, hook)
+    # Unlike a method, a native function is not given the instance.
+    setattr(owner, name, functools.partialmethod(hook) if isinstance(owner, type) else hook)
 
 
 class _ImportWatcher:
