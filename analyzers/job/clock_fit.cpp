@@ -221,7 +221,7 @@ Interval Clock::in_job_time(Interval own) const {
 
 std::optional<Clock> fit_clock(Collectives reference, Collectives own, const ClockHints& hints) {
   if (reference.empty() || own.empty()) return {};
-  const Clock same{hints.of_reference.knots};
+  Clock same{hints.of_reference.knots};
   const int64_t same_end_ns = hints.shares_host ? 5 * kSlackNs : kSlackNs / 5;
   // Collectives that the two do not share would pull a fit away from a clock that is right.
   if (!hints.is_one_group &&

@@ -44,9 +44,9 @@ class Groups {
         kind == CollectiveKind::send_receive) {
       return named->second;
     }
-    auto latest = of_threads_.upper_bound({track.number, event.start_ns});
-    return latest != of_threads_.begin() && (--latest)->first.first == track.number ? latest->second
-                                                                                    : "";
+    const auto later = of_threads_.upper_bound({track.number, event.start_ns});
+    if (later == of_threads_.begin() || std::prev(later)->first.first != track.number) return "";
+    return std::prev(later)->second;
   }
 
  private:

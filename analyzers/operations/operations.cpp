@@ -91,11 +91,10 @@ class Collector {
         }
       } else if (enclosing.phase == Phase::forward) {
         enclosing = enclosing_of(event);
-        if (enclosing.phase == Phase::backward &&
-            stores_gradient(timeline_->trace().name((*timeline_)[event].label))) {
-          out_->stores_gradients = true;
-        }
       }
+      if (enclosing.phase == Phase::backward && !out_->stores_gradients)
+        out_->stores_gradients =
+            stores_gradient(timeline_->trace().name((*timeline_)[event].label));
       first = end;
     }
   }

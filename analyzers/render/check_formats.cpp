@@ -83,7 +83,7 @@ std::string to_junit(const CheckResult& result) {
              count_phrase(result, count));
   }
   suite.put("<xmlattr>.name", "gapscope check");
-  suite.put("<xmlattr>.time", static_cast<double>(result.elapsed_ns / 1'000'000) / 1000);
+  suite.put("<xmlattr>.time", std::round(static_cast<double>(result.elapsed_ns) / 1e6) / 1000);
   for (const auto& [name, total] : totals) suite.put("<xmlattr>." + name, total);
   suite.put("system-out", to_text(lay_out(result), false));
   std::ostringstream out;

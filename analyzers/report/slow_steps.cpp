@@ -95,6 +95,7 @@ SlowSteps& SlowSteps::operator+=(const SlowSteps& other) {
 SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady, const Cuts& fusion_gaps) {
   std::vector<Interval> steps;
   std::vector<int64_t> durations_ns;
+  durations_ns.reserve(rank.steps.known.size());
   for (const Interval step : rank.steps.known)
     durations_ns.push_back(steps.emplace_back(rank.with_device_work(step)).duration_ns());
   const int64_t usual_ns = median(durations_ns);

@@ -62,8 +62,10 @@ TEST(Findings, TinyOperatorsOnSeveralLinesAreOneFinding) {
 }
 
 void backward_pass(Program& p, int operators, bool trains) {
-  p.around(EventKind::op, Role::backward, trains ? "autograd::AccumulateGrad" : "MulBackward0", 10,
-           [&] { dependent_operators(p, operators, 10); });
+  p.around(EventKind::op, Role::backward,
+           trains ? "torch::autograd::AccumulateGrad"
+                  : "evaluate_function: torch::autograd::AccumulateGrad",
+           10, [&] { dependent_operators(p, operators, 10); });
 }
 
 TEST(Findings, CompilingAFewOperatorsPaysUnlessTheyAreTrainedThrough) {

@@ -110,6 +110,6 @@ OperatorClass dispatch_class(std::string_view name) {
 
 bool copies_elements(std::string_view name) { return name == "aten::copy_"; }
 
-bool stores_gradient(std::string_view name) { return name.ends_with("::AccumulateGrad"); }
+bool stores_gradient(std::string_view name) { return name == "torch::autograd::AccumulateGrad"; }
 
 }  // namespace gapscope

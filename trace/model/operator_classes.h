@@ -40,7 +40,8 @@ OperatorClass dispatch_class(std::string_view name);
 /// Whether an operator inside a view or a cast shows that it did copy.
 bool copies_elements(std::string_view name);
 
-/// Whether a node of the backward pass stores a gradient in its parameter.
+/// Whether a node of the backward pass stores a gradient in its parameter. The engine's own event
+/// around it does not tell: that is there too if the gradient is only returned.
 bool stores_gradient(std::string_view name);
 
 }  // namespace gapscope
