@@ -133,7 +133,10 @@ class CommandLine {
   void add_limits(CLI::App& command) {
     const auto add_limit = [&](const char* name, auto& value, const char* description, auto parse,
                                const char* advice) {
-      const auto store = [&value, parse](const std::string& text) { value = parse(text).value(); };
+      const auto store = [&value, parse](const std::string& text) {
+        const int64_t parsed = parse(text).value_or(0);  // it has been checked
+        value = parsed;
+      };
       return command.add_option_function<std::string>(name, store, description)
           ->check([=](const std::string& text) { return parse(text) ? "" : advice; });
     };

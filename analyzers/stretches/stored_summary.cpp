@@ -89,7 +89,7 @@ using nlohmann::json;
 /// Numbers must be small enough to be added up.
 bool check_value(int depth, json::parse_event_t /*event*/, const json& value) {
   constexpr int kDeepest = 32;
-  constexpr auto kLargest = static_cast<double>(kTimeLimitNs / 16);
+  constexpr auto kLargest = static_cast<double>(kTimeLimitNs) / 16;
   if (depth > kDeepest ||
       (value.is_number() && !(value.get<double>() >= -1 && value.get<double>() < kLargest)))
     throw InputError("a stored value is out of range");

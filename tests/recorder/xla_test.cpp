@@ -9,7 +9,6 @@ namespace {
 
 using State = spool::XlaProgressRecord::State;
 using test::hlo_module;
-using test::Message;
 using testing::ElementsAre;
 using testing::HasSubstr;
 

@@ -158,7 +158,7 @@ Variant variant_of(const Fields& fields, const Variables& environment) {
 std::optional<Sweep> sweep_of(const Fields& workload) {
   if (workload.table("sweep") == nullptr) return {};
   const Fields fields(*workload.table("sweep"), {"option", "values"});
-  const Sweep sweep{fields.required_text("option"), fields.words("values")};
+  Sweep sweep{fields.required_text("option"), fields.words("values")};
   if (sweep.values.size() < 2) fields.refuse_at("values", "give the sweep two or more `values`");
   return sweep;
 }

@@ -32,7 +32,7 @@ CREATE INDEX versions_by_result ON versions(result);
 )sql";
 
 /// Looks at the header alone, since opening another program's database may change its files.
-const fs::path& checked(const fs::path& path, Database::Mode mode) {
+fs::path checked(const fs::path& path, Database::Mode mode) {
   constexpr size_t kApplicationIdOffset = 68;
   std::error_code ignored;
   if (!fs::exists(path, ignored) || (fs::is_regular_file(path) && fs::is_empty(path))) {

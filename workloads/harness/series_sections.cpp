@@ -36,7 +36,7 @@ std::string crossover_phrase(std::span<const Case> cases, size_t position) {
 
 std::string sweep_cell(const Entry& entry) {
   if (!entry.is_measured()) return {};
-  const std::string time = step_time(step_ns(entry).expected);
+  std::string time = step_time(step_ns(entry).expected);
   const std::optional<Ledger> ledger = step_ledger(entry);
   if (!ledger) return time;
   return sentence("{} ({:.0f}%)", time,
