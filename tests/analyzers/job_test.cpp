@@ -87,8 +87,9 @@ class Simulation {
 
   void set_clock(size_t rank, int64_t offset_ns, double drift = 0) {
     for (Event& event : ranks[rank].trace.events) {
-      const int64_t end_ns = event.end_ns() + std::llround(drift * event.end_ns());
-      event.start_ns += std::llround(drift * event.start_ns);
+      const int64_t end_ns =
+          event.end_ns() + std::llround(drift * static_cast<double>(event.end_ns()));
+      event.start_ns += std::llround(drift * static_cast<double>(event.start_ns));
       event.duration_ns = end_ns - event.start_ns;
       event.start_ns += offset_ns;
     }
@@ -232,7 +233,8 @@ Simulation grid_with(int64_t slow_us, bool names_groups = true) {
 
 TEST(Job, LatenessThatSpreadsThroughGroupsIsTracedToItsSource) {
   Simulation job = grid_with(3000);
-  for (const size_t rank : job.everyone) job.set_clock(rank, 7'000'000'000 * rank);
+  for (const size_t rank : job.everyone)
+    job.set_clock(rank, 7'000'000'000 * static_cast<int64_t>(rank));
   expect_blame(job, {0}, grid_with(0));
   const Report report = job.report();
   EXPECT_EQ(us_a_step(report.ranks[1].communication.late_ns), 3000);
@@ -280,13 +282,13 @@ TEST(Job, AClockThatDriftsIsFollowed) {
 TEST(Job, AProfilerThatBeganLaterOrLostACollectiveStillMatches) {
   Simulation job = job_with({0, 3000});
   std::vector<Event>& events = job.ranks[1].trace.events;
-  const size_t in_a_step = events.size() / kSteps;
+  const ptrdiff_t in_a_step = std::ssize(events) / kSteps;
   events.erase(events.begin() + 20 * in_a_step + 2);
   events.erase(events.begin(), events.begin() + 7 * in_a_step);
   job.set_clock(1, 123'456'789);
   const Report report = job.report();
   EXPECT_EQ(report.ranks[1].communication.clock_offset_ns, -123'456'789);
-  EXPECT_EQ(report.ranks[1].communication.late_ns, (kSteps - 8) * 3000 * kUs);
+  EXPECT_EQ(report.ranks[1].communication.late_ns, kUs * 3000 * (kSteps - 8));
 }
 
 TEST(Job, FilesOfDifferentJobsAreNotMatched) {
