@@ -9,6 +9,8 @@ cache=${GAPSCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gapscope}
 
 # Lets ccache reuse objects between clones, and between the test build and the wheel's.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+# By themselves, CMake and pip call the same compiler by different names, which ccache tells apart.
+export CC=${CC:-gcc} CXX=${CXX:-g++}
 
 say() { printf '\n== %s\n' "$*" >&2; }
 
