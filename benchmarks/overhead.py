@@ -2,6 +2,7 @@
 
 Each profiler has a process of its own, and they take turns of a few steps on one CPU. All are
 stopped between their turns, or gapscope would save up its budget, and py-spy go on sampling.
+Processes differ by a few percent for life, so each round has new ones, and gives one ratio.
 """
 
 import argparse
@@ -14,7 +15,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
+
+from scipy import stats
 
 from measuring import HERE
 
@@ -23,12 +27,18 @@ PEERS = {
     "mlp": ["torch.profiler", "torch.profiler, shapes and stacks"],
     "tiny jits": ["jax.profiler"],
 }
-STEPS_A_TURN = 20
+LIGHT = ["none", "gapscope"]
+SWITCHED = "gapscope, on against off"
+TURN_S = 0.025
+
+# By profiler and by kind, a figure for each round.
+Figures = dict[str, dict[str, list[float]]]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("workloads", nargs="*", help=f"of {list(PEERS)}, or files that define `step`")
-parser.add_argument("--turns", type=int, default=400, help="of the plain and the default run")
-parser.add_argument("--peer-turns", type=int, default=10, help="of the others; 0 for none")
+parser.add_argument("--rounds", type=int, default=10, help="of the plain and the default run")
+parser.add_argument("--peer-rounds", type=int, default=3, help="of the others")
+parser.add_argument("--turns", type=int, default=60, help="of a round; the others get a sixth")
 args = parser.parse_args()
 
 
@@ -62,8 +72,9 @@ class Subject:
         self.pid = int(self.answer())
         self.signal(signal.SIGSTOP)
         self.helpers_s = 0.0
-        # Its own seconds for each turn, and the plain process's just before or after.
-        self.turns: list[tuple[float, float]] = []
+        # Of its own turns, and of the plain process's just before or after.
+        self.own_s = self.plain_s = 0.0
+        self.steps = 0
 
     def signal(self, number: int) -> None:
         os.kill(self.process.pid if self.name == "py-spy" else self.pid, number)
@@ -99,58 +110,66 @@ class Subject:
 
 
 def mean_with_margin(ratios: list[float]) -> str:
-    """Geometric, since noise strikes either side of a ratio; at 95%, for ten or more."""
-    margin = 2.26 * statistics.stdev(map(math.log, ratios)) / len(ratios) ** 0.5
+    """Geometric, since noise strikes either side of a ratio; the margin is at 95%."""
+    error = statistics.stdev(map(math.log, ratios)) / len(ratios) ** 0.5
+    margin = stats.t.ppf(0.975, len(ratios) - 1) * error
     return f"x{statistics.geometric_mean(ratios):.3f} ±{margin:.3f}"
 
 
-def ratio_with_margin(pairs: list[tuple[float, float]]) -> str:
-    """Of the sums, since a profiler's cost comes in bursts; the margin is from ten batches."""
-    batches = [pairs[start::10] for start in range(min(10, len(pairs)))]
-    ratios = [sum(own for own, _ in batch) / sum(plain for _, plain in batch) for batch in batches]
-    return mean_with_margin(ratios)
-
-
-def take_turns(plain: Subject, subjects: list[Subject]) -> None:
-    every = max(1, args.turns // max(1, args.peer_turns))
+def take_turns(plain: Subject, subjects: list[Subject], steps: int) -> None:
     for subject in subjects:
         subject.helpers_s = -subject.helpers_cpu_seconds()
     for turn in range(args.turns):
         for subject in subjects:
-            if subject.name in ("none", "gapscope") or turn % every == 0:
-                seconds = {
-                    each: each.ask(f"time {STEPS_A_TURN}")
-                    for each in random.sample([plain, subject], 2)
-                }
-                subject.turns.append((seconds[subject], seconds[plain]))
-    time.sleep(1)  # for the recorder to catch up
+            if subject.name in LIGHT or turn % 6 == 0:
+                pair = random.sample([plain, subject], 2)
+                seconds = {each: each.ask(f"time {steps}") for each in pair}
+                subject.own_s += seconds[subject]
+                subject.plain_s += seconds[plain]
+                subject.steps += steps + 1
+    time.sleep(0.6)  # for the recorder to catch up
     for subject in subjects:
         subject.helpers_s += subject.helpers_cpu_seconds()
 
 
-def compare_on(workload: str, scratch: Path) -> None:
-    names = ["none", "gapscope"]
-    if args.peer_turns > 0:
-        names += ["gapscope --full", *PEERS.get(workload, []), "py-spy"]
+def run_round(workload: str, names: list[str], scratch: Path, figures: Figures) -> None:
     plain, *subjects = (Subject(workload, name, scratch) for name in ["none", *names])
-    take_turns(plain, subjects)
-    switched = [subjects[1].ask(f"switch {STEPS_A_TURN}") for _ in range(args.turns // 8)]
+    step_s = plain.ask("time 20") / 20
+    steps = max(1, round(TURN_S / step_s))
+    take_turns(plain, subjects, steps)
+    figures["none"]["step_ms"].append(1000 * step_s)
+    if names == LIGHT:
+        switched = [subjects[1].ask(f"switch {steps}") for _ in range(args.turns // 10)]
+        figures[SWITCHED]["ratio"].append(statistics.geometric_mean(switched))
+        subjects[1].steps += 10 * len(switched) * (steps + 1)
     plain.seconds_to_report()
-    step_ms = 1000 * statistics.fmean(s for _, s in subjects[0].turns) / STEPS_A_TURN
-    print(f"{workload}, {step_ms:.2f} ms a step")
     for subject in subjects:
-        steps = len(subject.turns) * (STEPS_A_TURN + 1)
-        steps += 10 * len(switched) * (STEPS_A_TURN + 1) if subject.name == "gapscope" else 0
-        helpers = subject.helpers_s / sum(own for own, _ in subject.turns)
-        print(
-            f"  {subject.name:34} step {ratio_with_margin(subject.turns)}"
-            f"   other processes {helpers:4.0%} of a CPU"
-            f"   report on {steps:6,} steps {subject.seconds_to_report():5.2f} s",
-            flush=True,
-        )
-    print(f"  {'gapscope, on against off':34} step {mean_with_margin(switched)}")
+        own = figures[subject.name]
+        own["ratio"].append(subject.own_s / subject.plain_s)
+        own["helpers"].append(subject.helpers_s / subject.own_s)
+        own["steps"].append(subject.steps)
+        own["report_s"].append(subject.seconds_to_report())
 
 
-for name in args.workloads or PEERS:
-    with tempfile.TemporaryDirectory() as folder:
-        compare_on(name, Path(folder))
+def compare_on(workload: str) -> None:
+    peers = ["gapscope --full", *PEERS.get(workload, []), "py-spy"]
+    figures: Figures = defaultdict(lambda: defaultdict(list))
+    for names in [LIGHT] * args.rounds + [peers] * args.peer_rounds:
+        with tempfile.TemporaryDirectory() as scratch:
+            run_round(workload, names, Path(scratch), figures)
+    print(f"{workload}, {statistics.median(figures['none']['step_ms']):.2f} ms a step")
+    for name, own in figures.items():
+        if own["ratio"]:
+            print(f"  {name:34} step {mean_with_margin(own['ratio'])}", end="")
+        if own["steps"]:
+            print(
+                f"   other processes {statistics.median(own['helpers']):4.0%} of a CPU"
+                f"   report on {statistics.median(own['steps']):6,.0f} steps"
+                f" {statistics.median(own['report_s']):5.2f} s",
+                end="",
+            )
+        print(flush=True)
+
+
+for each_workload in args.workloads or PEERS:
+    compare_on(each_workload)

@@ -8,8 +8,8 @@
 #include <climits>
 #include <csignal>
 #include <random>
-#include <set>
 #include <utility>
+#include <vector>
 
 #include "collector/core/loader_lock.h"
 #include "collector/core/threads.h"
@@ -27,6 +27,7 @@ constexpr int64_t kMeanTickNs = 4 * spool::kMillisecondNs;
 constexpr int kTicksPerClockReading = 4;
 constexpr int64_t kSteadyMarks = 100;
 constexpr int64_t kBeyondStartUp = int64_t{1} << 48U;
+constexpr size_t kUsualModules = 2048;
 
 void record_operators(bool wanted) {
   window_is_open.store(wanted, std::memory_order_relaxed);
@@ -47,6 +48,8 @@ struct Spent {
   int64_t step_marks = 0;
 };
 
+/// Its room is reserved by the thread that makes it. A thread that allocates takes one of malloc's
+/// few arenas, and the program's threads that then have to share one are slower.
 class Monitor {
  public:
   Monitor(const Settings& settings, SpoolFile& spool)
@@ -54,6 +57,7 @@ class Monitor {
         full_(settings.full),
         budget_(settings.budget),
         pauses_(settings.spool_folder) {
+    listed_.reserve(kUsualModules);
     recording_is_paused.store(false);
     budget_is_in_debt.store(false);
     torch::keep_count_of_operators(true);
@@ -188,7 +192,10 @@ class Monitor {
       record.start = std::min(record.start, module.dlpi_addr + segment.p_vaddr);
       record.end = std::max(record.end, module.dlpi_addr + segment.p_vaddr + segment.p_memsz);
     }
-    if (!listed_.emplace(record.start, record.end).second) return;
+    const std::pair extent(record.start, record.end);
+    const auto place = std::ranges::lower_bound(listed_, extent);
+    if (place != listed_.end() && *place == extent) return;
+    listed_.insert(place, extent);
     std::array<char, PATH_MAX> resolved{};
     const char* name = module.dlpi_name[0] == '\0' ? "/proc/self/exe" : module.dlpi_name;
     const bool usable = module.dlpi_name[0] == '/' || realpath(name, resolved.data()) == nullptr;
@@ -209,7 +216,7 @@ class Monitor {
   bool open_ = false;
   bool told_of_sampling_ = false;
   uint64_t loads_ = 0;
-  std::set<std::pair<uint64_t, uint64_t>> listed_;
+  std::vector<std::pair<uint64_t, uint64_t>> listed_;  // sorted
   std::minstd_rand random_;
   ThreadWatcher watcher_;
   julia::Watcher julia_;

@@ -10,8 +10,6 @@
 namespace gapscope::collector {
 namespace {
 
-constexpr size_t kMaxThreads = 1024;
-
 // Zero pages cost nothing until a thread takes its slot.
 constinit std::array<Thread, kMaxThreads> slots;
 std::atomic<size_t> slots_used{0};

@@ -10,6 +10,8 @@
 
 namespace gapscope::collector {
 
+constexpr size_t kMaxThreads = 1024;
+
 /// A total that one thread raises and others read, without a locked instruction.
 class Tally {
  public:

@@ -71,7 +71,8 @@ void ThreadWatcher::sample_blocked_threads(Stream& stream) {
     }
     // Looking costs more than a pool's brief pauses could tell.
     if (thread.is_pooled.load() && std::exchange(seen.ticked_at_cpu_ns, cpu_ns) != cpu_ns) return;
-    if (!find_blocked_state(seen.tid, sample)) return;
+    // A clock that moves says "running" for far less than /proc does.
+    if (cpu_ns_of(thread) != cpu_ns || !find_blocked_state(seen.tid, sample)) return;
     sample.state = SampleRecord::State::blocked;
     std::byte* end = copy_stacks(thread, stream, sample);
     // If the thread has run meanwhile, the copy may be torn.

@@ -9,6 +9,8 @@ namespace gapscope::collector {
 /// Observes threads from outside, as a signal would cut their sleeps short.
 class ThreadWatcher {
  public:
+  ThreadWatcher() { seen_.reserve(kMaxThreads); }
+
   /// Records where each thread that is blocked right now stands.
   void sample_blocked_threads(Stream& stream);
   /// Records each thread's CPU and run-queue time.

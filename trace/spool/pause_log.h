@@ -24,7 +24,9 @@ class PauseLog {
     Action action;
   };
 
-  explicit PauseLog(const std::string& folder) : path_(folder + "/pauses") {}
+  explicit PauseLog(const std::string& folder) : path_(folder + "/pauses") {
+    switches_.reserve(kUsualSwitches);
+  }
 
   [[nodiscard]] bool append(Entry entry) const {
     const int file = open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
@@ -73,6 +75,9 @@ class PauseLog {
   }
 
  private:
+  /// So that the collector's thread, which reads the log, seldom has to allocate.
+  static constexpr size_t kUsualSwitches = 64;
+
   struct State {
     bool is_switched_off = false;
     int64_t open_blocks = 0;
