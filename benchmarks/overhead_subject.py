@@ -96,6 +96,8 @@ def switch_on_and_off(step: Callable[[], object], count: int) -> float:
     """The ratio of recorded to paused steps, over ten pairs of that many."""
     import gapscope
 
+    # A switch restarts the collector's thread, which would inherit this thread's one CPU.
+    os.sched_setaffinity(0, os.sched_getaffinity(os.getppid()))
     seconds = {gapscope.pause: 0.0, gapscope.resume: 0.0}
     for _ in range(10):
         for switch in random.sample(list(seconds), 2):

@@ -85,3 +85,17 @@ def test_a_bad_output_costs_the_program_one_line_and_nothing_else(place):
     assert done.stdout == "1.0\n"
     assert re.fullmatch(r"gapscope: not recording: .*is not a gapscope trace.*\n", done.stderr)
     assert place.trace.read_text() == "my notes"
+
+
+def test_the_collectors_thread_takes_none_of_mallocs_arenas(place):
+    program = place.write(
+        """
+        import ctypes, time
+        time.sleep(0.2)
+        import decimal, sqlite3, ssl  # libraries for the collector to list
+        sum(range(10**7))
+        ctypes.CDLL(None).malloc_stats()
+        """
+    )
+    done = place.gapscope("run", "-o", place.trace, PYTHON, program, env={"MALLOC_ARENA_MAX": 100})
+    assert re.findall(r"Arena \d+", done.stderr) == ["Arena 0"]
