@@ -22,6 +22,7 @@ add_library(gapscope_collector SHARED
   cupti/probe.cpp
   cupti/stack_keys.cpp
   cupti/tracing.cpp
+  jax/call_hook.cpp
   jax/dispatch.cpp
   jax/executor.cpp
   jax/functions.cpp

@@ -2,6 +2,8 @@
 a feature that fails alone."""
 
 import functools
+import gc
+import operator
 import sys
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
@@ -108,7 +110,11 @@ def _watch_dispatches() -> None:
     _describe(jitted, is_first=False)
     _classify(int)
     native.ask_python_with(_classify, _describe)
-    native.watch_dispatches(type(jitted))
+    native.watch_dispatches(jitted)
+    # Attached as JAX is being imported, and before any function has been jitted?
+    kind = type(jitted)
+    if "jax.numpy" not in sys.modules and operator.countOf(map(type, gc.get_objects()), kind) == 1:
+        native.allow_direct_calls(_private("api").jit(lambda: None))
 
 
 def _watch_reads() -> None:

@@ -18,6 +18,7 @@ _PHASES = {
     "JAXPR_TO_MLIR_MODULE_EVENT": "lowering",
     "BACKEND_COMPILE_EVENT": "XLA",
 }
+_NO_CALL = (None, (), None, 0)
 
 _explain = host.guarded(reasons.LOSS, reasons.explain)
 
@@ -25,7 +26,7 @@ _explain = host.guarded(reasons.LOSS, reasons.explain)
 def _record_phase(phase: str, seconds: float, reported_name: str | None) -> None:
     end_ns = host.now_ns()
     start_ns = end_ns - max(0, int(seconds * 1e9))
-    jitted, arguments, keywords, called_ns = native.dispatch_in_progress() or (None, (), None, 0)
+    jitted, values, names, called_ns = native.dispatch_in_progress(start_ns - 2) or _NO_CALL
     called_name = jitted and programs.plain_name(jitted.__getstate__()["function_name"])
     name = programs.plain_name(reported_name or called_name or "a jitted function")
     start_ns = max(start_ns, called_ns + 2)
@@ -38,7 +39,9 @@ def _record_phase(phase: str, seconds: float, reported_name: str | None) -> None
     attributes = {"function": name}
     if jitted is not None and name == called_name:
         start_ns = called_ns + 2
-        if reason := _explain(name, jitted, arguments, keywords or {}):
+        positional_count = len(values) - len(names or ())
+        keywords = dict(zip(names or (), values[positional_count:], strict=True))
+        if reason := _explain(name, jitted, values[:positional_count], keywords):
             attributes["reason"] = reason
     host.record("compile", f"compile {name}", start_ns - 1, end_ns + 1, attributes=attributes)
 

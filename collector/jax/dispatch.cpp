@@ -4,10 +4,11 @@
 
 #include "collector/core/events.h"
 #include "collector/core/monitor.h"
+#include "collector/core/session.h"
 #include "collector/core/threads.h"
+#include "collector/jax/call_hook.h"
 #include "collector/jax/executor.h"
 #include "collector/jax/kernel_windows.h"
-#include "collector/jax/type_slots.h"
 #include "collector/jax/uploaded_arrays.h"
 #include "collector/jax/uploads.h"
 #include "collector/python/frames.h"
@@ -16,8 +17,33 @@
 namespace gapscope::collector::jax {
 namespace {
 
-using CallSlot = Object* (*)(Object*, Object*, Object*);
-CallSlot hosts_call = nullptr;
+call_hook::VectorCall hosts_call = nullptr;
+
+/// Functions whose next calls are only counted. JAX's dispatch fills the processor's caches, so
+/// even reading the clock and asking `is_wanted` would cost the shortest calls several percent.
+class Unwanted {
+ public:
+  bool skips(Object* function) {
+    return functions_[index_of(function)] == function && --calls_left_ > 0;
+  }
+  void add(Object* function) {
+    functions_[index_of(function)] = function;
+    if (calls_left_ <= 0) calls_left_ = kCallsBetweenLooks;
+  }
+  void clear() { functions_.fill(nullptr); }
+
+ private:
+  static constexpr int kCallsBetweenLooks = 256;
+  static constexpr unsigned kIndexBits = 6;
+
+  static size_t index_of(Object* function) {
+    return address_of(function) * 0x9e3779b97f4a7c15U >> (64 - kIndexBits);
+  }
+
+  int calls_left_ = 0;
+  std::array<Object*, size_t{1} << kIndexBits> functions_{};
+};
+constinit Unwanted unwanted;
 
 bool is_wanted(const Dispatch& call) {
   if (window_is_open.load(std::memory_order_relaxed) || kernel_windows::is_open()) return true;
@@ -27,14 +53,21 @@ bool is_wanted(const Dispatch& call) {
          kernel_windows::is_due(call.start_ns);
 }
 
-[[gnu::noinline]] void begin(Dispatch& call, Thread& thread) {
-  // Mostly the tuple that Python builds for a call slot.
-  constexpr int64_t kIdleHookNs = 100;
+[[gnu::always_inline]] inline void count_call(Thread& thread, int64_t cost_ns) {
   thread.operators.add(1);
-  thread.hooks_ns.add(kIdleHookNs);
+  thread.hooks_ns.add(cost_ns);
+}
+
+[[gnu::noinline]] void begin(Dispatch& call) {
+  constexpr int64_t kLookingNs = 100;
+  Thread* thread = is_recording() ? this_thread() : nullptr;
+  if (thread == nullptr) return;
+  count_call(*thread, kLookingNs);
   call.start_ns = spool::now_ns();
-  if (thread.python_state.load(std::memory_order_relaxed) == 0) python::user_position(thread);
-  if (!is_wanted(call)) return;
+  call.is_timed = true;
+  if (thread->python_state.load(std::memory_order_relaxed) == 0) python::user_position(*thread);
+  if (!is_wanted(call)) return unwanted.add(call.function);
+  unwanted.clear();
   call.described = look_up(call.function);
   executor::poll();
   call.cost_ns = spool::now_ns() - call.start_ns;
@@ -89,34 +122,47 @@ void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns
                     kernel_windows::is_open() || function.is_heavy || call.compiled);
 }
 
-[[gnu::noinline]] void end(const Dispatch& call, Thread& thread, Object* result) {
+[[gnu::noinline]] Object* end(const Dispatch& call, Object* result) {
   const int64_t end_ns = spool::now_ns();
-  record(call, thread, result, end_ns);
-  charge_budget(thread, call.cost_ns + spool::now_ns() - end_ns);
+  unwanted.clear();
+  if (Thread* thread = is_recording() ? this_thread() : nullptr) {
+    record(call, *thread, result, end_ns);
+    charge_budget(*thread, call.cost_ns + spool::now_ns() - end_ns);
+  }
+  return unless_interrupted(result);
 }
 
 }  // namespace
 
 // By this prefix the recorder knows that time under a function is the host's, not ours.
 extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax(Object* function,
-                                                                       Object* arguments,
-                                                                       Object* keywords) {
-  Thread* thread =
-      current_spool.load(std::memory_order_relaxed) != nullptr ? this_thread() : nullptr;
-  if (thread == nullptr) return hosts_call(function, arguments, keywords);
-  Dispatch call{function, arguments, keywords, current_dispatch};
-  begin(call, *thread);
+                                                                       Object* const* values,
+                                                                       size_t count_and_flag,
+                                                                       Object* keyword_names) {
+  constexpr int64_t kCountingNs = 20;
+  Dispatch call;  // with braces, the compiler would clear all of `described`
+  call.function = function;
+  call.values = values;
+  call.positional_count = count_and_flag << 1U >> 1U;
+  call.keyword_names = keyword_names;
+  call.outer = current_dispatch;
+  Thread* thread = this_threads_slot;
+  if (thread != nullptr && !window_is_open.load(std::memory_order_relaxed) &&
+      unwanted.skips(function)) {
+    count_call(*thread, kCountingNs);
+  } else {
+    begin(call);
+  }
   current_dispatch = &call;
-  Object* result = hosts_call(function, arguments, keywords);
+  Object* result = hosts_call(function, values, count_and_flag, keyword_names);
   current_dispatch = call.outer;
-  if (call.described || call.compiled) end(call, *thread, result);
-  return unless_interrupted(result);
+  return call.described || call.compiled ? end(call, result) : result;
 }
 
-bool watch_dispatches(Object* type) {
-  hosts_call = reinterpret_cast<CallSlot>(
-      replace_call_slot(type, reinterpret_cast<void*>(gapscope_calling_jax)));
-  return hosts_call != nullptr;
+bool watch_dispatches(Object* jitted) {
+  const call_hook::VectorCall original = call_hook::install(jitted, gapscope_calling_jax);
+  if (original != nullptr) hosts_call = original;
+  return original != nullptr;
 }
 
 }  // namespace gapscope::collector::jax

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "collector/core/threads.h"
 #include "collector/jax/functions.h"
@@ -12,21 +13,31 @@ namespace gapscope::collector::jax {
 /// exit, Python ends its daemon threads by unwinding them with another C++ runtime than ours.
 struct Dispatch {
   Object* function;
-  Object* arguments;
-  Object* keywords;  // or null
-  Dispatch* outer = nullptr;
+  Object* const* values;  // the positional arguments, then those with keywords
+  size_t positional_count;
+  Object* keyword_names;  // a tuple, or null
+  Dispatch* outer;
   int64_t start_ns = 0;
-  int64_t start_cpu_ns = 0;           // read only for a heavy function
-  std::optional<Function> described;  // if the call is to be recorded
-  bool compiled = false;
+  int64_t start_cpu_ns = 0;  // read only for a heavy function
   int64_t cost_ns = 0;
+  bool is_timed = false;  // else `start_ns` is that of the earliest compiling seen inside it
+  bool compiled = false;
+  std::optional<Function> described;  // if the call is to be recorded
+
+  void note_running_at(int64_t time_ns) {
+    if (!is_timed && (start_ns == 0 || time_ns < start_ns)) start_ns = time_ns;
+  }
+
+  [[nodiscard]] std::span<Object* const> all_values() const {
+    const ssize_t keywords = keyword_names != nullptr ? objects.tuple_size(keyword_names) : 0;
+    return {values, positional_count + static_cast<size_t>(keywords)};
+  }
 };
 
 /// The innermost call on this thread, or null.
 [[gnu::tls_model("initial-exec")]] inline thread_local Dispatch* current_dispatch = nullptr;
 
-/// Puts our function into the call slot of JAX's PjitFunction. False if the type is not laid out as
-/// expected.
-bool watch_dispatches(Object* type);
+/// Of all functions of the type of `jitted`. False if that is not laid out as expected.
+bool watch_dispatches(Object* jitted);
 
 }  // namespace gapscope::collector::jax

@@ -2,12 +2,14 @@
 
 #include "collector/core/events.h"
 #include "collector/cupti/probe.h"
+#include "collector/jax/call_hook.h"
 #include "collector/jax/dispatch.h"
 #include "collector/jax/executor.h"
 #include "collector/jax/kernel_windows.h"
 #include "collector/jax/transfers.h"
 #include "collector/jax/uploaded_arrays.h"
 #include "collector/python/scripts.h"
+#include "trace/spool/host.h"
 
 namespace gapscope::collector::jax {
 namespace {
@@ -31,10 +33,10 @@ Object* ask_python_with(Object* /*self*/, Object* arguments) {
 }
 
 template <bool (*Watch)(Object*)>
-Object* watch_type(Object* /*self*/, Object* arguments) {
-  Object* type = nullptr;
-  if (api()->arg_parse_tuple(arguments, "O", &type) == 0) return nullptr;
-  return Watch(type) ? new_none() : refuse(kUnexpectedLayout);
+Object* watch(Object* /*self*/, Object* arguments) {
+  Object* watched = nullptr;
+  if (api()->arg_parse_tuple(arguments, "O", &watched) == 0) return nullptr;
+  return Watch(watched) ? new_none() : refuse(kUnexpectedLayout);
 }
 
 Object* as_method(Object* /*self*/, Object* arguments) {
@@ -43,11 +45,27 @@ Object* as_method(Object* /*self*/, Object* arguments) {
   return objects.instance_method_new(function);
 }
 
-Object* dispatch_in_progress(Object* /*self*/, Object* /*arguments*/) {
-  const Dispatch* call = current_dispatch;
+Object* allow_direct_calls(Object* /*self*/, Object* arguments) {
+  Object* newest = nullptr;
+  if (api()->arg_parse_tuple(arguments, "O", &newest) == 0) return nullptr;
+  call_hook::allow_direct_calls(newest);
+  return new_none();
+}
+
+Object* dispatch_in_progress(Object* /*self*/, Object* arguments) {
+  int64_t since_ns = 0;
+  if (api()->arg_parse_tuple(arguments, "l", &since_ns) == 0) return nullptr;
+  Dispatch* call = current_dispatch;
   if (call == nullptr) return new_none();
-  return objects.py_build_value("OOOl", call->function, call->arguments,
-                                call->keywords != nullptr ? call->keywords : api()->none,
+  call->note_running_at(since_ns);
+  Object* values = objects.tuple_new(std::ssize(call->all_values()));
+  if (values == nullptr) return nullptr;
+  for (ssize_t next = 0; Object * value : call->all_values()) {
+    api()->inc_ref(value);
+    objects.tuple_set_item(values, next++, value);
+  }
+  return objects.py_build_value("ONOl", call->function, values,
+                                call->keyword_names != nullptr ? call->keyword_names : api()->none,
                                 call->start_ns);
 }
 
@@ -60,7 +78,10 @@ Object* note_used_arguments(Object* /*self*/, Object* arguments) {
 }
 
 Object* before_compile(Object* /*self*/, Object* /*arguments*/) {
-  if (current_dispatch != nullptr) current_dispatch->compiled = true;
+  if (current_dispatch != nullptr) {
+    current_dispatch->compiled = true;
+    current_dispatch->note_running_at(spool::now_ns());
+  }
   kernel_windows::close();  // what is compiled may be too long for it
   return unless_interrupted(new_none());
 }
@@ -109,8 +130,9 @@ void add_native_module() {
   // Without the GIL, nothing would guard the probe's state.
   if (python::layout_of_this_interpreter() == nullptr || !find_object_api()) return;
   static std::array functions = {MethodDef{"ask_python_with", ask_python_with},
-                                 MethodDef{"watch_dispatches", watch_type<watch_dispatches>},
-                                 MethodDef{"watch_buffers", watch_type<watch_buffers>},
+                                 MethodDef{"watch_dispatches", watch<watch_dispatches>},
+                                 MethodDef{"allow_direct_calls", allow_direct_calls},
+                                 MethodDef{"watch_buffers", watch<watch_buffers>},
                                  with_keywords("wait", gapscope_calling_jax_wait),
                                  with_keywords("upload", gapscope_calling_jax_upload),
                                  MethodDef{"as_method", as_method},

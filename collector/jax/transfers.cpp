@@ -167,9 +167,8 @@ Object* gapscope_calling_jax_upload(Object* /*self*/, Object* arguments, Object*
 }
 
 bool watch_buffers(Object* type) {
-  hosts_get_buffer = reinterpret_cast<GetBufferSlot>(
-      replace_get_buffer_slot(type, reinterpret_cast<void*>(gapscope_calling_jax_wait_for_buffer)));
-  return hosts_get_buffer != nullptr;
+  return replace_slot(type, TypeSlot::get_buffer, gapscope_calling_jax_wait_for_buffer,
+                      hosts_get_buffer);
 }
 
 }  // namespace gapscope::collector::jax

@@ -5,12 +5,15 @@
 namespace gapscope::collector::jax {
 namespace {
 
-// Offsets in PyTypeObject, and the numbers of its slots.
+// Offsets in PyTypeObject.
+constexpr size_t kInstanceBytesOffset = 32;
+constexpr size_t kDeallocateOffset = 48;
+constexpr size_t kVectorcallOffset = 56;
 constexpr size_t kCallOffset = 128;
 constexpr size_t kBufferProceduresOffset = 160;
 constexpr size_t kFlagsOffset = 168;
-constexpr int kCallSlot = 50;
-constexpr int kGetBufferSlot = 1;
+constexpr size_t kAllocateOffset = 304;
+
 constexpr unsigned long kHasVectorcall = 1UL << 11U;
 constexpr unsigned long kIsHeapType = 1UL << 9U;
 constexpr unsigned long kIsMetatype = 1UL << 31U;
@@ -28,8 +31,27 @@ bool is_heap_type(Object* type) {
          direct_read<unsigned long>(address_of(type) + kFlagsOffset) == flags;
 }
 
-void* replace(Object* type, int slot, uintptr_t address, void* replacement) {
-  void* original = objects.type_get_slot(type, slot);
+/// 0 if the type has no such slot.
+uintptr_t address_of_slot(Object* type, TypeSlot slot) {
+  switch (slot) {
+    case TypeSlot::allocate: return address_of(type) + kAllocateOffset;
+    case TypeSlot::call: return address_of(type) + kCallOffset;
+    case TypeSlot::deallocate: return address_of(type) + kDeallocateOffset;
+    case TypeSlot::get_buffer: break;
+  }
+  return direct_read<uintptr_t>(address_of(type) + kBufferProceduresOffset);
+}
+
+size_t size_at(Object* type, size_t offset) {
+  return direct_read<size_t>(address_of(type) + offset);
+}
+
+}  // namespace
+
+void* exchange_slot(Object* type, TypeSlot slot, void* replacement) {
+  const uintptr_t address = is_heap_type(type) ? address_of_slot(type, slot) : 0;
+  if (address == 0) return nullptr;
+  void* original = objects.type_get_slot(type, static_cast<int>(slot));
   if (original == nullptr || original == replacement || direct_read<void*>(address) != original) {
     return nullptr;
   }
@@ -37,21 +59,20 @@ void* replace(Object* type, int slot, uintptr_t address, void* replacement) {
   return original;
 }
 
-}  // namespace
-
-void* replace_call_slot(Object* type, void* replacement) {
-  if (!is_heap_type(type)) return nullptr;
-  void* original = replace(type, kCallSlot, address_of(type) + kCallOffset, replacement);
-  if (original != nullptr) {
-    write(address_of(type) + kFlagsOffset, objects.type_get_flags(type) & ~kHasVectorcall);
-  }
-  return original;
+bool has_vectorcall(Object* type) {
+  return is_heap_type(type) && (objects.type_get_flags(type) & kHasVectorcall) != 0 &&
+         size_at(type, kVectorcallOffset) > 0 &&
+         size_at(type, kVectorcallOffset) < size_at(type, kInstanceBytesOffset);
 }
 
-void* replace_get_buffer_slot(Object* type, void* replacement) {
-  if (!is_heap_type(type)) return nullptr;
-  const auto procedures = direct_read<uintptr_t>(address_of(type) + kBufferProceduresOffset);
-  return procedures != 0 ? replace(type, kGetBufferSlot, procedures, replacement) : nullptr;
+void* vectorcall_pointer_in(Object* instance) {
+  const size_t offset = size_at(type_of(instance), kVectorcallOffset);
+  return memory_at(address_of(instance) + offset, sizeof(void*)).iov_base;
+}
+
+void allow_vectorcall(Object* type, bool allowed) {
+  const unsigned long flags = objects.type_get_flags(type) & ~kHasVectorcall;
+  write(address_of(type) + kFlagsOffset, allowed ? flags | kHasVectorcall : flags);
 }
 
 }  // namespace gapscope::collector::jax

@@ -4,6 +4,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "collector/core/hashing.h"
+
 namespace gapscope::collector::jax {
 namespace {
 
@@ -64,8 +66,16 @@ long size_of(Object* array) {
 }  // namespace
 
 void add_arguments(const Dispatch& call, Leaves& leaves) {
-  leaves.add(call.arguments);
-  leaves.add(call.keywords, 1);
+  const std::span<Object* const> values = call.all_values();
+  for (size_t i = 0; i < values.size(); ++i) {
+    uint64_t path = i;
+    if (i >= call.positional_count) {
+      const auto position = static_cast<ssize_t>(i - call.positional_count);
+      path = std::hash<std::string_view>()(
+          text_of(api()->tuple_get_item(call.keyword_names, position)));
+    }
+    leaves.add(values[i], mixed(1, path));
+  }
 }
 
 void learn_used_arguments(const Dispatch& call, Object* used, Object* unused) {

@@ -61,12 +61,22 @@ class FrameWindow {
   std::array<std::byte, 2048> copy_;
 };
 
+/// What lies among our callers on this thread's stack is read without a system call.
+uintptr_t pointer_nearby_or_null(uintptr_t address) {
+  const Thread* self = this_threads_slot;
+  const uintptr_t here = address_of(__builtin_frame_address(0));
+  const bool is_nearby = self != nullptr && self->stack_low <= here && here < address &&
+                         address < self->stack_high &&
+                         self->stack_high - address >= sizeof(uintptr_t);
+  return is_nearby ? direct_read<uintptr_t>(address) : pointer_or_null(address);
+}
+
 /// Fills in `positions` with code addresses in place of keys.
 size_t walk_safely(const Layout& layout, uintptr_t state,
                    std::span<spool::CodePosition> positions) {
   FrameWindow window;
   size_t depth = 0;
-  uintptr_t frame = top_frame(layout, state, pointer_or_null);
+  uintptr_t frame = top_frame(layout, state, pointer_nearby_or_null);
   for (size_t visited = 0; frame != 0 && visited < positions.size(); ++visited) {
     const uintptr_t copy = window.fetch(frame);
     if (copy == 0) break;

@@ -23,6 +23,7 @@ bool find_object_api() {
          find("PyObject_GetBuffer", a.object_get_buffer) && find("PyObject_Hash", a.object_hash) &&
          find("PyObject_IsTrue", a.object_is_true) && find("PyObject_Str", a.object_str) &&
          find("Py_BuildValue", a.py_build_value) && find("PyTuple_GetSlice", a.tuple_get_slice) &&
+         find("PyTuple_New", a.tuple_new) && find("PyTuple_SetItem", a.tuple_set_item) &&
          find("PyTuple_Size", a.tuple_size) && find("PyType_GetFlags", a.type_get_flags) &&
          find("PyType_GetSlot", a.type_get_slot) &&
          find("PyUnicode_InternFromString", a.unicode_intern_from_string) &&

@@ -44,6 +44,8 @@ struct ObjectApi {
   Object* (*object_str)(Object*);
   Object* (*py_build_value)(const char*, ...);
   Object* (*tuple_get_slice)(Object*, ssize_t, ssize_t);
+  Object* (*tuple_new)(ssize_t);
+  int (*tuple_set_item)(Object*, ssize_t, Object*);
   ssize_t (*tuple_size)(Object*);
   unsigned long (*type_get_flags)(Object*);
   void* (*type_get_slot)(Object*, int);

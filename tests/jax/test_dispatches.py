@@ -223,3 +223,26 @@ def test_a_recording_can_begin_after_jax_has_run(place):
             print((events.kind == "op").sum(), (kernels.line == 3).sum())
     """)
     assert place.execute(PYTHON, program, env={"PYTHONPATH": PACKAGES}).stdout == "3 3\n5 5\n"
+
+
+def test_functions_are_seen_however_they_were_made(place):
+    place.run(
+        """
+        import copy, jax
+        x = jax.numpy.ones(4)
+        def triple(x):
+            return 3 * x
+        first = jax.jit(triple)
+        first(x)
+        for make in (lambda _: jax.jit(triple), copy.copy):
+            older, newer = make(first), make(first)
+            make(first)  # never called, and freed at once
+            for function in (newer, older, first) * 2:
+                function(x)  # called
+        """,
+        flags=["--full"],
+    )
+    assert (
+        events_at(place, "# called", "name", "kind = 'op' AND name = 'triple'")
+        == [("triple",)] * 12
+    )

@@ -1,6 +1,7 @@
 """Each recompile says what changed since the closest earlier one."""
 
 import json
+import re
 
 import pytest
 
@@ -140,3 +141,37 @@ def test_reason(recorded, case, reason):
 
 def test_a_value_that_did_not_change_is_not_stored(recorded):
     assert not [text for _, text in recorded.reasons if text and "SECRET" in text]
+
+
+def test_a_recompile_among_calls_that_are_only_counted(place):
+    place.run(
+        """
+        import jax, jax.numpy as jnp
+        add = jax.jit(lambda a, b: a + b)
+        one, longer = jnp.ones(1), [jnp.ones(size) for size in range(2, 7)]
+        for b in longer:
+            for _ in range(20_000):
+                add(one, b=one)
+            add(one, b=b)  # longer
+        """,
+        flags=["--budget", "0.5%"],
+    )
+    calls, compiles = (
+        place.rows(
+            f"SELECT start_ns, start_ns + duration_ns, {column} FROM event_details "
+            f"WHERE line = {place.line_with('# longer')} AND {which} ORDER BY 1"
+        )
+        for column, which in [
+            ("shapes", "role = 'compiled_call'"),
+            ("attributes", "name LIKE 'compile %'"),
+        ]
+    )
+    assert place.rows("SELECT count(*) FROM events WHERE kind = 'op'")[0][0] < 50_000
+    assert [shapes for *_, shapes in calls] == [f"[[1],[{size}]]" for size in range(2, 7)]
+    for size, call, (start_ns, end_ns, attributes) in zip(
+        range(2, 7), calls, compiles, strict=True
+    ):
+        assert call[0] <= start_ns < end_ns <= call[1] < start_ns + 2 * (end_ns - start_ns)
+        assert re.fullmatch(
+            rf"argument b: f32\[\d\] became f32\[{size}\]", json.loads(attributes)["reason"]
+        )
