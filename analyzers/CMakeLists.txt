@@ -9,6 +9,7 @@ gapscope_library(gapscope_analyzers
   diff/line_matching.cpp
   findings/advice.cpp
   findings/blocking_io.cpp
+  findings/compiled_kernels.cpp
   findings/compiling.cpp
   findings/copies.cpp
   findings/data_loading.cpp

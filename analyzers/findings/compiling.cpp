@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "analyzers/disjoint_sets.h"
+#include "analyzers/findings/compiled_kernels.h"
 #include "analyzers/findings/finders.h"
 
 namespace gapscope {
@@ -107,20 +108,6 @@ void pay_for_calls(const Inquiry& inquiry, const Selection& selection, double fu
   }
 }
 
-/// Each dispatch on a CPU allocates its result anew, and its kernel meets the page faults of a
-/// large one; a compiled program reuses its buffers. The allocator may have kept the pages, though.
-Estimate page_faults_ns(const Inquiry& inquiry, const Operation& op) {
-  constexpr double kLeastMappedBytes = 1 << 20;
-  constexpr double kFaultNsPerByte = 2000.0 / 4096;
-  if (!op.is_dispatch || !op.signature->known() ||
-      op.signature->output().bytes < kLeastMappedBytes ||
-      inquiry.rank.timeline.has_gpu(inquiry.rank.steps.process)) {
-    return {};
-  }
-  return Estimate{0, 0.8, 1} * std::min(kFaultNsPerByte * op.signature->output().bytes,
-                                        0.75 * static_cast<double>(op.kernel_ns));
-}
-
 /// Memory is freed wherever its last reference dies, so the allocator's time is shared by bytes.
 Fix allocating_less(const Inquiry& inquiry, double bytes) {
   double all_bytes = 0;
@@ -168,10 +155,11 @@ Fix cutting(const Inquiry& inquiry, std::span<const OperationCut> cuts) {
 
 Fix compiling(const Inquiry& inquiry, const Selection& selection, double functions) {
   std::vector<OperationCut> cuts(inquiry.ops.size());
+  const bool reuses_pages = reuses_pages_when_compiled(inquiry, selection);
   for (const OperationIndex index : selection) {
     const Operation& op = inquiry.ops[index];
     cuts[index].overhead = overhead_compiled_away(op);
-    if (!op.is_compiled) cuts[index].kernel_ns = page_faults_ns(inquiry, op);
+    if (!op.is_compiled && reuses_pages) cuts[index].kernel_ns = page_faults_ns(inquiry, op);
     const bool has_few_elements =
         op.signature->known() && op.signature->largest().elements <= kFewElements;
     if (!op.on_device() && has_few_elements)

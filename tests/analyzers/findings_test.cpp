@@ -64,7 +64,7 @@ TEST(Findings, TinyOperatorsOnSeveralLinesAreOneFinding) {
 void backward_pass(Program& p, int operators, bool trains) {
   p.around(EventKind::op, Role::backward,
            trains ? "torch::autograd::AccumulateGrad"
-                  : "evaluate_function: torch::autograd::AccumulateGrad",
+                  : "autograd::engine::evaluate_function: torch::autograd::AccumulateGrad",
            10, [&] { dependent_operators(p, operators, 10); });
 }
 
@@ -92,6 +92,37 @@ TEST(Findings, EachLossAndEachOptimizerIsCompiledApart) {
   };
   EXPECT_NEAR(compiled_saving(1), 1 - 70.0 / 300, 0.02);
   EXPECT_NEAR(compiled_saving(2), 1 - 140.0 / 300, 0.02);
+}
+
+TEST(Findings, CompilingAReluBeforeAFrozenLayerCostsTheStoreOfItsMask) {
+  const auto saved_us = [](bool is_frozen) {
+    Program p;
+    const Report report = p.report_on([&] {
+      dependent_operators(p, 1000, 10);
+      const Tensor hidden = p.run("aten::relu", 11, {p.old(100'000)}, 30);
+      p.around(EventKind::op, Role::backward, "MmBackward0", 12, [&] {
+        p.run("aten::mm", 12, {is_frozen ? p.old(100'000) : hidden}, 100);
+        p.run("aten::threshold_backward", 12, {p.old(100'000), hidden}, 30);
+      });
+    });
+    return report.findings.fully_compiled_ns.value() * (1e-3 / 12);
+  };
+  const Estimate trained = saved_us(false);
+  const Estimate frozen = saved_us(true);
+  EXPECT_NEAR(trained.expected - frozen.expected, 800, 50);
+  EXPECT_NEAR(trained.high, frozen.high, 50);
+}
+
+TEST(Findings, ACompiledProgramIsSparedPageFaultsOnlyIfItsTemporariesAreFew) {
+  const auto compiled_saving = [](int products) {
+    Program p;
+    const Report report = p.report_on([&] {
+      for (int i = 0; i < products; ++i) p.run("matmul", 9, {p.old(kLarge)}, 4096);
+    });
+    return saving_of(report, report.findings.fully_compiled_ns.value()).expected;
+  };
+  EXPECT_NEAR(compiled_saving(6), 0.4, 0.03);
+  EXPECT_NEAR(compiled_saving(30), 0, 0.01);
 }
 
 TEST(Findings, EagerDispatchesAreTinyByTheirSizeHoweverLongTheyAreTraced) {
