@@ -64,7 +64,25 @@ def small_training() -> Step:
         return (error * error).mean() + 0.1 * error.abs().mean()
 
     compiled = torch.compile(loss)
-    return lambda fixed: torch.autograd.grad((compiled if fixed else loss)(), [*model.parameters()])
+    return lambda fixed: (compiled if fixed else loss)().backward()
+
+
+@pair
+def small_gradient() -> Step:
+    first, second = torch.randn(8, 32), torch.randn(32, 32)
+    inputs, targets = torch.randn(16, 8), torch.randn(16, 32)
+
+    def loss(weights: list[Tensor]) -> Tensor:
+        error = ((inputs @ weights[0]).tanh() @ weights[1]).tanh() - targets
+        return (error * error).mean() + 0.1 * error.abs().mean()
+
+    compiled = torch.compile(torch.func.grad(loss))
+    leaves = [weight.clone().requires_grad_() for weight in (first, second)]
+
+    def step(fixed: bool) -> object:
+        return compiled([first, second]) if fixed else torch.autograd.grad(loss(leaves), leaves)
+
+    return step
 
 
 @pair
