@@ -51,10 +51,15 @@ def _classify(value_type: type) -> int:
             return kind
     if value_type in _CONTAINERS:
         return _CONTAINERS[value_type]
-    if value_type in _private("tree_util")._registry:
+    trees = _private("tree_util")
+    # Newer releases keep no such table, and tell only what is a node, as every named tuple is.
+    registered = getattr(trees, "_registry", None)
+    if registered is not None and value_type in registered:
         return _ValueKind.NODE
     if issubclass(value_type, tuple) and hasattr(value_type, "_fields"):
         return _ValueKind.TUPLE
+    if registered is None and trees.default_registry.is_node(value_type):
+        return _ValueKind.NODE
     # Some releases wrap a NumPy argument to give it a type.
     return _ValueKind.WRAPPER if value_type.__name__ == "TypedNdArray" else _ValueKind.OTHER
 
