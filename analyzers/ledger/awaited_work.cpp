@@ -10,14 +10,18 @@ namespace {
 /// A sample stands for the time around it: a little over half of the usual 4 ms between two.
 constexpr int64_t kReachNs = 2500 * kMicrosecondNs;
 
-const Sample* sample_around(std::span<const Sample> samples, int64_t time_ns) {
-  const auto found = std::ranges::lower_bound(samples, time_ns - kReachNs, {}, &Sample::time_ns);
-  return found != samples.end() && found->time_ns <= time_ns + kReachNs ? &*found : nullptr;
+const Sample* sample_around(std::span<const Sample> samples, int64_t time_ns,
+                            int64_t reach_ns = kReachNs) {
+  const auto found = std::ranges::lower_bound(samples, time_ns - reach_ns, {}, &Sample::time_ns);
+  return found != samples.end() && found->time_ns <= time_ns + reach_ns ? &*found : nullptr;
 }
 
 /// The samples of one kernel tick, on all cores.
 constexpr int64_t kOneMomentNs = 400 * kMicrosecondNs;
-constexpr int64_t kWorkingReachNs = 2 * kReachNs;
+/// Between two looks at the blocked threads, on a crowded machine.
+constexpr int64_t kLongestLookNs = 12 * kMillisecondNs;
+/// A pool that is seen to run twice within this time has not stopped between.
+constexpr int64_t kUnbrokenRunNs = 4 * kReachNs;
 /// A pool that has not been seen to run for this long tells nothing.
 constexpr int64_t kPoolReachNs = 50 * kMillisecondNs;
 
@@ -30,11 +34,17 @@ bool is_overhead(const Sample& sample) {
   return category_of(sample.activity) == Category::framework_overhead;
 }
 
-/// A pool's thread runs the framework with no line of the program's above it.
-bool is_pooled(std::span<const Sample> samples) {
-  return std::ranges::any_of(samples, [](const Sample& sample) {
-    return !is_set(sample.stack) &&
-           (is_frameworks(sample.activity) || sample.activity == Activity::data_loading);
+Owner outermost_owner(const Trace& trace, StackId stack) {
+  while (is_set(trace.stacks[stack].caller)) stack = trace.stacks[stack].caller;
+  return trace.frames[trace.stacks[stack].frame].owner;
+}
+
+/// A pool's thread runs the framework with no line of the program's above it. One that only calls
+/// back into Python may never be caught outside it.
+bool is_pooled(const Trace& trace, std::span<const Sample> samples) {
+  return std::ranges::any_of(samples, [&](const Sample& sample) {
+    if (is_set(sample.stack)) return outermost_owner(trace, sample.stack) == Owner::framework;
+    return is_frameworks(sample.activity) || sample.activity == Activity::data_loading;
   });
 }
 
@@ -70,9 +80,17 @@ const Sample* nearest_sample(std::span<const Sample> samples, int64_t time_ns) {
   return nearest;
 }
 
+bool runs_at(std::span<const Sample> moments, int64_t time_ns) {
+  if (sample_around(moments, time_ns) != nullptr) return true;
+  const auto after = std::ranges::lower_bound(moments, time_ns, {}, &Sample::time_ns);
+  return after != moments.begin() && after != moments.end() &&
+         after->time_ns - std::prev(after)->time_ns <= kUnbrokenRunNs;
+}
+
 }  // namespace
 
-AwaitedWork::AwaitedWork(const Timeline& timeline, TrackId thread) {
+AwaitedWork::AwaitedWork(const Timeline& timeline, TrackId thread)
+    : own_(timeline.samples(thread)) {
   const Trace& trace = timeline.trace();
   for (const TrackId other : trace.tracks.ids()) {
     const ProcessId process = trace.tracks[other].process;
@@ -80,14 +98,9 @@ AwaitedWork::AwaitedWork(const Timeline& timeline, TrackId thread) {
     if (other == thread || (!is_fellow && trace.processes[process].role != ProcessRole::worker)) {
       continue;
     }
-    const bool in_pool = is_fellow && is_pooled(timeline.samples(other));
+    const bool in_pool = is_fellow && is_pooled(trace, timeline.samples(other));
     for (const Sample& sample : timeline.samples(other)) {
-      if (in_pool && sample.activity == Activity::data_loading) {
-        (is_set(sample.stack) ? pipelines_python_ : pool_loading_).push_back(sample);
-      } else if (in_pool && !sample.blocked &&
-                 (is_set(sample.stack) || sample.activity != Activity::user_native)) {
-        pool_moments_.push_back(sample);
-      }
+      if (in_pool) add_pooled(sample);
       if (!is_set(trace.stacks[sample.stack].user_frame)) continue;
       if (is_fellow && !sample.blocked) of_threads_.push_back(sample);
       if (!is_fellow && sample.activity == Activity::data_loading) of_workers_.push_back(sample);
@@ -95,23 +108,46 @@ AwaitedWork::AwaitedWork(const Timeline& timeline, TrackId thread) {
   }
   merge_runs_by(of_threads_, &Sample::time_ns);
   merge_runs_by(of_workers_, &Sample::time_ns);
-  merge_runs_by(pipelines_python_, &Sample::time_ns);
+  merge_runs_by(callbacks_, &Sample::time_ns);
   merge_runs_by(pool_loading_, &Sample::time_ns);
   merge_runs_by(pool_moments_, &Sample::time_ns);
-  pool_moments_ = moments_of(pool_moments_, timeline.samples(thread));
+  pool_moments_ = moments_of(pool_moments_, own_);
+}
+
+void AwaitedWork::add_pooled(const Sample& sample) {
+  const bool loads = sample.activity == Activity::data_loading;
+  if (is_set(sample.stack)) {
+    (loads || sample.blocked ? callbacks_ : pool_moments_).push_back(sample);
+  } else if (loads) {
+    pool_loading_.push_back(sample);
+  } else if (!sample.blocked && sample.activity != Activity::user_native) {
+    pool_moments_.push_back(sample);
+  }
+}
+
+const Sample* AwaitedWork::pooled_at(std::span<const Sample> pooled, int64_t time_ns) const {
+  if (const Sample* found = sample_around(pooled, time_ns)) return found;
+  // A pool's thread is only sampled as blocked once it has not run since the look before.
+  const auto next_look = std::ranges::upper_bound(own_, time_ns, {}, &Sample::time_ns);
+  if (next_look == own_.end() || !next_look->blocked ||
+      next_look->time_ns - time_ns > kLongestLookNs) {
+    return nullptr;
+  }
+  const Sample* found = sample_around(pooled, next_look->time_ns, kOneMomentNs);
+  return found != nullptr && found->blocked ? found : nullptr;
 }
 
 Sample AwaitedWork::behind_pool(Sample sample) const {
-  const Sample* other = nearest_sample(pool_moments_, sample.time_ns);
-  const bool is_working = other != nullptr && !is_overhead(*other) &&
-                          std::abs(other->time_ns - sample.time_ns) <= kWorkingReachNs;
-  // An input pipeline's Python may be working ahead, so it counts only if nothing else is going on.
-  const Sample* pipeline = sample_around(pipelines_python_, sample.time_ns);
-  if (const Sample* loading = sample_around(pool_loading_, sample.time_ns)) {
-    other = pipeline != nullptr ? pipeline : loading;
-  } else if (pipeline != nullptr && !is_working) {
-    other = pipeline;
+  const Sample* callback = pooled_at(callbacks_, sample.time_ns);
+  if (const Sample* loading = pooled_at(pool_loading_, sample.time_ns)) {
+    sample.activity = loading->activity;
+    if (callback != nullptr) sample.stack = callback->stack;
+    return sample;
   }
+  // A callback may be loading ahead or waiting for the GIL, so it counts only if nothing else runs.
+  const Sample* other = callback != nullptr && !runs_at(pool_moments_, sample.time_ns)
+                            ? callback
+                            : nearest_sample(pool_moments_, sample.time_ns);
   if (other == nullptr) return sample;
   if (std::abs(other->time_ns - sample.time_ns) > kPoolReachNs) {
     sample.activity = Activity::unknown;

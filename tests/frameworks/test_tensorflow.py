@@ -135,6 +135,28 @@ def test_xla_compiling_for_each_shape_is_found(place):
     assert (first["kind"], first["line"]) == ("recompiles", place.line_with("# new"))
 
 
+def test_a_callback_that_sleeps_inside_a_graph_is_a_wait_at_its_line(place):
+    source = """
+        import time
+        import tensorflow as tf
+
+        def nap(x):
+            time.sleep(0.06)
+            return x
+
+        @tf.function
+        def train(x):
+            return tf.py_function(nap, [x @ x], tf.float32)
+
+        for _ in range(25):
+            train(tf.ones((400, 400)))
+        """
+    run(place, source)
+    report = place.report()
+    assert top_line(report, "wait") == place.line_with("time.sleep")
+    assert report["ledger"]["wait"] / report["steps"]["count"] == pytest.approx(60e6, rel=0.25)
+
+
 def test_retracing_and_a_slow_pipeline_are_found(place):
     source = """
         import time
