@@ -7,33 +7,6 @@ bool has_gpu(const Inquiry& inquiry) {
   return inquiry.rank.timeline.has_gpu(inquiry.rank.steps.process);
 }
 
-/// Where the backward pass needs only the signs of a ReLU's result, as before a frozen layer,
-/// Inductor stores them as booleans, and that store is far slower than the ReLU. Of one step.
-double storing_masks_ns(const Inquiry& inquiry) {
-  constexpr double kNsPerElement = 8;
-  constexpr double kMostTimesTheRelu = 40;  // where several threads share it
-  std::map<OperationIndex, bool> only_signs_are_needed;
-  for (const Operation& op : inquiry.ops) {
-    if (op.phase != Phase::backward || op.is_compiled) continue;
-    for (const Input& input : op.inputs) {
-      if (input.producer == kNoOperation ||
-          !inquiry.trace.name(inquiry.ops[input.producer].label).starts_with("aten::relu")) {
-        continue;
-      }
-      bool& only_signs = only_signs_are_needed.try_emplace(input.producer, true).first->second;
-      only_signs = only_signs && inquiry.trace.name(op.label) == "aten::threshold_backward";
-    }
-  }
-  double sum_ns = 0;
-  for (const auto& [index, only_signs] : only_signs_are_needed) {
-    const Operation& relu = inquiry.ops[index];
-    if (!only_signs || !relu.signature->known()) continue;
-    sum_ns += std::min(kNsPerElement * relu.signature->largest().elements,
-                       kMostTimesTheRelu * static_cast<double>(relu.kernel_ns));
-  }
-  return sum_ns / inquiry.operations.steps;
-}
-
 }  // namespace
 
 bool reuses_pages_when_compiled(const Inquiry& inquiry, const Selection& selection) {
@@ -61,15 +34,40 @@ Estimate page_faults_ns(const Inquiry& inquiry, const Operation& op) {
                                         0.75 * static_cast<double>(op.kernel_ns));
 }
 
-Estimate less_added_kernels(const Inquiry& inquiry, Estimate saved_ns) {
-  // For what no eager run foretells, such as copies into the layout that the compiler prefers.
+Estimate storing_masks_ns(const Inquiry& inquiry, const Selection& selection) {
+  constexpr double kNsPerElement = 8;
+  constexpr double kMostTimesTheRelu = 40;  // where several threads share it
+  if (has_gpu(inquiry)) return {};
+  std::map<OperationIndex, bool> only_signs_are_needed;
+  for (const Operation& op : inquiry.ops) {
+    if (op.phase != Phase::backward || op.is_compiled) continue;
+    for (const Input& input : op.inputs) {
+      if (input.producer == kNoOperation ||
+          !inquiry.trace.name(inquiry.ops[input.producer].label).starts_with("aten::relu")) {
+        continue;
+      }
+      bool& only_signs = only_signs_are_needed.try_emplace(input.producer, true).first->second;
+      only_signs = only_signs && inquiry.trace.name(op.label) == "aten::threshold_backward";
+    }
+  }
+  double sum_ns = 0;
+  for (const auto& [index, only_signs] : only_signs_are_needed) {
+    const Operation& relu = inquiry.ops[index];
+    if (!only_signs || !relu.signature->known() || !std::ranges::binary_search(selection, index))
+      continue;
+    sum_ns += std::min(kNsPerElement * relu.signature->largest().elements,
+                       kMostTimesTheRelu * static_cast<double>(relu.kernel_ns));
+  }
+  return Estimate{0, 1, 1.4} * (sum_ns / inquiry.operations.steps);
+}
+
+Estimate less_unforeseen_kernels(const Inquiry& inquiry, Estimate saved_ns) {
   constexpr double kMostAddedShare = 0.1;
   if (has_gpu(inquiry)) return saved_ns;
   for (const auto& [cause, ns] : inquiry.what_if.host_time()) {
     if (category_of(cause.activity) == Category::compute)
       saved_ns.low -= kMostAddedShare * static_cast<double>(ns);
   }
-  saved_ns += Estimate{-1.4, -1, 0} * (storing_masks_ns(inquiry) * inquiry.what_if.steps());
   return larger_of(saved_ns, {});
 }
 

@@ -12,7 +12,12 @@ bool reuses_pages_when_compiled(const Inquiry& inquiry, const Selection& selecti
 /// result anew, and meets the page faults of a large one unless the allocator has kept the pages.
 Estimate page_faults_ns(const Inquiry& inquiry, const Operation& op);
 
-/// `saved_ns` of the whole run, less what the compiler's own kernels may add to it.
-Estimate less_added_kernels(const Inquiry& inquiry, Estimate saved_ns);
+/// Where the backward pass needs only the signs of a ReLU's result, as before a frozen layer,
+/// Inductor stores them as booleans, and that store is far slower than the ReLU. Of one step.
+Estimate storing_masks_ns(const Inquiry& inquiry, const Selection& selection);
+
+/// `saved_ns` of the whole run, with its low end lowered for what no eager run foretells, such as
+/// copies into the layout that the compiler prefers.
+Estimate less_unforeseen_kernels(const Inquiry& inquiry, Estimate saved_ns);
 
 }  // namespace gapscope

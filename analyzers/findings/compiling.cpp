@@ -173,7 +173,9 @@ Fix compiling(const Inquiry& inquiry, const Selection& selection, double functio
                          inquiry.ops[chain.members.front()].signature->output().bytes;
   }
   pay_for_calls(inquiry, selection, functions, cuts);
-  return together({cutting(inquiry, cuts), allocating_less(inquiry, unallocated_bytes)});
+  return together({cutting(inquiry, cuts),
+                   allocating_less(inquiry, unallocated_bytes),
+                   {.added_ns = storing_masks_ns(inquiry, selection)}});
 }
 
 Fix cutting_around(const Inquiry& inquiry, Estimate share) {

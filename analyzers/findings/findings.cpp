@@ -50,7 +50,7 @@ Findings findings_of(const Evidence& evidence) {
   rank_by_saving(findings.ranked);
   if (findings.ranked.size() > 1) findings.all_fixes_ns = inquiry.saved_ns(together(inquiry.fixes));
   if (const std::optional<Fix> fix = compiling_everything(inquiry))
-    findings.fully_compiled_ns = less_added_kernels(inquiry, inquiry.saved_ns(*fix));
+    findings.fully_compiled_ns = less_unforeseen_kernels(inquiry, inquiry.saved_ns(*fix));
   if (const std::optional<Fix> fix = capturing_a_graph(inquiry))
     findings.cuda_graph_ns = inquiry.saved_ns(*fix);
   return findings;

@@ -6,6 +6,8 @@ namespace gapscope {
 
 Fix together(std::vector<Fix> fixes) {
   const auto all = std::make_shared<const std::vector<Fix>>(std::move(fixes));
+  Estimate added_ns;
+  for (const Fix& fix : *all) added_ns += fix.added_ns;
   return {.host =
               [all](const HostCause& cause) {
                 Estimate cut;
@@ -28,6 +30,7 @@ Fix together(std::vector<Fix> fixes) {
                 return std::ranges::any_of(
                     *all, [&](const Fix& fix) { return fix.unblocks && fix.unblocks(call); });
               },
+          .added_ns = added_ns,
           .is_timed = std::ranges::all_of(*all, &Fix::is_timed)};
 }
 

@@ -32,11 +32,14 @@ struct Fix {
   std::function<WorkCut(WorkIndex)> work;
   /// Whether a call no longer waits for the device.
   std::function<bool(EventIndex)> unblocks;
+  /// Work that the fix itself brings, in each step.
+  Estimate added_ns;
   /// The time that it removes was timed by events, not estimated from samples.
   bool is_timed = false;
 };
 
-/// All of them at once. Where two cut the same time, the deeper cut counts.
+/// All of them at once. Where two cut the same time, the deeper cut counts. What they add is
+/// summed.
 Fix together(std::vector<Fix> fixes);
 
 /// Removes `share` of the host's time for the causes that `applies` accepts.

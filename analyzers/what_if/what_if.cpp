@@ -56,6 +56,7 @@ Estimate WhatIf::saving(const Fix& fix) const {
         saved_ns += fix.host(cause) * static_cast<double>(ns);
     }
   }
+  saved_ns += Estimate{fix.added_ns.high, fix.added_ns.expected, fix.added_ns.low} * -steps_;
   Estimate saving = share_of(saved_ns, unfixed_ns_);
   saving = {std::min(saving.low, saving.expected), saving.expected,
             std::max(saving.high, saving.expected)};

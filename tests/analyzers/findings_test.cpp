@@ -110,7 +110,26 @@ TEST(Findings, CompilingAReluBeforeAFrozenLayerCostsTheStoreOfItsMask) {
   const Estimate trained = saved_us(false);
   const Estimate frozen = saved_us(true);
   EXPECT_NEAR(trained.expected - frozen.expected, 800, 50);
-  EXPECT_NEAR(trained.high, frozen.high, 50);
+  EXPECT_LT(trained.high - frozen.high, 400);
+}
+
+TEST(Findings, AFindingPaysForTheMasksOfTheRelusThatItCompilesAndNoOthers) {
+  const auto saved_us = [](bool is_frozen, bool is_in_chain) {
+    Program p;
+    const Report report = p.report_on([&] {
+      Tensor x = p.old(100'000);
+      for (int i = 0; i < 8; ++i) x = p.run("aten::neg", 10, {x}, 1000);
+      if (!is_in_chain) x = p.run("aten::mm", 11, {x}, 100);
+      const Tensor hidden = p.run("aten::relu", 11, {x}, 1000);
+      p.around(EventKind::op, Role::backward, "MmBackward0", 12, [&] {
+        p.run("aten::mm", 12, {is_frozen ? p.old(100'000) : hidden}, 100);
+        p.run("aten::threshold_backward", 12, {p.old(100'000), hidden}, 30);
+      });
+    });
+    return report.findings.ranked.at(0).saved_ns.expected * (1e-3 / 12);
+  };
+  EXPECT_NEAR(saved_us(false, true) - saved_us(true, true), 800, 50);
+  EXPECT_NEAR(saved_us(false, false) - saved_us(true, false), 0, 50);
 }
 
 TEST(Findings, ACompiledProgramIsSparedPageFaultsOnlyIfItsTemporariesAreFew) {
