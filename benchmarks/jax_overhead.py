@@ -8,7 +8,7 @@ from pathlib import Path
 
 from measuring import HERE, measure, spread
 
-SIZES = {"loop": 1_000_000, "calls": 10_000, "training": 20}
+SIZES = {"loop": 1_000_000, "training": 20}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("workloads", nargs="*", help=f"of {', '.join(SIZES)}; by default all")

@@ -20,19 +20,6 @@ def compiled_loop(iterations: int) -> Callable[[], Any]:
     return lambda: loop(start)
 
 
-def tiny_calls(calls: int) -> Callable[[], Any]:
-    start = jnp.ones(8)
-    step = jax.jit(lambda v: 0.999 * v + 0.001)
-
-    def run() -> Any:
-        value = start
-        for _ in range(calls):
-            value = step(value)
-        return value
-
-    return run
-
-
 def training(steps: int) -> Callable[[], Any]:
     inputs = jnp.ones((256, 256))
     start = [jnp.eye(256) for _ in range(3)]
@@ -57,7 +44,7 @@ def training(steps: int) -> Callable[[], Any]:
     return run
 
 
-WORKLOADS = {"loop": compiled_loop, "calls": tiny_calls, "training": training}
+WORKLOADS = {"loop": compiled_loop, "training": training}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -8,7 +8,6 @@ namespace gapscope::collector::jax::call_hook {
 namespace {
 
 VectorCall our_call = nullptr;
-VectorCall hosts_call = nullptr;
 Object* (*hosts_call_slot)(Object*, Object*, Object*) = nullptr;
 Object* (*hosts_allocate)(Object*, ssize_t) = nullptr;
 void (*hosts_deallocate)(Object*) = nullptr;
@@ -45,20 +44,20 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax_by_slot(O
   return hosts_call_slot(function, arguments, keywords);
 }
 
-VectorCall install(Object* jitted, VectorCall ours) {
+bool install(Object* jitted, VectorCall ours) {
   Object* type = type_of(jitted);
-  if (hosts_call != nullptr || !has_vectorcall(type)) return nullptr;
+  if (hosts_call != nullptr || !has_vectorcall(type)) return false;
   hosts_call = *static_cast<VectorCall*>(vectorcall_pointer_in(jitted));
   our_call = ours;
   if (hosts_call == nullptr ||
       !replace_slot(type, TypeSlot::call, gapscope_calling_jax_by_slot, hosts_call_slot)) {
-    return nullptr;
+    return false;
   }
   allow_vectorcall(type, false);
   if (replace_slot(type, TypeSlot::deallocate, deallocate, hosts_deallocate)) {
     replace_slot(type, TypeSlot::allocate, allocate, hosts_allocate);
   }
-  return hosts_call;
+  return true;
 }
 
 void allow_direct_calls(Object* newest) { sees_every_instance = newest == newest_unhooked; }

@@ -12,8 +12,11 @@ namespace gapscope::collector::jax::call_hook {
 using VectorCall = Object* (*)(Object* function, Object* const* values, size_t count_and_flag,
                                Object* keyword_names);
 
-/// Returns JAX's own function, or null if the type of `jitted` is not laid out as expected.
-VectorCall install(Object* jitted, VectorCall ours);
+/// JAX's own function, which ours is to call. `install` sets it.
+constinit inline VectorCall hosts_call = nullptr;
+
+/// False if the type of `jitted` is not laid out as expected.
+bool install(Object* jitted, VectorCall ours);
 
 /// Promises that no instance older than `install` will be called, so that the detour can be left
 /// out. `newest` was made since, and shows whether we see instances being allocated.

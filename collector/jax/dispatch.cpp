@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "collector/core/events.h"
+#include "collector/core/hashing.h"
 #include "collector/core/monitor.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
@@ -16,8 +17,6 @@
 
 namespace gapscope::collector::jax {
 namespace {
-
-call_hook::VectorCall hosts_call = nullptr;
 
 /// Functions whose next calls are only counted. JAX's dispatch fills the processor's caches, so
 /// even reading the clock and asking `is_wanted` would cost the shortest calls several percent.
@@ -37,7 +36,7 @@ class Unwanted {
   static constexpr unsigned kIndexBits = 6;
 
   static size_t index_of(Object* function) {
-    return address_of(function) * 0x9e3779b97f4a7c15U >> (64 - kIndexBits);
+    return mixed(0, address_of(function)) >> (64 - kIndexBits);
   }
 
   int calls_left_ = 0;
@@ -154,15 +153,11 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax(Object* f
     begin(call);
   }
   current_dispatch = &call;
-  Object* result = hosts_call(function, values, count_and_flag, keyword_names);
+  Object* result = call_hook::hosts_call(function, values, count_and_flag, keyword_names);
   current_dispatch = call.outer;
   return call.described || call.compiled ? end(call, result) : result;
 }
 
-bool watch_dispatches(Object* jitted) {
-  const call_hook::VectorCall original = call_hook::install(jitted, gapscope_calling_jax);
-  if (original != nullptr) hosts_call = original;
-  return original != nullptr;
-}
+bool watch_dispatches(Object* jitted) { return call_hook::install(jitted, gapscope_calling_jax); }
 
 }  // namespace gapscope::collector::jax

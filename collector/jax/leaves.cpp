@@ -58,11 +58,11 @@ std::string_view dtype_name(Object* dtype) {
   });
 }
 
+}  // namespace
+
 uint64_t path_to(uint64_t container, ssize_t step) {
   return mixed(container + 1, static_cast<uint64_t>(step));
 }
-
-}  // namespace
 
 void classify_values_with(Object* classify) { keep(classifier, classify); }
 

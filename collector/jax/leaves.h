@@ -27,6 +27,9 @@ enum class ValueKind : uint8_t {
 /// `classify` is a Python function from a type to its ValueKind.
 void classify_values_with(Object* classify);
 
+/// `step` is a position, or the hash of a key. A call's arguments are in container 0.
+uint64_t path_to(uint64_t container, ssize_t step);
+
 struct FoundArray {
   Object* array;
   uint64_t path;  // a hash of the positions and keys that lead to it

@@ -4,8 +4,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "collector/core/hashing.h"
-
 namespace gapscope::collector::jax {
 namespace {
 
@@ -68,13 +66,13 @@ long size_of(Object* array) {
 void add_arguments(const Dispatch& call, Leaves& leaves) {
   const std::span<Object* const> values = call.all_values();
   for (size_t i = 0; i < values.size(); ++i) {
-    uint64_t path = i;
+    auto step = static_cast<ssize_t>(i);
     if (i >= call.positional_count) {
       const auto position = static_cast<ssize_t>(i - call.positional_count);
-      path = std::hash<std::string_view>()(
-          text_of(api()->tuple_get_item(call.keyword_names, position)));
+      step = static_cast<ssize_t>(std::hash<std::string_view>()(
+          text_of(api()->tuple_get_item(call.keyword_names, position))));
     }
-    leaves.add(values[i], mixed(1, path));
+    leaves.add(values[i], path_to(0, step));
   }
 }
 
