@@ -187,6 +187,7 @@ Fix cutting_around(const Inquiry& inquiry, Estimate share) {
 }
 
 std::optional<Fix> compiling_everything(const Inquiry& inquiry) {
+  if (inquiry.framework == Framework::julia) return {};
   Selection eager;
   std::set<uint32_t> steps;
   for (OperationIndex index = 0; index < inquiry.ops.size(); ++index) {

@@ -20,7 +20,7 @@ bool takes_gradients_inside(const Inquiry& inquiry, const Selection& selection);
 /// results are freed.
 Fix cutting_around(const Inquiry& inquiry, Estimate share);
 
-/// Nothing if no eager operator was seen.
+/// Nothing if no eager operator was seen, or in Julia, where all code is compiled.
 std::optional<Fix> compiling_everything(const Inquiry& inquiry);
 
 /// Nothing without a device, or if nearly all its work is in graphs already.

@@ -48,6 +48,7 @@ def test_a_known_split_is_found(place):
     # The program times its collections as part of the products, which allocate.
     report["ledger"]["compute"] += report["ledger"]["gc"]
     assert_split_is_found(report, output)
+    assert report["what_if"]["fully_compiled"] is None
     assert 55 <= report["steps"]["count"] <= 60
     assert top_line(report, "wait") == line_with(place, "sleep(")
     assert top_line(report, "user_code") == line_with(place, "sin(i)")
