@@ -4,18 +4,18 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/bench.h"
+#include "cli/time_option.h"
 
 namespace gapscope::cli {
 
 inline void add_bench_arguments(CLI::App& command, BenchOptions& options) {
-  const auto between = [](double least, double most, const std::string& remedy) {
-    return [=](const std::string& text) {
-      char* end = nullptr;
-      const double value = std::strtod(text.c_str(), &end);
-      return *end == '\0' && value >= least && value <= most ? "" : remedy;
-    };
+  const auto is_process_count = [](const std::string& text) {
+    char* end = nullptr;
+    const double count = std::strtod(text.c_str(), &end);
+    return *end == '\0' && count >= 2 && count <= 1000
+               ? ""
+               : "an interval takes from 2 to 1000 processes";
   };
-  const auto is_seconds = between(0.001, 1e6, "give a number of seconds, from 0.001");
 
   command.add_option("WORKLOAD", options.workloads,
                      "A name that --list shows, or a TOML file of your own commands [all of ours]");
@@ -32,14 +32,11 @@ inline void add_bench_arguments(CLI::App& command, BenchOptions& options) {
       ->type_name("PATH");
   command.add_option("--processes", options.processes, "How many time each variant [5]")
       ->type_name("N")
-      ->check(between(2, 1000, "an interval takes from 2 to 1000 processes"));
-  command.add_option("--seconds", options.seconds, "For how long each process times steps [2]")
-      ->type_name("S")
-      ->check(is_seconds);
-  command
-      .add_option("--time-limit", options.time_limit_s, "The most that one may take in all [900]")
-      ->type_name("S")
-      ->check(is_seconds);
+      ->check(is_process_count);
+  add_time_option(command, "--seconds", options.seconds,
+                  "For how long each process times steps [2]");
+  add_time_option(command, "--time-limit", options.time_limit_s,
+                  "The most that one may take in all [15m]");
   CLI::Option* traces = command.add_option("--traces", options.traces, "Keep the profiles there")
                             ->type_name("FOLDER");
   command.add_flag("--no-profile", options.no_profile, "Only time; explain nothing")

@@ -6,6 +6,7 @@
 #include "cli/check.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "cli/time_option.h"
 #include "cli/view.h"
 #include "recorder/recorder.h"
 #include "trace/error.h"
@@ -150,7 +151,7 @@ class CommandLine {
         ->envname("GAPSCOPE_DELAY")
         ->type_name("TIME");
     add_limit("--duration", run_.limits.duration_ns, "Record for this long; the program runs on",
-              recorder::parse_time_ns, recorder::kTimeAdvice)
+              recorder::parse_duration_ns, recorder::kDurationAdvice)
         ->envname("GAPSCOPE_DURATION")
         ->type_name("TIME");
   }
@@ -236,11 +237,7 @@ class CommandLine {
         ->type_name("FILE");
     command.add_option("--threshold", check_.threshold, "The slowdown that is a regression [5%]")
         ->type_name("PERCENT");
-    const std::map<std::string, double> seconds = {{"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
-    command.add_option("--time-limit", check_.time_limit_s, "As in 90s, 5m or 1h [5m]")
-        ->transform(CLI::AsNumberWithUnit(seconds).description(""))
-        ->check(CLI::Range(0.001, 1e7).description(""))
-        ->type_name("TIME");
+    add_time_option(command, "--time-limit", check_.time_limit_s, "As in 90s, 5m or 1h [5m]");
     command.add_flag("--fail-on-counts", check_.fail_on_counts,
                      "Also fail if operators, launches, syncs, bytes copied or recompiles grow");
     command.add_flag("--one-at-a-time", check_.one_at_a_time,

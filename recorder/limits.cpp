@@ -61,6 +61,11 @@ std::optional<int64_t> parse_time_ns(std::string_view text) {
   return parse_quantity(text, kTimeUnits);
 }
 
+std::optional<int64_t> parse_duration_ns(std::string_view text) {
+  const std::optional<int64_t> time_ns = parse_time_ns(text);
+  return time_ns >= 1'000'000 ? time_ns : std::nullopt;
+}
+
 Limits limits_from_environment() {
   Limits limits;
   const auto read = [&](const char* name, const auto& parse, const char* advice) {
@@ -73,7 +78,7 @@ Limits limits_from_environment() {
   limits.max_size_bytes =
       read("MAX_SIZE", parse_size_bytes, kSizeAdvice).value_or(limits.max_size_bytes);
   limits.delay_ns = read("DELAY", parse_time_ns, kTimeAdvice).value_or(0);
-  limits.duration_ns = read("DURATION", parse_time_ns, kTimeAdvice);
+  limits.duration_ns = read("DURATION", parse_duration_ns, kDurationAdvice);
   return limits;
 }
 

@@ -88,7 +88,7 @@ def test_a_failing_variant_is_an_error_that_leaves_the_others_their_results(
 
 def test_a_command_that_hangs_is_ended(bench):
     bench.define('[[workload.variant]]\nname = "stuck"\ncommand = "sleep 200"\n')
-    assert "ran out of time" in bench.text("--time-limit", "0.2", code=2)
+    assert "ran out of time" in bench.text("--time-limit", "200ms", code=2)
 
 
 def test_a_missing_module_is_skipped_with_the_command_that_installs_it(bench):

@@ -225,7 +225,15 @@ def test_reports_on_a_growing_trace_grow(place):
 
 
 @pytest.mark.parametrize(
-    "flag", ["--max-size=10", "--max-size=2XB", "--delay=-1", "--delay=nan", "--duration=1e99h"]
+    "flag",
+    [
+        "--max-size=10",
+        "--max-size=2XB",
+        "--delay=-1",
+        "--delay=nan",
+        "--duration=1e99h",
+        "--duration=0",
+    ],
 )
 def test_a_senseless_limit_is_refused(place, flag):
     done = place.gapscope("run", flag, "echo", "ran", code=2)
