@@ -1,5 +1,6 @@
 """What `gapscope bench` reads and writes."""
 
+import gzip
 import json
 import re
 import sqlite3
@@ -39,7 +40,7 @@ def test_a_mistake_in_the_file_is_named_with_its_line(bench, text, message):
         (["mpl"], "there is no workload named mpl; choose from own"),
         (["--variant", "b"], "there is no variant named b; choose from a"),
         (["--sweep"], "none of these workloads has a sweep"),
-        (["--seconds", "nan"], "give a number of seconds"),
+        (["--seconds", "nan"], "give a time"),
         (["-o", "report.pdf"], "end it in .html"),
         (["-o", "absent/report.html"], "absent/report.html"),
         (["--history", "teller.py"], "teller.py is not a history"),
@@ -93,6 +94,17 @@ def test_results_accumulate_with_their_machine_and_versions(bench):
     trend = bench("--trend").stdout
     assert "+200%" in trend
     assert "teller 2.0" in trend
+
+
+def test_a_stored_history_of_version_1_opens_and_grows(bench):
+    stored = Path(__file__).parent / "histories/version_1.db.gz"
+    bench.history.parent.mkdir(parents=True)
+    bench.history.write_bytes(gzip.decompress(stored.read_bytes()))
+    bench.define(bench.teller("b", "7000"))
+    bench()
+    trend = " ".join(bench.place.gapscope("bench", "--trend").stdout.split())
+    assert "a 3.00 us +200%" in trend and "teller 2.0" in trend
+    assert "b 7.00 us" in trend
 
 
 def test_runs_on_other_hardware_are_a_trend_of_their_own(bench):
