@@ -52,6 +52,8 @@ gapscope_library(gapscope_analyzers
   ledger/host_charges.cpp
   ledger/host_segments.cpp
   ledger/ledger.cpp
+  ledger/pool.cpp
+  ledger/pool_waits.cpp
   ledger/sample_weights.cpp
   operations/chains.cpp
   operations/cuts.cpp

@@ -92,6 +92,7 @@ bool take_turns(std::array<RecordedRun*, 2> runs, const TurnPlan& plan, int64_t 
 }
 
 bool run_to_end(RecordedRun& run, int64_t deadline_ns, bool watches_progress) {
+  if (spool::now_ns() > deadline_ns) return false;
   while (!run.wait_for(watches_progress ? 10 * kMillisecondNs : kLongestWaitNs)) {
     if (spool::now_ns() > deadline_ns) return false;
     if (watches_progress) run.progress();

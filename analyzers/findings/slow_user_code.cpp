@@ -23,6 +23,10 @@ Function function_of(const Trace& trace, FrameId frame) {
   return {trace.frames[frame].file, trace.frames[frame].function};
 }
 
+bool is_nameless(const Trace& trace, FrameId frame) {
+  return trace.strings[trace.frames[frame].function].ends_with('>');
+}
+
 /// The user's frames of a stack, the innermost first.
 std::vector<FrameId> users_frames(const Trace& trace, StackId stack) {
   std::vector<FrameId> frames;
@@ -59,11 +63,18 @@ std::map<Spot, FrameId> owners_of_spots(const Inquiry& inquiry) {
     while (owner + 1 < frames.size() &&
            (std::min(lead[function_of(trace, frames[owner])],
                      lead[function_of(trace, frames[owner + 1])]) > 0 ||
-            (trace.strings[trace.frames[frames[owner]].function].ends_with('>') &&
+            (is_nameless(trace, frames[owner]) &&
              trace.frames[frames[owner]].file == trace.frames[frames[owner + 1]].file))) {
       ++owner;
     }
     owners.try_emplace(spot_of(trace, Nesting{frames.front()}), frames[owner]);
+  }
+  // A line that another thread ran for this one has no stack here, and needs one owner too.
+  for (const bool nameless : {false, true}) {
+    for (const auto& [cause, ns] : inquiry.what_if.host_time()) {
+      if (is_nameless(trace, cause.site) == nameless)
+        owners.try_emplace(inquiry.spot(cause), cause.site);
+    }
   }
   return owners;
 }
@@ -84,9 +95,7 @@ void find_slow_user_code(Inquiry& inquiry) {
     const Spot spot = inquiry.spot(cause);
     const Ledger there = inquiry.host_ledger({spot});
     if (there[Category::user_code] < there[Category::framework_overhead]) continue;
-    const auto owner = owners.find(spot);
-    auto& [spots, time] =
-        functions[function_of(inquiry.trace, owner != owners.end() ? owner->second : cause.site)];
+    auto& [spots, time] = functions[function_of(inquiry.trace, owners.at(spot))];
     spots.insert(spot);
     time[cause.activity] += ns;
   }

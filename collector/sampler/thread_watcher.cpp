@@ -64,7 +64,8 @@ void ThreadWatcher::sample_blocked_threads(Stream& stream) {
     SampleRecord sample{.time_ns = spool::now_ns(), .tid = seen.tid, .system_call = -1};
     if (cpu_ns == seen.blocked_at_cpu_ns) {
       sample.state = SampleRecord::State::still_blocked;
-      if (seen.tid == getpid() || sample.time_ns - seen.blocked_since_ns < kIdleNs) {
+      if (seen.tid == getpid() || seen.is_in_callback ||
+          sample.time_ns - seen.blocked_since_ns < kIdleNs) {
         stream.append(sample);
       }
       return;
@@ -80,6 +81,7 @@ void ThreadWatcher::sample_blocked_threads(Stream& stream) {
     stream.commit(sample, end);
     seen.blocked_at_cpu_ns = cpu_ns;
     seen.blocked_since_ns = sample.time_ns;
+    seen.is_in_callback = thread.is_pooled.load() && sample.python_frames > 0;
   });
 }
 

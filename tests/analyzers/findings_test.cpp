@@ -438,6 +438,26 @@ TEST(Findings, SlowUserCodeIsNotTheGlueBetweenOperators) {
   EXPECT_NEAR(saving(report), 0.47, 0.02);
 }
 
+TEST(Findings, ALineThatAnotherThreadRunsIsOneFindingWithItsComprehension) {
+  Program p;
+  const TrackId helper = p.add_thread(101);
+  const Report report = p.report_on([&] {
+    for (const std::string_view function : {"prepare", "<listcomp>"}) {
+      const FrameId frame =
+          p.trace.frames.intern({p.trace.strings.intern("/src/train.py"),
+                                 p.trace.strings.intern(function), 7, Owner::user});
+      for (int64_t at_us = p.now_us; at_us < p.now_us + 20'000; at_us += 4000) {
+        p.trace.samples.push_back(
+            {at_us * kUs, helper, p.trace.push_frame({}, frame), {}, Activity::user_python, false});
+      }
+      p.spend(20'000, Activity::lock, 12);
+    }
+    p.matmul(5, 3000);
+  });
+  ASSERT_EQ(std::ranges::count(report.findings.ranked, slow_user_code, &Finding::kind), 1);
+  EXPECT_THAT(report.findings.ranked[0].summary, HasSubstr("in prepare"));
+}
+
 TEST(Findings, BlockingIoIsNotALock) {
   expect_finding(blocking_io, 9, [](Program& p, bool locked) {
     p.spend(1000, locked ? Activity::lock : Activity::io, 9);

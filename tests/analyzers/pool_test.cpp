@@ -30,12 +30,12 @@ class Pool : public testing::Test {
       s.trace.samples.push_back({look * kLookUs * kUs, thread, stack, {}, activity, blocked});
   }
 
-  StackId called_by(Owner owner) {
+  StackId called_by(Owner owner, int32_t users_line = kCallbackLine) {
     const auto frame = [&](std::string_view file, int32_t line, Owner whose) {
       return s.trace.frames.intern({s.trace.strings.intern(file), {}, line, whose});
     };
     return s.trace.push_frame(s.trace.push_frame({}, frame("/lib/caller.py", 1, owner)),
-                              frame("/src/train.py", kCallbackLine, Owner::user));
+                              frame("/src/train.py", users_line, Owner::user));
   }
 
   int64_t looks_at(int32_t line, Category category) {
@@ -63,6 +63,34 @@ TEST_F(Pool, ACallbackThatSleepsIsAWaitFromTheLookBeforeItIsSeen) {
   add_thread(5, 10, Activity::sleep, true, called_by(Owner::framework));
   EXPECT_EQ(looks_at(kCallLine, compute), 4);
   EXPECT_EQ(looks_at(kCallbackLine, wait), 6);
+}
+
+TEST_F(Pool, ACallbackWhoseEndLetsNothingGoOnHeldNothingUp) {
+  add_thread(0, 4, Activity::sleep, true, called_by(Owner::framework));
+  EXPECT_EQ(looks_at(kCallLine, unattributed), 4);
+}
+
+TEST_F(Pool, NorDidOneThatOutlastsTheCall) {
+  add_thread(0, 14, Activity::sleep, true, called_by(Owner::framework));
+  EXPECT_EQ(looks_at(kCallLine, unattributed), 10);
+}
+
+TEST_F(Pool, OfTwoBlockedCallbacksTheOneThatEndsWithTheCallCounts) {
+  add_thread(0, 14, Activity::sleep, true, called_by(Owner::framework, kCallbackLine + 1));
+  add_thread(0, 10, Activity::sleep, true, called_by(Owner::framework));
+  EXPECT_EQ(looks_at(kCallbackLine, wait), 10);
+}
+
+TEST_F(Pool, ACallbackCountsIfTheKernelsAfterItLeadToTheEnd) {
+  add_thread(0, 5, Activity::sleep, true, called_by(Owner::framework));
+  add_thread(5, 10, Activity::kernel, false);
+  EXPECT_EQ(looks_at(kCallbackLine, wait), 5);
+}
+
+TEST_F(Pool, ACallbackThatMostlyEndsInVainEndsWithTheCallByChance) {
+  add_thread(0, 5, Activity::sleep, true, called_by(Owner::framework));
+  add_thread(9, 10, Activity::sleep, true, called_by(Owner::framework));
+  EXPECT_EQ(looks_at(kCallbackLine, wait), 0);
 }
 
 TEST_F(Pool, LoadingAheadCostsNothingWhileTheGraphIsScheduled) {

@@ -128,8 +128,9 @@ def test_a_loader_that_waits_in_the_background_is_never_stopped(place, check):
     assert check("--base", loader, "--head", loader)["method"] == "one_at_a_time"
 
 
-def test_the_time_limit_ends_in_no_answer(check):
-    result = check("--base", "true", "--head", "sleep 600", "--time-limit", "1s")
+@pytest.mark.parametrize(("head", "limit"), [("sleep 600", "1s"), ("true", "1ms")])
+def test_the_time_limit_ends_in_no_answer(check, head, limit):
+    result = check("--base", "true", "--head", head, "--time-limit", limit)
     assert result["verdict"] == "inconclusive"
     assert "--time-limit" in result["summary"]
 

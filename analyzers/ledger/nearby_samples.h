@@ -1,0 +1,40 @@
+// Finding what another thread did at a given time. All spans are in time order.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "analyzers/numbers.h"
+#include "trace/model/trace.h"
+
+namespace gapscope {
+
+/// A sample stands for the time around it: a little over half of the usual 4 ms between two.
+constexpr int64_t kSampleReachNs = 2500 * kMicrosecondNs;
+/// The samples of one kernel tick on all cores, or of one look at the blocked threads.
+constexpr int64_t kOneMomentNs = 400 * kMicrosecondNs;
+/// Between two looks at the blocked threads, on a crowded machine.
+constexpr int64_t kLongestLookNs = 12 * kMillisecondNs;
+
+inline std::span<const Sample> samples_in(std::span<const Sample> samples, int64_t first_ns,
+                                          int64_t last_ns) {
+  const auto first = std::ranges::lower_bound(samples, first_ns, {}, &Sample::time_ns);
+  return {first, std::ranges::upper_bound(first, samples.end(), last_ns, {}, &Sample::time_ns)};
+}
+
+inline const Sample* sample_around(std::span<const Sample> samples, int64_t time_ns) {
+  const auto near = samples_in(samples, time_ns - kSampleReachNs, time_ns + kSampleReachNs);
+  return near.empty() ? nullptr : &near.front();
+}
+
+inline const Sample* nearest_sample(std::span<const Sample> samples, int64_t time_ns) {
+  const auto after = std::ranges::lower_bound(samples, time_ns, {}, &Sample::time_ns);
+  const Sample* nearest = after != samples.end() ? &*after : nullptr;
+  if (after != samples.begin() &&
+      (nearest == nullptr || time_ns - std::prev(after)->time_ns < nearest->time_ns - time_ns)) {
+    nearest = &*std::prev(after);
+  }
+  return nearest;
+}
+
+}  // namespace gapscope
