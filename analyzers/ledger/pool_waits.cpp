@@ -52,9 +52,8 @@ class CallWalk {
     const std::vector<const Stall*> blocked = pool_->blocked_callbacks_at(time_ns);
     if (holdup_ != nullptr && !holdup_->at.holds(time_ns)) holdup_ = nullptr;
     if (holdup_ == nullptr && is_linked && !runs) holdup_ = ending_here(blocked);
-    const Sample* callback = holdup_ != nullptr ? &holdup_->sample
-                             : is_linked        ? pool_->generator_at(time_ns)
-                                                : nullptr;
+    const Sample* callback = is_linked ? pool_->generator_at(time_ns) : nullptr;
+    if (holdup_ != nullptr) callback = &holdup_->sample;
     if (awaits_batch) {
       wait.activity = Activity::data_loading;
       if (callback != nullptr) wait.stack = callback->stack;
@@ -63,8 +62,10 @@ class CallWalk {
       ++(*tally_)[callback->stack];
     } else if (runs || pool_->is_queued_at(time_ns)) {
       take_nearest_work(wait);
+    } else if (blocked.empty()) {
+      take_nearest_work(wait);
+      return;
     } else {
-      if (blocked.empty()) return take_nearest_work(wait);
       wait.activity = Activity::unknown;
       for (const Stall* stall : blocked) --(*tally_)[stall->sample.stack];
       return;
@@ -95,8 +96,11 @@ class CallWalk {
   void take_nearest_work(Sample& wait) const {
     const Sample* work = pool_->nearest_work(wait.time_ns);
     if (work == nullptr) return;
-    if (std::abs(work->time_ns - wait.time_ns) <= kPoolReachNs) return take_over(*work, wait);
-    wait.activity = Activity::unknown;
+    if (std::abs(work->time_ns - wait.time_ns) <= kPoolReachNs) {
+      take_over(*work, wait);
+    } else {
+      wait.activity = Activity::unknown;
+    }
   }
 
   const Pool* pool_;
