@@ -28,8 +28,8 @@ std::vector<int64_t> edges_of_calls(const Timeline& timeline, TrackId thread) {
   return edges_ns;
 }
 
-/// By callback: the looks at which it held a graph up, less those at which an idle graph waited for
-/// something else. One whose balance is negative ends with a call only by chance.
+/// By callback: the looks at which it held a graph up, less those at which the graph ran or waited
+/// for something else. One whose balance is negative seems to hold it up only by chance.
 using Balances = std::map<StackId, int64_t>;
 
 class CallWalk {
@@ -62,12 +62,13 @@ class CallWalk {
       ++(*tally_)[callback->stack];
     } else if (runs || pool_->is_queued_at(time_ns)) {
       take_nearest_work(wait);
+      count_against(blocked);
     } else if (blocked.empty()) {
       take_nearest_work(wait);
       return;
     } else {
       wait.activity = Activity::unknown;
-      for (const Stall* stall : blocked) --(*tally_)[stall->sample.stack];
+      count_against(blocked);
       return;
     }
     if (is_linked) linked_ns_ = time_ns;
@@ -86,6 +87,10 @@ class CallWalk {
       if (best == nullptr || stall->at.start_ns < best->at.start_ns) best = stall;
     }
     return best;
+  }
+
+  void count_against(std::span<const Stall* const> blocked) {
+    for (const Stall* stall : blocked) --(*tally_)[stall->sample.stack];
   }
 
   static void take_over(const Sample& other, Sample& wait) {

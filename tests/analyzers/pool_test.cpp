@@ -93,6 +93,19 @@ TEST_F(Pool, ACallbackThatMostlyEndsInVainEndsWithTheCallByChance) {
   EXPECT_EQ(looks_at(kCallbackLine, wait), 0);
 }
 
+TEST_F(Pool, ACallbackThatMostlySleepsBesideKernelsIsNotBlamedForAGapInThem) {
+  add_thread(0, 7, Activity::sleep, true, called_by(Owner::framework));
+  add_thread(0, 5, Activity::kernel, false);
+  add_thread(7, 10, Activity::kernel, false);
+  EXPECT_EQ(looks_at(kCallbackLine, wait), 0);
+}
+
+TEST_F(Pool, ACallbackThatFarOutlastsTheKernelsBesideItCountsFromTheirEnd) {
+  add_thread(0, 10, Activity::sleep, true, called_by(Owner::framework));
+  add_thread(0, 3, Activity::kernel, false);
+  EXPECT_EQ(looks_at(kCallbackLine, wait), 7);
+}
+
 TEST_F(Pool, LoadingAheadCostsNothingWhileTheGraphIsScheduled) {
   add_thread(0, 4, Activity::dispatcher, false);
   add_thread(5, 10, Activity::dispatcher, false);
