@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from product import PYTHON, share, top_line
+from product import PYTHON, fewest_steps, share, top_line
 
 KNOWN_SPLIT = """
     import json, time, torch
@@ -136,7 +136,7 @@ def test_a_wait_for_a_busy_thread_is_charged_to_that_threads_line(place):
         """
     )
     report = place.report()
-    assert report["steps"]["count"] > 50
+    assert fewest_steps(60) <= report["steps"]["count"] <= 60
     assert top_line(report, "user_code") == place.line_with("batches.put")
     assert share(report, "user_code") > 0.25  # on a crowded machine, the rest waits for a CPU
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from other_frameworks import JULIA, assert_split_is_found, needs_julia
-from product import BUILD, top_line
+from product import BUILD, fewest_steps, top_line
 
 pytestmark = needs_julia
 
@@ -49,7 +49,7 @@ def test_a_known_split_is_found(place):
     report["ledger"]["compute"] += report["ledger"]["gc"]
     assert_split_is_found(report, output)
     assert report["what_if"]["fully_compiled"] is None
-    assert 55 <= report["steps"]["count"] <= 60
+    assert fewest_steps(60) <= report["steps"]["count"] <= 60
     assert top_line(report, "wait") == line_with(place, "sleep(")
     assert top_line(report, "user_code") == line_with(place, "sin(i)")
     assert top_line(report, "compute") == line_with(place, "a * a")

@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 from other_frameworks import assert_split_is_found
-from product import BUILD, top_line
+from product import BUILD, fewest_steps, top_line
 
 SOURCE = Path(__file__).with_name("libtorch_program.cpp")
 
@@ -24,7 +24,7 @@ def test_a_program_on_libtorch_has_operators_steps_and_lines(place):
     output = place.preloaded(build(place)).stdout
     report = place.report()
     assert_split_is_found(report, output)
-    assert 55 <= report["steps"]["count"] <= 60
+    assert fewest_steps(60) <= report["steps"]["count"] <= 60
     products = "SELECT DISTINCT shapes FROM event_details WHERE name = 'aten::mm'"
     assert place.rows(products) == [("[[640,640],[640,640]]",)]
     assert top_line(report, "user_code") == place.line_with("line: own", SOURCE)

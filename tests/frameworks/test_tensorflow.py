@@ -11,7 +11,7 @@ from other_frameworks import (
     assert_split_is_found,
     needs_tensorflow,
 )
-from product import share, top_line
+from product import fewest_steps, share, top_line
 
 pytestmark = needs_tensorflow
 
@@ -35,7 +35,7 @@ def test_a_known_split_is_found(place, decorator):
     output = run(place, textwrap.dedent(definition) + PYTHON_SPLIT).stdout
     report = place.report()
     assert_split_is_found(report, output)
-    assert 55 <= report["steps"]["count"] <= 62
+    assert fewest_steps(60) <= report["steps"]["count"] <= 62
     assert top_line(report, "compute") == place.line_with("cube(a)" if decorator else "x @ x")
 
 

@@ -81,6 +81,11 @@ class Workplace:
         return number
 
 
+def fewest_steps(rounds):
+    """A loop's first round is start-up, and a hiccup can add ten more, as docs/ledger.md says."""
+    return rounds - 1 - 10
+
+
 def share(report, *categories):
     return sum(report["ledger"][name] for name in categories) / report["steady_ns"]
 
