@@ -315,7 +315,7 @@ def record_sac(machine, seen, workload, variants, *arguments):
         for value, wanted in zip(run.result["values"], expected, strict=True):
             assert abs(value - wanted) < 1e-3 * max(map(abs, expected)), f"{variant} disagrees"
         assert run.report["steps"]["source"] == "marks"
-        assert SAC_STEPS - 11 <= run.report["steps"]["count"] <= SAC_STEPS
+        assert SAC_STEPS - 10 <= run.report["steps"]["count"] <= SAC_STEPS
         ranges = {name for (name,) in run.rows("SELECT name FROM events WHERE kind = 'range'")}
         assert ranges >= set(run.result["phases_ns"]) >= {"stepping", "learning"}
         devices = [device["name"] or "" for device in run.report["totals"]["devices"].values()]
