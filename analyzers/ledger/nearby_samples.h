@@ -1,4 +1,4 @@
-// Finding what another thread did at a given time. All spans are in time order.
+// Finding what a thread did at a given time. All spans are in time order.
 #pragma once
 
 #include <algorithm>

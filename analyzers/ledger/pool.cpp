@@ -73,8 +73,8 @@ void Pool::add_thread(TrackId thread) {
       batch_waits_.push_back({sample.time_ns - kSampleReachNs, sample.time_ns + kSampleReachNs});
     }
   }
-  std::vector<BlockedStretch> callbacks;
-  for (const BlockedStretch& stall : stalls_of(thread)) {
+  std::vector<PoolStall> callbacks;
+  for (const PoolStall& stall : stalls_of(thread)) {
     if (is_set(stall.sample.stack)) {
       callbacks.push_back(stall);
     } else {
@@ -86,8 +86,8 @@ void Pool::add_thread(TrackId thread) {
 
 /// A pool's thread is only sampled as blocked once it has not run since the look before. So a stall
 /// begins a look before its first sample, and a look that has none ends it.
-std::vector<BlockedStretch> Pool::stalls_of(TrackId thread) const {
-  std::vector<BlockedStretch> stalls;
+std::vector<PoolStall> Pool::stalls_of(TrackId thread) const {
+  std::vector<PoolStall> stalls;
   bool is_stalled = false;
   for (const Sample& sample : timeline_->samples(thread)) {
     const bool was_stalled = std::exchange(
@@ -135,11 +135,11 @@ const Sample* Pool::generator_at(int64_t time_ns) const {
   return sample_around(generators_, time_ns);
 }
 
-std::vector<const BlockedStretch*> Pool::blocked_callbacks_at(int64_t time_ns) const {
-  std::vector<const BlockedStretch*> found;
-  for (const std::vector<BlockedStretch>& stalls : blocked_callbacks_) {
+std::vector<const PoolStall*> Pool::blocked_callbacks_at(int64_t time_ns) const {
+  std::vector<const PoolStall*> found;
+  for (const std::vector<PoolStall>& stalls : blocked_callbacks_) {
     const auto stall = std::ranges::upper_bound(
-        stalls, time_ns, {}, [](const BlockedStretch& each) { return each.at.end_ns; });
+        stalls, time_ns, {}, [](const PoolStall& each) { return each.at.end_ns; });
     if (stall != stalls.end() && stall->at.holds(time_ns)) found.push_back(&*stall);
   }
   return found;

@@ -5,7 +5,7 @@
 namespace gapscope {
 
 /// A stretch in which one of the pool's threads is blocked at one place.
-struct BlockedStretch {
+struct PoolStall {
   Interval at;
   Sample sample;
 };
@@ -25,11 +25,11 @@ class Pool {
   /// A pipeline's Python that runs at that time, or null.
   [[nodiscard]] const Sample* generator_at(int64_t time_ns) const;
   /// The threads that are blocked inside Python.
-  [[nodiscard]] std::vector<const BlockedStretch*> blocked_callbacks_at(int64_t time_ns) const;
+  [[nodiscard]] std::vector<const PoolStall*> blocked_callbacks_at(int64_t time_ns) const;
 
  private:
   void add_thread(TrackId thread);
-  [[nodiscard]] std::vector<BlockedStretch> stalls_of(TrackId thread) const;
+  [[nodiscard]] std::vector<PoolStall> stalls_of(TrackId thread) const;
 
   const Timeline* timeline_;
   std::span<const Sample> waiter_;
@@ -37,7 +37,7 @@ class Pool {
   std::vector<Sample> work_;
   std::vector<Sample> generators_;
   std::vector<Interval> batch_waits_;
-  std::vector<std::vector<BlockedStretch>> blocked_callbacks_;  // by thread
+  std::vector<std::vector<PoolStall>> blocked_callbacks_;  // by thread
 };
 
 }  // namespace gapscope

@@ -49,7 +49,7 @@ class CallWalk {
     const bool is_linked = linked_ns_ - time_ns <= kLongestLookNs;
     const bool awaits_batch = pool_->awaits_batch_at(time_ns);
     const bool runs = !awaits_batch && pool_->runs_at(time_ns);
-    const std::vector<const BlockedStretch*> blocked = pool_->blocked_callbacks_at(time_ns);
+    const std::vector<const PoolStall*> blocked = pool_->blocked_callbacks_at(time_ns);
     if (holdup_ != nullptr && !holdup_->at.holds(time_ns)) holdup_ = nullptr;
     if (holdup_ == nullptr && is_linked && !runs) holdup_ = ending_here(blocked);
     const Sample* callback = is_linked ? pool_->generator_at(time_ns) : nullptr;
@@ -76,10 +76,9 @@ class CallWalk {
 
  private:
   /// Of several, the longest. One that works ahead counts only if the graph awaits its batch.
-  [[nodiscard]] const BlockedStretch* ending_here(
-      std::span<const BlockedStretch* const> blocked) const {
-    const BlockedStretch* best = nullptr;
-    for (const BlockedStretch* stall : blocked) {
+  [[nodiscard]] const PoolStall* ending_here(std::span<const PoolStall* const> blocked) const {
+    const PoolStall* best = nullptr;
+    for (const PoolStall* stall : blocked) {
       if (stall->at.end_ns > linked_ns_ + kSampleReachNs + kOneMomentNs) continue;
       const auto balance = known_->find(stall->sample.stack);
       const bool works_ahead =
@@ -90,8 +89,8 @@ class CallWalk {
     return best;
   }
 
-  void count_against(std::span<const BlockedStretch* const> blocked) {
-    for (const BlockedStretch* stall : blocked) --(*tally_)[stall->sample.stack];
+  void count_against(std::span<const PoolStall* const> blocked) {
+    for (const PoolStall* stall : blocked) --(*tally_)[stall->sample.stack];
   }
 
   static void take_over(const Sample& other, Sample& wait) {
@@ -114,7 +113,7 @@ class CallWalk {
   Balances* tally_;
   int64_t start_ns_;
   int64_t linked_ns_;  // from here to the call's end, something always held the graph up
-  const BlockedStretch* holdup_ = nullptr;
+  const PoolStall* holdup_ = nullptr;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "analyzers/report/slow_steps.h"
 
 #include "analyzers/ledger/ledger.h"
+#include "analyzers/ledger/nearby_samples.h"
 #include "analyzers/numbers.h"
 #include "analyzers/rank.h"
 #include "analyzers/report/breakdown.h"
@@ -44,12 +45,9 @@ int64_t own_time_ns(const Rank& rank, Interval step) {
   if (!clocks) return step.duration_ns();
   const auto samples = rank.timeline.samples(rank.steps.thread);
   const int64_t blocked =
-      std::count_if(std::ranges::lower_bound(samples, step.start_ns, {}, &Sample::time_ns),
-                    std::ranges::lower_bound(samples, step.end_ns, {}, &Sample::time_ns),
-                    [](const Sample& sample) { return sample.blocked; });
-  constexpr int64_t kMostBlockedPerSampleNs = 12 * kMillisecondNs;
+      std::ranges::count_if(samples_in(samples, step.start_ns, step.end_ns - 1), &Sample::blocked);
   return std::min(step.duration_ns() - clocks->run_queue_ns,
-                  clocks->cpu_ns + blocked * kMostBlockedPerSampleNs);
+                  clocks->cpu_ns + blocked * kLongestLookNs);
 }
 
 int64_t profilers_ns(const Rank& rank, Interval step) {

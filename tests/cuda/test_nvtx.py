@@ -3,6 +3,7 @@
 import pytest
 
 from cuda_support import PROGRAMS, record
+from product import fewest_steps
 
 RANGES = PROGRAMS / "nvtx_ranges"
 
@@ -38,7 +39,7 @@ def test_ranges_arrive_whole(tmp_path, bare):
 def test_a_repeating_outermost_range_marks_steps(tmp_path):
     steps = record(tmp_path, [RANGES, "steps"]).report["steps"]
     assert steps["source"] == "period"
-    assert 19 <= steps["count"] <= 30  # less the first, and up to ten slow ones as warm-up
+    assert fewest_steps(30) <= steps["count"] <= 30
     assert steps["median_ns"] >= 3e6
 
 

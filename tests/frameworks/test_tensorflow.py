@@ -117,7 +117,7 @@ def test_a_step_of_keras_is_a_batch_and_is_compiled_already(place):
         """
     run(place, source, "--full")
     report = place.report()
-    assert 789 <= report["steps"]["count"] <= 799
+    assert fewest_steps(800) <= report["steps"]["count"] <= 799
     assert (report["what_if"]["fully_compiled"] or {"saving": 0})["saving"] < 0.1
 
 
