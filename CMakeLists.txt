@@ -13,22 +13,22 @@ option(GAPSCOPE_VIEWER "Build the timeline viewer, if its libraries are there" O
 option(GAPSCOPE_WERROR "Treat warnings as errors" OFF)
 set(GAPSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, as in address,undefined")
 
+if(NOT GAPSCOPE_SANITIZE)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
 include(cmake/Dependencies.cmake)
 include(cmake/CudaHeaders.cmake)
 include(cmake/Targets.cmake)
 
-add_subdirectory(trace)
-add_subdirectory(collector)
-add_subdirectory(analyzers)
-add_subdirectory(recorder)
-add_subdirectory(workloads)
-add_subdirectory(workloads/harness)
-add_subdirectory(check)
-add_subdirectory(cli)
-add_subdirectory(viewer)
+# The layers. Each may use only those before it; scripts/layers.py reads this list.
+set(layers base trace collector frameworks formats analyzers render recorder process experiment
+           check workloads viewer python cli)
+foreach(layer IN LISTS layers)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer})
+    add_subdirectory(${layer})
+  endif()
+endforeach()
 if(NOT GAPSCOPE_SANITIZE)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-  add_subdirectory(python)
   include(cmake/Install.cmake)
 endif()
 

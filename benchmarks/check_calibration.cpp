@@ -9,11 +9,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
+#include "base/shell_word.h"
 #include "check/check.h"
-#include "trace/shell_word.h"
 
-namespace gapscope::checking {
+namespace gapscope::check {
 namespace {
 
 namespace fs = std::filesystem;
@@ -34,8 +34,8 @@ struct Plant {
 
 struct Pool {
   Plant plant;
-  Measurements base;
-  Measurements head;
+  analyzers::Measurements base;
+  analyzers::Measurements head;
 };
 
 Pool pool_of(const Plant& plant, const std::string& python, const fs::path& folder) {
@@ -49,11 +49,11 @@ Pool pool_of(const Plant& plant, const std::string& python, const fs::path& fold
     std::string amount = "0";
     if (plant.percent > 0) {
       const auto sizing =
-          harness::run_captured({{"sh", "-c", fmt::format("{}{}%", program, plant.percent)}});
+          workloads::run_captured({{"sh", "-c", fmt::format("{}{}%", program, plant.percent)}});
       if (!sizing.succeeded()) throw InputError(sizing.errors);
-      amount = harness::last_lines(sizing.output, 1).at(0);
+      amount = workloads::last_lines(sizing.output, 1).at(0);
     }
-    const harness::StopRequests stop_requests;
+    const workloads::StopRequests stop_requests;
     Rounds rounds({GAPSCOPE_COLLECTOR, folder}, {program + "0"}, {program + amount}, true);
     rounds.survey(kBase);
     rounds.survey(kHead);
@@ -65,7 +65,7 @@ Pool pool_of(const Plant& plant, const std::string& python, const fs::path& fold
 }
 
 /// One-sided at 5%, by the normal approximation, with the runs taken as unpaired.
-bool mann_whitney_finds_slower(const Verdict& verdict) {
+bool mann_whitney_finds_slower(const analyzers::Verdict& verdict) {
   double wins = 0;
   for (const int64_t base_ns : verdict.base_ns)
     wins += static_cast<double>(
@@ -92,9 +92,9 @@ void add_trials(const Pool& pool, double threshold, double factor, Score& score)
   std::iota(order.begin(), order.end(), 0);
   for (int trial = 0; trial < kTrials; ++trial) {
     std::ranges::shuffle(order, random);
-    Measurements base{pool.base.command, pool.base.survey};
-    Measurements head{pool.head.command, pool.head.survey};
-    Verdict verdict{.wants_more_runs = true};
+    analyzers::Measurements base{pool.base.command, pool.base.survey};
+    analyzers::Measurements head{pool.head.command, pool.head.survey};
+    analyzers::Verdict verdict{.wants_more_runs = true};
     for (size_t round = 0; round < order.size() && verdict.wants_more_runs; ++round) {
       base.runs.push_back(pool.base.runs[order[round]]);
       head.runs.push_back(pool.head.runs[order[round]]);
@@ -102,14 +102,14 @@ void add_trials(const Pool& pool, double threshold, double factor, Score& score)
       if (pool.plant.percent == 0 && random() % 2 == 0)
         std::swap(base.runs.back(), head.runs.back());
       head.runs.back().steady_ns = scaled(head.runs.back().steady_ns, factor);
-      verdict = judge(base, head, Pairing::rounds, {threshold});
+      verdict = analyzers::judge(base, head, analyzers::Pairing::rounds, {threshold});
     }
-    const LineGrowth* cause = verdict.cause();
+    const analyzers::LineGrowth* cause = verdict.cause();
     ++score.trials;
-    score.regressions += verdict.answer == Answer::regression ? 1 : 0;
+    score.regressions += verdict.answer == analyzers::Answer::regression ? 1 : 0;
     score.with_the_line +=
         cause != nullptr && cause->place.source.ends_with("planted: " + pool.plant.line) ? 1 : 0;
-    score.inconclusive += verdict.answer == Answer::inconclusive ? 1 : 0;
+    score.inconclusive += verdict.answer == analyzers::Answer::inconclusive ? 1 : 0;
     score.rounds += std::ssize(verdict.head_ns);
     score.mann_whitney += mann_whitney_finds_slower(verdict) ? 1 : 0;
   }
@@ -124,7 +124,8 @@ void print(const std::string& name, const std::string& facts, const Score& score
 
 /// "+15.2% ±1.3%, runs ±12%": the slowdown with its scatter over rounds, and that of single runs.
 std::string facts_of(const Pool& pool) {
-  const Verdict all = judge(pool.base, pool.head, Pairing::rounds, {});
+  const analyzers::Verdict all =
+      analyzers::judge(pool.base, pool.head, analyzers::Pairing::rounds, {});
   const auto scatter = [&](const auto& value_of) {
     const auto count = static_cast<double>(all.base_ns.size());
     double sum = 0;
@@ -159,7 +160,7 @@ void calibrate(const std::string& python, const fs::path& folder) {
   for (const Pool& pool : pools) {
     const bool is_small = pool.plant.percent > 0 && pool.plant.percent < 10;
     Score score;
-    add_trials(pool, is_small ? 0.015 : CheckRules().threshold, 1, score);
+    add_trials(pool, is_small ? 0.015 : analyzers::CheckRules().threshold, 1, score);
     print(pool.plant.name() + (is_small ? ", threshold 1.5%" : ""), facts_of(pool), score);
   }
   fmt::print("\nThe unchanged pools with the head's times scaled, at a threshold of half that:\n");
@@ -178,12 +179,12 @@ void calibrate(const std::string& python, const fs::path& folder) {
 }
 
 }  // namespace
-}  // namespace gapscope::checking
+}  // namespace gapscope::check
 
 int main(int count, char** arguments) {
   try {
     if (count != 3) throw gapscope::InputError("usage: check_calibration PYTHON POOL_FOLDER");
-    gapscope::checking::calibrate(arguments[1], arguments[2]);
+    gapscope::check::calibrate(arguments[1], arguments[2]);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 2;

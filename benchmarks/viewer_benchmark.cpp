@@ -5,15 +5,16 @@
 //   viewer_benchmark TRACE                   on any trace
 #include <sys/resource.h>
 
+#include <fmt/format.h>
 #include <ctime>
 #include <iostream>
 #include <random>
 
-#include "analyzers/numbers.h"
-#include "analyzers/overview/stored_overview.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include "analyzers/analyze.h"
+#include "base/numbers.h"
+#include "base/quantities.h"
 #include "trace/store/writer.h"
+#include "viewer/overview/stored_overview.h"
 #include "viewer/ui/app.h"
 
 namespace gapscope::viewer {
@@ -139,10 +140,10 @@ void measure_zooms(Session& session, App& app, std::string_view state) {
       worst_and_span_ns = std::max(worst_and_span_ns, {frames_ns.back(), span_ns});
     }
   }
-  std::cout << sentence("{}: median {}, 99th percentile {}, worst {} (with {} in view) of {}\n",
-                        state, duration(median(frames_ns)), duration(quantile(frames_ns, 0.99)),
-                        duration(worst_and_span_ns.first), duration(worst_and_span_ns.second),
-                        counted(std::ssize(frames_ns), "frame"));
+  std::cout << fmt::format("{}: median {}, 99th percentile {}, worst {} (with {} in view) of {}\n",
+                           state, duration(median(frames_ns)), duration(quantile(frames_ns, 0.99)),
+                           duration(worst_and_span_ns.first), duration(worst_and_span_ns.second),
+                           counted(std::ssize(frames_ns), "frame"));
 }
 
 void measure_frames(Job job) {
@@ -157,11 +158,11 @@ void measure_frames(Job job) {
   session.open("benchmark", std::move(job));
   measure_zooms(session, app, "plain");
   session.shows_path = true;
-  session.set_query({.kind = Query::Kind::category, .category = Category::compute});
+  session.set_query({.kind = Query::Kind::category, .category = analyzers::Category::compute});
   measure_zooms(session, app, "with the critical path and a highlight");
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  std::cout << sentence("peak memory {}\n", byte_size(usage.ru_maxrss * 1024));
+  std::cout << fmt::format("peak memory {}\n", byte_size(usage.ru_maxrss * 1024));
 }
 
 int run(const std::vector<std::string>& words) {
@@ -178,7 +179,7 @@ int run(const std::vector<std::string>& words) {
     measure_frames(job_of(std::move(trace)));
   } else {
     save_trace(trace, words[2]);
-    store_overview(trace, analyze(trace), words[2]);
+    store_overview(trace, analyzers::analyze(trace), words[2]);
   }
   return 0;
 }

@@ -6,11 +6,11 @@
 #include "analyzers/regression/measurements.h"
 #include "workloads/harness/machine.h"
 
-namespace gapscope::checking {
+namespace gapscope::check {
 
 struct Baseline {
-  harness::Machine machine;
-  Measurements measurements;
+  workloads::Machine machine;
+  analyzers::Measurements measurements;
 };
 
 /// Each throws InputError.
@@ -19,4 +19,4 @@ void write_baseline(const Baseline& baseline, const std::filesystem::path& path)
 /// Throws unless `path` can be written and holds nothing but, perhaps, an earlier baseline.
 void check_baseline_output(const std::filesystem::path& path);
 
-}  // namespace gapscope::checking
+}  // namespace gapscope::check

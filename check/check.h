@@ -4,11 +4,11 @@
 #include <functional>
 
 #include "analyzers/regression/check_result.h"
+#include "base/error.h"
 #include "check/baseline.h"
 #include "check/rounds.h"
-#include "trace/error.h"
 
-namespace gapscope::checking {
+namespace gapscope::check {
 
 class CommandFailed : public InputError {
  public:
@@ -24,15 +24,15 @@ class CommandFailed : public InputError {
 using Narrator = std::function<void(const std::string&)>;
 
 /// Commands are for the shell.
-CheckResult compare_commands(const std::string& base, const std::string& head, bool may_take_turns,
-                             const CheckRules& rules, const Workplace& workplace,
-                             const Narrator& narrate);
+analyzers::CheckResult compare_commands(const std::string& base, const std::string& head,
+                                        bool may_take_turns, const analyzers::CheckRules& rules,
+                                        const Workplace& workplace, const Narrator& narrate);
 
-CheckResult compare_with_baseline(const Baseline& baseline, const std::string& head,
-                                  const CheckRules& rules, const Workplace& workplace,
-                                  const Narrator& narrate);
+analyzers::CheckResult compare_with_baseline(const Baseline& baseline, const std::string& head,
+                                             const analyzers::CheckRules& rules,
+                                             const Workplace& workplace, const Narrator& narrate);
 
 Baseline measure_baseline(const std::string& command, const Workplace& workplace,
                           const Narrator& narrate);
 
-}  // namespace gapscope::checking
+}  // namespace gapscope::check

@@ -4,40 +4,41 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <fmt/format.h>
 #include <utility>
 
 #include "analyzers/regression/stops.h"
-#include "analyzers/render/sentence.h"
 #include "check/check.h"
+#include "formats/load.h"
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
-#include "trace/load.h"
 #include "trace/secrets/secrets.h"
 #include "trace/spool/host.h"
 #include "trace/store/writer.h"
 #include "workloads/harness/guardian.h"
 
-namespace gapscope::checking {
+namespace gapscope::check {
 
 RecordedRun::RecordedRun(RunRequest request)
     : request_(std::move(request)), folder_(recorder::SpoolFolder::create()) {
   try {
-    harness::Guardian::remove_at_end(folder_.path());
+    workloads::Guardian::remove_at_end(folder_.path());
     folder_.try_lock();
     auto environment = recorder::preloading_environment(request_.collector, folder_);
     environment.merge(request_.environment);
     remove_trace(request_.trace);  // or the last round's would stand in for a run that did nothing
     recorder::begin_trace(request_.trace, folder_);
     start_ns_ = spool::now_ns();
-    child_.emplace(harness::Command{harness::in_shell(request_.command), std::move(environment)});
+    child_.emplace(
+        workloads::Command{workloads::in_shell(request_.command), std::move(environment)});
   } catch (const std::exception&) {
     folder_.remove();
     throw;
   }
-  tree_ = harness::ProcessTree(child_->pid());
+  tree_ = workloads::ProcessTree(child_->pid());
   end_signal_ = FileDescriptor(static_cast<int>(syscall(SYS_pidfd_open, child_->pid(), 0)));
   recorder_pid_ = recorder::fork_recorder(request_.trace, folder_, child_->pid());
-  harness::Guardian::kill_at_end(recorder_pid_);
+  workloads::Guardian::kill_at_end(recorder_pid_);
   folder_.drop_lock();
 }
 
@@ -55,7 +56,7 @@ bool RecordedRun::wait_for(int64_t ns) {
   pollfd ending{end_signal_.get(), POLLIN};
   const timespec timeout{ns / spool::kSecondNs, ns % spool::kSecondNs};
   ppoll(&ending, 1, &timeout, nullptr);
-  harness::StopRequests::throw_if_any();
+  workloads::StopRequests::throw_if_any();
   if (child_->has_ended()) end_ns_ = spool::now_ns();
   return has_ended();
 }
@@ -89,13 +90,13 @@ int64_t RecordedRun::used_ns() const {
 
 void RecordedRun::check_success(std::string_view advice) {
   if (!child_) return;
-  const harness::Outcome outcome = child_->finish();
+  const workloads::Outcome outcome = child_->finish();
   child_.reset();
   if (outcome.succeeded()) return;
   constexpr size_t kMostErrorLines = 40;
-  throw CommandFailed(sentence("the {} command, `{}`, {}; {}", request_.side,
-                               masked_command(request_.command), outcome.ending(), advice),
-                      harness::last_lines(outcome.errors, kMostErrorLines));
+  throw CommandFailed(fmt::format("the {} command, `{}`, {}; {}", request_.side,
+                                  masked_command(request_.command), outcome.ending(), advice),
+                      workloads::last_lines(outcome.errors, kMostErrorLines));
 }
 
 void RecordedRun::end_recording() {
@@ -109,10 +110,10 @@ void RecordedRun::end_recording() {
 FinishedRun RecordedRun::finish() {
   end_recording();
   recorder::settle(request_.trace);
-  FinishedRun run{load_trace(request_.trace), used_ns(), start_ns_ + used_ns()};
+  FinishedRun run{formats::load_trace(request_.trace), used_ns(), start_ns_ + used_ns()};
   run.progress = std::move(progress_);
-  run.ran_while_stopped = ran_during(run.trace, stops_);
-  remove_stops(run.trace, stops_);
+  run.ran_while_stopped = analyzers::ran_during(run.trace, stops_);
+  analyzers::remove_stops(run.trace, stops_);
   return run;
 }
 
@@ -122,4 +123,4 @@ FinishedRun RecordedRun::cut_off() {
   return finish();
 }
 
-}  // namespace gapscope::checking
+}  // namespace gapscope::check

@@ -3,14 +3,14 @@
 
 #include <optional>
 
-#include "analyzers/timeline/interval.h"
-#include "recorder/spool_folder.h"
-#include "recorder/spool_reader.h"
+#include "base/interval.h"
+#include "recorder/spool/folder.h"
+#include "recorder/spool/reader.h"
 #include "trace/model/trace.h"
 #include "workloads/harness/process.h"
 #include "workloads/harness/process_tree.h"
 
-namespace gapscope::checking {
+namespace gapscope::check {
 
 struct RunRequest {
   std::string side;  // "base" or "head", for messages
@@ -62,8 +62,8 @@ class RecordedRun {
 
   RunRequest request_;
   recorder::SpoolFolder folder_;
-  std::optional<harness::Child> child_;
-  harness::ProcessTree tree_{0};
+  std::optional<workloads::Child> child_;
+  workloads::ProcessTree tree_{0};
   FileDescriptor end_signal_;
   pid_t recorder_pid_ = 0;
   int64_t start_ns_ = 0;
@@ -75,4 +75,4 @@ class RecordedRun {
   std::map<int64_t, int64_t> progress_;
 };
 
-}  // namespace gapscope::checking
+}  // namespace gapscope::check

@@ -1,12 +1,13 @@
 #include "check/rounds.h"
 
-#include "analyzers/numbers.h"
+#include <fmt/format.h>
+
 #include "analyzers/regression/survey.h"
-#include "analyzers/render/sentence.h"
-#include "trace/error.h"
+#include "base/error.h"
+#include "base/numbers.h"
 #include "trace/spool/host.h"
 
-namespace gapscope::checking {
+namespace gapscope::check {
 namespace {
 
 constexpr int64_t kShortestTurnNs = 16 * kMillisecondNs;
@@ -18,10 +19,10 @@ const char* name_of(Side side) { return side == kBase ? "base" : "head"; }
 
 Side other_than(Side side) { return side == kBase ? kHead : kBase; }
 
-int64_t typical_ns(const Measurements& side, int64_t Timing::*field) {
+int64_t typical_ns(const analyzers::Measurements& side, int64_t analyzers::Timing::*field) {
   std::vector<int64_t> values_ns;
   values_ns.reserve(side.runs.size());
-  for (const Timing& run : side.runs) values_ns.push_back(run.*field);
+  for (const analyzers::Timing& run : side.runs) values_ns.push_back(run.*field);
   return values_ns.empty() ? side.survey.timing.*field : median(values_ns);
 }
 
@@ -33,15 +34,16 @@ void level(int64_t& first_ns, int64_t& second_ns, double noise_factor) {
 
 }  // namespace
 
-Rounds::Rounds(Workplace workplace, Measurements base, Measurements head, bool may_take_turns)
+Rounds::Rounds(Workplace workplace, analyzers::Measurements base, analyzers::Measurements head,
+               bool may_take_turns)
     : workplace_(std::move(workplace)),
       sides_{std::move(base), std::move(head)},
-      may_take_turns_(may_take_turns && harness::ProcessTree::can_be_found()) {}
+      may_take_turns_(may_take_turns && workloads::ProcessTree::can_be_found()) {}
 
 bool Rounds::takes_turns() const {
   // While a program is stopped, a GPU would work off its queue, and a helper's wait would pass.
   return may_take_turns_ && is_surveyed_[kBase] && is_surveyed_[kHead] &&
-         std::ranges::none_of(sides_, [](const Measurements& side) {
+         std::ranges::none_of(sides_, [](const analyzers::Measurements& side) {
            return side.survey.uses_gpu || side.survey.has_waiting_helper ||
                   side.survey.clocked_share > kMostClockedShare;
          });
@@ -61,11 +63,12 @@ TurnPlan Rounds::plan() const {
   TurnPlan plan{.turn_ns = kShortestTurnNs};
   const bool by_steps = has_steps(kBase) && has_steps(kHead);
   for (const Side side : {kBase, kHead}) {
-    const Measurements& known = sides_[side];
-    const int64_t steady_ns = typical_ns(known, by_steps ? &Timing::steady_ns : &Timing::wall_ns);
+    const analyzers::Measurements& known = sides_[side];
+    const int64_t steady_ns =
+        typical_ns(known, by_steps ? &analyzers::Timing::steady_ns : &analyzers::Timing::wall_ns);
     plan.courses[side] = {
         by_steps ? startup_progress_[side] : 0, std::max<int64_t>(1, steady_ns),
-        2 * std::max(known.survey.timing.wall_ns, typical_ns(known, &Timing::wall_ns)) +
+        2 * std::max(known.survey.timing.wall_ns, typical_ns(known, &analyzers::Timing::wall_ns)) +
             spool::kSecondNs};
     // What goes by the clock is cut short by a stop, so a turn must hold many such waits.
     if (known.survey.clocked_share < 0.02) continue;
@@ -82,7 +85,7 @@ TurnPlan Rounds::plan() const {
 void Rounds::note_unfinished_head(RecordedRun& run) {
   if (run.wait_for(0)) return;
   const FinishedRun cut = run.cut_off();
-  unfinished_head_ = unfinished_run_of(cut.trace, cut.wall_ns, cut.end_ns);
+  unfinished_head_ = analyzers::unfinished_run_of(cut.trace, cut.wall_ns, cut.end_ns);
 }
 
 std::optional<FinishedRun> Rounds::run_alone(Side side, bool full) {
@@ -128,7 +131,7 @@ std::vector<FinishedRun> Rounds::run_both() {
 bool Rounds::survey(Side side) {
   const std::optional<FinishedRun> run = run_alone(side, true);
   if (!run) return false;
-  sides_[side].survey = survey_of(run->trace, run->wall_ns, run->end_ns);
+  sides_[side].survey = analyzers::survey_of(run->trace, run->wall_ns, run->end_ns);
   is_surveyed_[side] = true;
   // The last reading of the start-up, or else the first operator or mark of all.
   const auto later = run->progress.upper_bound(sides_[side].survey.steady_start_ns);
@@ -144,17 +147,17 @@ void Rounds::start_over(std::string reason) {
 }
 
 /// Unmarked steps are found only if several fit into one window of recording.
-bool Rounds::has_lost_its_steps(Side side, const Timing& timing) {
+bool Rounds::has_lost_its_steps(Side side, const analyzers::Timing& timing) {
   const bool are_compared =
       !compares_wall_times_ && has_steps(side) &&
       (has_steps(other_than(side)) || sides_[other_than(side)].command.empty());
-  const Survey& survey = sides_[side].survey;
+  const analyzers::Survey& survey = sides_[side].survey;
   if (are_compared && timing.steps == 0 &&
       (!survey.steps_are_guessed || 10 * timing.steady_ns < survey.timing.steady_ns)) {
-    throw InputError(
-        sentence("the {} command made steps in its first run, but none in a later one; make each "
-                 "run do the same work, and not resume from the one before",
-                 name_of(side)));
+    throw InputError(fmt::format(
+        "the {} command made steps in its first run, but none in a later one; make each "
+        "run do the same work, and not resume from the one before",
+        name_of(side)));
   }
   bool& whole = sides_[kBase].runs_are_recorded_whole;
   // A stored baseline cannot be measured again.
@@ -170,7 +173,7 @@ bool Rounds::has_lost_its_steps(Side side, const Timing& timing) {
 bool Rounds::add_run(Side side) {
   const std::optional<FinishedRun> run = run_alone(side, false);
   if (!run) return false;
-  Timing timing = timing_of(run->trace, run->wall_ns, run->end_ns);
+  analyzers::Timing timing = analyzers::timing_of(run->trace, run->wall_ns, run->end_ns);
   if (!has_lost_its_steps(side, timing)) sides_[side].runs.push_back(std::move(timing));
   return true;
 }
@@ -183,13 +186,13 @@ bool Rounds::add_round() {
     start_over("A part of a command could not be stopped, so the sides did not take turns.");
     return true;
   }
-  std::array<Timing, 2> timings;
+  std::array<analyzers::Timing, 2> timings;
   for (const Side side : {kBase, kHead}) {
-    timings[side] = timing_of(runs[side].trace, runs[side].wall_ns, runs[side].end_ns);
+    timings[side] = analyzers::timing_of(runs[side].trace, runs[side].wall_ns, runs[side].end_ns);
     if (has_lost_its_steps(side, timings[side])) return true;
   }
   for (const Side side : {kBase, kHead}) sides_[side].runs.push_back(std::move(timings[side]));
   return true;
 }
 
-}  // namespace gapscope::checking
+}  // namespace gapscope::check

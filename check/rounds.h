@@ -4,7 +4,7 @@
 #include "analyzers/regression/measurements.h"
 #include "check/turns.h"
 
-namespace gapscope::checking {
+namespace gapscope::check {
 
 enum Side : uint8_t { kBase, kHead };
 
@@ -18,7 +18,8 @@ struct Workplace {
 /// InputError if a command fails or no longer makes its steps.
 class Rounds {
  public:
-  Rounds(Workplace workplace, Measurements base, Measurements head, bool may_take_turns);
+  Rounds(Workplace workplace, analyzers::Measurements base, analyzers::Measurements head,
+         bool may_take_turns);
 
   /// Comes before a side's timed runs, and also warms its caches.
   bool survey(Side side);
@@ -31,11 +32,11 @@ class Rounds {
   /// Times both.
   bool add_round();
 
-  [[nodiscard]] const Measurements& operator[](Side side) const { return sides_[side]; }
+  [[nodiscard]] const analyzers::Measurements& operator[](Side side) const { return sides_[side]; }
   [[nodiscard]] bool takes_turns() const;
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
   /// The head's run that the deadline cut off, unless the base may have held it up.
-  [[nodiscard]] const std::optional<UnfinishedRun>& unfinished_head() const {
+  [[nodiscard]] const std::optional<analyzers::UnfinishedRun>& unfinished_head() const {
     return unfinished_head_;
   }
 
@@ -48,21 +49,21 @@ class Rounds {
   std::vector<FinishedRun> run_both();
   void run_out(RecordedRun& base, RecordedRun& head);
   void note_unfinished_head(RecordedRun& run);
-  bool has_lost_its_steps(Side side, const Timing& timing);
+  bool has_lost_its_steps(Side side, const analyzers::Timing& timing);
   void start_over(std::string reason);
 
   Workplace workplace_;
-  std::array<Measurements, 2> sides_;
+  std::array<analyzers::Measurements, 2> sides_;
   /// Whose runs were made here, and not read from a baseline.
   std::array<bool, 2> is_surveyed_{};
   std::array<int64_t, 2> startup_progress_{};
   bool may_take_turns_;
   bool compares_wall_times_ = false;
   int rounds_given_up_ = 0;  // in a row
-  std::optional<UnfinishedRun> unfinished_head_;
+  std::optional<analyzers::UnfinishedRun> unfinished_head_;
 
   std::vector<std::string> notes_;
   std::mt19937 random_{std::random_device()()};
 };
 
-}  // namespace gapscope::checking
+}  // namespace gapscope::check

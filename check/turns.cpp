@@ -2,10 +2,10 @@
 
 #include <sched.h>
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 #include "trace/spool/host.h"
 
-namespace gapscope::checking {
+namespace gapscope::check {
 namespace {
 
 constexpr int64_t kLongestWaitNs = 200 * kMillisecondNs;
@@ -115,4 +115,4 @@ bool run_to_end(RecordedRun& run, int64_t deadline_ns, bool watches_progress) {
   return true;
 }
 
-}  // namespace gapscope::checking
+}  // namespace gapscope::check

@@ -6,7 +6,7 @@
 
 #include "check/recorded_run.h"
 
-namespace gapscope::checking {
+namespace gapscope::check {
 
 /// What a run is expected to do.
 struct Course {
@@ -31,4 +31,4 @@ bool take_turns(std::array<RecordedRun*, 2> runs, const TurnPlan& plan, int64_t 
 /// Likewise for a run that is left alone.
 bool run_to_end(RecordedRun& run, int64_t deadline_ns, bool watches_progress);
 
-}  // namespace gapscope::checking
+}  // namespace gapscope::check

@@ -2,17 +2,17 @@
 
 #include <unistd.h>
 
+#include <fmt/format.h>
 #include <csignal>
 #include <ctime>
 
-#include "analyzers/render/render.h"
-#include "analyzers/render/sentence.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "cli/trace_files.h"
-#include "trace/error.h"
-#include "trace/export/output_file.h"
-#include "trace/text.h"
+#include "formats/export/output_file.h"
+#include "render/render.h"
 #include "workloads/harness/benchmark_json.h"
 #include "workloads/harness/comparison.h"
 #include "workloads/harness/guardian.h"
@@ -24,7 +24,7 @@ namespace gapscope::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace harness;
+using namespace workloads;
 using Mode = sqlite::Database::Mode;
 
 constexpr int kQuickProcesses = 3;
@@ -65,8 +65,8 @@ std::vector<Case> planned_cases(const BenchOptions& options, const Settings& set
     }
   }
   if (options.workloads.empty() && !request.arguments.empty()) {
-    throw InputError(sentence("not every workload takes {}; name those that are to get it",
-                              request.arguments.front()));
+    throw InputError(fmt::format("not every workload takes {}; name those that are to get it",
+                                 request.arguments.front()));
   }
   if (catalogs.empty()) {
     catalogs.push_back(read_catalog(collector_path().parent_path() / "workloads/catalog.toml"));
@@ -94,32 +94,33 @@ std::string time_now() {
   return text.data();
 }
 
-Format format_of(const fs::path& output) {
-  const std::map<fs::path, Format> formats = {{".html", Format::html},
-                                              {".json", Format::json},
-                                              {".md", Format::markdown},
-                                              {".txt", Format::text}};
+render::Format format_of(const fs::path& output) {
+  const std::map<fs::path, render::Format> formats = {{".html", render::Format::html},
+                                                      {".json", render::Format::json},
+                                                      {".md", render::Format::markdown},
+                                                      {".txt", render::Format::text}};
   const auto found = formats.find(output.extension());
   if (found == formats.end()) {
-    throw InputError(sentence("the name {} tells no format; end it in .html, .json, .md or .txt",
-                              output.string()));
+    throw InputError(fmt::format("the name {} tells no format; end it in .html, .json, .md or .txt",
+                                 output.string()));
   }
   return found->second;
 }
 
 /// `render` gives the text in a format, with colour or without.
-void publish(const BenchOptions& options, const std::function<std::string(Format, bool)>& render) {
+void publish(const BenchOptions& options,
+             const std::function<std::string(render::Format, bool)>& render) {
   for (const std::string& path : options.outputs) {
-    OutputFile file(path);
+    formats::OutputFile file(path);
     file.write(render(format_of(path), false));
     file.commit();
   }
-  write_all(stdout, render(from_name<Format>(options.format), wants_colour(stdout)));
+  write_all(stdout, render(from_name<render::Format>(options.format), wants_colour(stdout)));
 }
 
-int show(const BenchOptions& options, const Document& document) {
-  publish(options, [&](Format format, bool colour) {
-    if (format == Format::json)
+int show(const BenchOptions& options, const render::Document& document) {
+  publish(options, [&](render::Format format, bool colour) {
+    if (format == render::Format::json)
       throw InputError("only measurements can be written as JSON; choose another format");
     return render(document, format, colour);
   });
@@ -140,8 +141,8 @@ int show_trends(const BenchOptions& options) {
   };
   if (!options.workloads.empty()) std::erase_if(trends, std::not_fn(is_wanted));
   if (trends.empty()) {
-    throw InputError(sentence("{} holds no such results yet; run `gapscope bench` first",
-                              history_path(options).string()));
+    throw InputError(fmt::format("{} holds no such results yet; run `gapscope bench` first",
+                                 history_path(options).string()));
   }
   return show(options, lay_out(trends));
 }
@@ -154,8 +155,8 @@ void measure(const BenchOptions& options, Results& results) {
   const fs::path traces = options.traces.empty() ? scratch / "" : fs::absolute(options.traces);
   std::error_code error;
   if (fs::create_directories(traces, error); error) {
-    throw InputError(sentence("cannot create {}: {}; name another folder with --traces",
-                              traces.string(), error.message()));
+    throw InputError(fmt::format("cannot create {}: {}; name another folder with --traces",
+                                 traces.string(), error.message()));
   }
   StatusLine status("");
   Runner(results.settings, own_executable(), traces, scratch / "",
@@ -163,7 +164,7 @@ void measure(const BenchOptions& options, Results& results) {
            status.set_task(task);
            status.set_share_done(share);
            if (!status.is_shown())
-             write_all(stderr, sentence("{:3.0f}% {}\n", 100 * share, printable(task)));
+             write_all(stderr, fmt::format("{:3.0f}% {}\n", 100 * share, printable(task)));
          })
       .run(results.cases);
 }
@@ -172,9 +173,9 @@ void complain_of_failures(const Results& results) {
   for (const Case& each : results.cases) {
     for (const Entry& entry : each.entries) {
       if (entry.failure.empty()) continue;
-      complain(sentence("{} of {} failed: {}", entry.variant.name, each.name(), entry.failure));
+      complain(fmt::format("{} of {} failed: {}", entry.variant.name, each.name(), entry.failure));
       for (const std::string& line : entry.last_words)
-        write_all(stderr, sentence("    {}\n", printable(line)));
+        write_all(stderr, fmt::format("    {}\n", printable(line)));
     }
   }
 }
@@ -186,7 +187,7 @@ int bench(const BenchOptions& options) {
   for (const std::string& path : options.outputs) {
     format_of(path);
     if (fs::is_directory(path)) throw InputError(path + " is a folder; name a file");
-    if (!fs::is_other(path)) const OutputFile trial(path);
+    if (!fs::is_other(path)) const formats::OutputFile trial(path);
   }
   if (options.trend) return show_trends(options);
   Results results{time_now(), this_machine(), settings_of(options)};
@@ -213,9 +214,9 @@ int bench(const BenchOptions& options) {
   } catch (const InputError&) {
     history_failure = std::current_exception();
   }
-  publish(options, [&](Format format, bool colour) {
-    if (format == Format::json) return to_benchmark_json(results, options.aggregates_only);
-    return render(lay_out(results, trends, format == Format::html), format, colour);
+  publish(options, [&](render::Format format, bool colour) {
+    if (format == render::Format::json) return to_benchmark_json(results, options.aggregates_only);
+    return render(lay_out(results, trends, format == render::Format::html), format, colour);
   });
   if (history_failure) std::rethrow_exception(history_failure);
   if (stop_signal != 0) std::raise(stop_signal);

@@ -1,15 +1,15 @@
 #include "cli/check.h"
 
+#include <fmt/format.h>
 #include <charconv>
 
-#include "analyzers/render/check_formats.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include "base/quantities.h"
+#include "base/text.h"
 #include "check/check.h"
+#include "check/formats.h"
 #include "cli/commands.h"
 #include "cli/trace_files.h"
 #include "trace/spool/host.h"
-#include "trace/text.h"
 #include "workloads/harness/guardian.h"
 
 namespace gapscope::cli {
@@ -24,11 +24,11 @@ double threshold_of(std::string_view text) {
   const std::string_view unit(end, text.data() + text.size());
   // A bare 0.05 more likely means 5% than a twentieth of one.
   if (unit.empty() && percent > 0 && percent < 1) {
-    throw InputError(sentence("--threshold {0} is ambiguous; write it as {1:.6g}% or {0}%", text,
-                              100 * percent));
+    throw InputError(fmt::format("--threshold {0} is ambiguous; write it as {1:.6g}% or {0}%", text,
+                                 100 * percent));
   }
   if ((unit != "%" && !unit.empty()) || !(percent > 0 && percent < 1e6))
-    throw InputError(sentence("--threshold {} is no percentage above 0; write it as 5%", text));
+    throw InputError(fmt::format("--threshold {} is no percentage above 0; write it as 5%", text));
   return percent / 100;
 }
 
@@ -51,41 +51,42 @@ void check_usage(const CheckOptions& options) {
 }
 
 int run_check(const CheckOptions& options) {
-  CheckRules rules{threshold_of(options.threshold), options.fail_on_counts};
-  if (!options.per.empty()) rules.measure = from_name<Measure>(options.per);
-  const harness::Guardian guardian;
+  analyzers::CheckRules rules{threshold_of(options.threshold), options.fail_on_counts};
+  if (!options.per.empty()) rules.measure = from_name<analyzers::Measure>(options.per);
+  const workloads::Guardian guardian;
   const ScratchFolder scratch;
-  harness::Guardian::remove_at_end(scratch / "");
+  workloads::Guardian::remove_at_end(scratch / "");
   // The rest of the time is for ending the commands and for the report.
   const auto limit_ns = static_cast<int64_t>(0.97 * options.time_limit_s * spool::kSecondNs);
-  const checking::Workplace workplace{collector_path(), scratch / "", spool::now_ns() + limit_ns};
-  const harness::StopRequests stop_requests;
+  const check::Workplace workplace{collector_path(), scratch / "", spool::now_ns() + limit_ns};
+  const workloads::StopRequests stop_requests;
   std::optional<StatusLine> status(std::in_place, "");
   const auto narrate = [&](const std::string& task) { status->set_task(task); };
 
   if (!options.new_baseline.empty()) {
-    checking::check_baseline_output(options.new_baseline);
-    const checking::Baseline baseline = checking::measure_baseline(
+    check::check_baseline_output(options.new_baseline);
+    const check::Baseline baseline = check::measure_baseline(
         options.base.empty() ? options.head : options.base, workplace, narrate);
-    checking::write_baseline(baseline, options.new_baseline);
+    check::write_baseline(baseline, options.new_baseline);
     status.reset();
-    write_all(stdout, sentence("Saved the counts and {} to {}.\n",
-                               counted(std::ssize(baseline.measurements.runs), "timed run"),
-                               printable(options.new_baseline)));
-    if (baseline.measurements.runs.size() < kLeastRounds)
+    write_all(stdout, fmt::format("Saved the counts and {} to {}.\n",
+                                  counted(std::ssize(baseline.measurements.runs), "timed run"),
+                                  printable(options.new_baseline)));
+    if (baseline.measurements.runs.size() < analyzers::kLeastRounds)
       complain(
           "that is too few runs to compare times with; raise --time-limit, or run fewer steps");
     return 0;
   }
-  const CheckResult result =
+  const analyzers::CheckResult result =
       options.baseline.empty()
-          ? checking::compare_commands(options.base, options.head, !options.one_at_a_time, rules,
-                                       workplace, narrate)
-          : checking::compare_with_baseline(checking::read_baseline(options.baseline), options.head,
-                                            rules, workplace, narrate);
+          ? check::compare_commands(options.base, options.head, !options.one_at_a_time, rules,
+                                    workplace, narrate)
+          : check::compare_with_baseline(check::read_baseline(options.baseline), options.head,
+                                         rules, workplace, narrate);
   status.reset();
-  write_all(stdout, render(result, from_name<CheckFormat>(options.format), wants_colour(stdout)));
-  return result.verdict.answer == Answer::regression ? kRegression : 0;
+  write_all(stdout,
+            render::render(result, from_name<CheckFormat>(options.format), wants_colour(stdout)));
+  return result.verdict.answer == analyzers::Answer::regression ? kRegression : 0;
 }
 
 }  // namespace
@@ -94,11 +95,11 @@ int check(const CheckOptions& options) {
   check_usage(options);
   try {
     return run_check(options);
-  } catch (const checking::CommandFailed& failure) {
+  } catch (const check::CommandFailed& failure) {
     complain(failure.what());
     for (const std::string& line : failure.stderr_lines())
       write_all(stderr, "  | " + printable(line) + "\n");
-  } catch (const harness::Interrupted& interruption) {
+  } catch (const workloads::Interrupted& interruption) {
     std::raise(interruption.signal());
   }
   return kCommandFailed;

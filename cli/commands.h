@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analyzers/render/render.h"
-#include "recorder/limits.h"
+#include "recorder/spool/limits.h"
+#include "render/render.h"
 
 namespace gapscope::cli {
 
@@ -24,11 +24,11 @@ int run(const RunOptions& options);
 int set_paused(const std::filesystem::path& trace, bool paused);
 
 /// Several files, or the files of a folder, are the ranks of one job.
-int report(const std::vector<std::filesystem::path>& traces, Format format, std::FILE* to);
+int report(const std::vector<std::filesystem::path>& traces, render::Format format, std::FILE* to);
 
 /// Each side is a trace, or a folder of one job's.
-int diff(const std::filesystem::path& before, const std::filesystem::path& after, DiffBasis basis,
-         Format format);
+int diff(const std::filesystem::path& before, const std::filesystem::path& after,
+         analyzers::DiffBasis basis, render::Format format);
 
 int import_trace(const std::filesystem::path& trace, const std::filesystem::path& output);
 int export_trace(const std::filesystem::path& trace, const std::filesystem::path& output);

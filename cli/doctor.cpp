@@ -4,13 +4,13 @@
 
 #include <fstream>
 
-#include "analyzers/report/compiles.h"
+#include "analyzers/results/compiles.h"
 #include "analyzers/timeline/attributes.h"
+#include "base/error.h"
+#include "base/strings.h"
+#include "base/text.h"
 #include "cli/run.h"
 #include "cli/trace_files.h"
-#include "trace/error.h"
-#include "trace/model/code_owner.h"
-#include "trace/text.h"
 
 namespace gapscope::cli {
 namespace {
@@ -141,8 +141,8 @@ void check_torch_compile(const Trace& trace, Checklist& list) {
   const auto explains = [&](bool is_break, std::string_view words) {
     return std::ranges::any_of(trace.events, [&](const Event& event) {
       return trace.kind(event) == EventKind::compile &&
-             (trace.name(event.label) == kGraphBreakName) == is_break &&
-             contains(text_attribute(trace, event, "reason"), words);
+             (trace.name(event.label) == analyzers::kGraphBreakName) == is_break &&
+             contains(analyzers::text_attribute(trace, event, "reason"), words);
     });
   };
   constexpr std::string_view kRemedy =
@@ -199,7 +199,7 @@ void check_tensorflow(const Trace& trace, Checklist& list) {
              }),
              "TensorFlow's operators are recorded, with shapes", kRemedy);
   list.check(any_event([&](const Event& e) {
-               return contains(text_attribute(trace, e, "reason"), "became");
+               return contains(analyzers::text_attribute(trace, e, "reason"), "became");
              }),
              "tf.function's retracing is explained", kRemedy);
   list.check(std::ranges::any_of(trace.samples,

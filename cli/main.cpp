@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/error.h"
 #include "cli/bench_arguments.h"
 #include "cli/check.h"
 #include "cli/commands.h"
@@ -11,7 +12,6 @@
 #include "cli/view.h"
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
-#include "trace/error.h"
 #include "trace/spool/host.h"
 
 namespace gapscope::cli {
@@ -182,14 +182,15 @@ class CommandLine {
     const std::string any_trace =
         "A gapscope, PyTorch profiler, Nsight Systems, XPlane or Chrome trace";
     CLI::App& reporting = add("report", "Say where a trace's step time goes", [this] {
-      return report({traces_.begin(), traces_.end()}, from_name<Format>(format_), stdout);
+      return report({traces_.begin(), traces_.end()}, from_name<render::Format>(format_), stdout);
     });
     reporting
         .add_option("TRACE", traces_, any_trace + "; several, or a folder, are one job's ranks")
         ->required();
 
     CLI::App& comparing = add("diff", "Say why one run's steps are longer than another's", [this] {
-      return diff(trace_, later_trace_, from_name<DiffBasis>(basis_), from_name<Format>(format_));
+      return diff(trace_, later_trace_, from_name<analyzers::DiffBasis>(basis_),
+                  from_name<render::Format>(format_));
     });
     comparing.add_option("BEFORE", trace_, any_trace + ", or a folder of one job's")->required();
     comparing.add_option("AFTER", later_trace_, "Another, in any of these forms")->required();

@@ -10,14 +10,14 @@
 #include <array>
 #include <cstring>
 
-#include "trace/error.h"
+#include "base/error.h"
 #include "workloads/harness/process.h"
 
 namespace gapscope::cli {
 namespace {
 
-using harness::environment_with;
-using harness::pointers_to;
+using workloads::environment_with;
+using workloads::pointers_to;
 
 constexpr std::array kRelayedSignals = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                         SIGUSR1, SIGUSR2, SIGALRM};

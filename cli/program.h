@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/file_descriptor.h"
+#include "base/file_descriptor.h"
 
 namespace gapscope::cli {
 

@@ -6,12 +6,12 @@
 #include <cstring>
 #include <thread>
 
+#include "base/error.h"
 #include "cli/terminal.h"
 #include "cli/trace_files.h"
 #include "recorder/launch.h"
 #include "recorder/output/trace_file.h"
 #include "recorder/recorder.h"
-#include "trace/error.h"
 #include "trace/spool/job_place.h"
 #include "trace/spool/pause_log.h"
 

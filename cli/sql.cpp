@@ -7,13 +7,13 @@
 #include <optional>
 #include <sstream>
 
+#include "base/error.h"
+#include "base/strings.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/trace_files.h"
 #include "recorder/recorder.h"
-#include "trace/error.h"
-#include "trace/model/code_owner.h"
 #include "trace/store/reader.h"
-#include "trace/text.h"
 
 namespace gapscope::cli {
 namespace {

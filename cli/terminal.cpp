@@ -5,9 +5,9 @@
 
 #include <cstring>
 
-#include "trace/error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "trace/secrets/secrets.h"
-#include "trace/text.h"
 
 namespace gapscope::cli {
 namespace {

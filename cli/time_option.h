@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "recorder/limits.h"
+#include "recorder/spool/limits.h"
 
 namespace gapscope::cli {
 

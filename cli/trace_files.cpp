@@ -4,25 +4,26 @@
 
 #include <cstring>
 
+#include "analyzers/analyze.h"
 #include "analyzers/job/job.h"
 #include "analyzers/job/read_job.h"
-#include "analyzers/overview/stored_overview.h"
+#include "base/error.h"
+#include "base/shell_word.h"
+#include "base/text.h"
 #include "cli/commands.h"
+#include "formats/export/perfetto.h"
+#include "formats/load.h"
 #include "recorder/recorder.h"
-#include "trace/error.h"
-#include "trace/export/perfetto.h"
-#include "trace/load.h"
-#include "trace/shell_word.h"
-#include "trace/text.h"
+#include "viewer/overview/stored_overview.h"
 
 namespace gapscope::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-Report report_on_job(const std::vector<fs::path>& traces) {
+analyzers::Report report_on_job(const std::vector<fs::path>& traces) {
   StatusLine status("");
-  return gapscope::report_on_job(traces, [&](const fs::path& file) {
+  return gapscope::analyzers::report_on_job(traces, [&](const fs::path& file) {
     const Trace trace = open_trace(file, status);
     status.set_task("Analysing " + file.filename().string());
     return summarize(trace);
@@ -37,7 +38,8 @@ void point_to_timeline(const std::vector<fs::path>& traces, std::FILE* to) {
 
 void save_with_overview(const Trace& trace, const fs::path& path) {
   save_trace(trace, path);
-  if (wants_overview(std::ssize(trace.events))) store_overview(trace, analyze(trace), path);
+  if (wants_overview(std::ssize(trace.events)))
+    store_overview(trace, analyzers::analyze(trace), path);
 }
 
 void refuse_same_file(const fs::path& trace, const fs::path& output) {
@@ -82,7 +84,7 @@ Trace open_trace(const fs::path& path, StatusLine& status) {
     problem = error.what();  // as on a full disk; what the trace has can still be read
   }
   status.set_task("Reading " + path.filename().string());
-  Trace trace = load_trace(path, [&](double share) { status.set_share_done(share); });
+  Trace trace = formats::load_trace(path, [&](double share) { status.set_share_done(share); });
   if (!problem.empty()) {
     trace.capture.complete = false;
     trace.capture.warn("the end of the run waits in its spool, and is added once it can be: " +
@@ -105,12 +107,12 @@ ScratchFolder::~ScratchFolder() {
   fs::remove_all(path_, ignored);
 }
 
-int report(const std::vector<fs::path>& traces, Format format, std::FILE* to) {
-  const Report job = report_on_job(traces);
+int report(const std::vector<fs::path>& traces, render::Format format, std::FILE* to) {
+  const analyzers::Report job = report_on_job(traces);
   const std::string name =
       traces.front().filename().string() + (traces.size() > 1 ? " and others" : "");
-  write_all(to, render(job, format, name, wants_colour(to)));
-  if (format == Format::text) point_to_timeline(traces, to);
+  write_all(to, render::render(job, format, name, wants_colour(to)));
+  if (format == render::Format::text) point_to_timeline(traces, to);
   return 0;
 }
 
@@ -118,20 +120,22 @@ void report_on_recording(const fs::path& path, std::FILE* to) {
   std::optional<StatusLine> status(std::in_place, "");
   const Trace trace = open_trace(path, *status);
   status->set_task("Analysing " + path.filename().string());
-  const Report report = analyze(trace);
+  const analyzers::Report report = analyzers::analyze(trace);
   status.reset();
-  write_all(to, render(report, Format::text, path.filename().string(), wants_colour(to)));
+  write_all(
+      to, render::render(report, render::Format::text, path.filename().string(), wants_colour(to)));
   point_to_timeline({path}, to);
   if (!wants_overview(std::ssize(trace.events))) return;
   status.emplace("Storing a summary for the viewer");
   store_overview(trace, report, path);
 }
 
-int diff(const fs::path& before, const fs::path& after, DiffBasis basis, Format format) {
-  const Report first = report_on_job({before});
-  const Diff difference = compare(first, report_on_job({after}), basis);
-  write_all(stdout,
-            render(difference, format, before.string(), after.string(), wants_colour(stdout)));
+int diff(const fs::path& before, const fs::path& after, analyzers::DiffBasis basis,
+         render::Format format) {
+  const analyzers::Report first = report_on_job({before});
+  const analyzers::Diff difference = analyzers::compare(first, report_on_job({after}), basis);
+  write_all(stdout, render::render(difference, format, before.string(), after.string(),
+                                   wants_colour(stdout)));
   return 0;
 }
 

@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
+#include <fmt/format.h>
 #include <cstring>
 
-#include "analyzers/render/sentence.h"
+#include "base/error.h"
+#include "base/shell_word.h"
+#include "formats/job_files.h"
 #include "recorder/recorder.h"
-#include "trace/error.h"
-#include "trace/job_files.h"
-#include "trace/shell_word.h"
 #include "trace/store/reader.h"
 
 namespace gapscope::cli {
@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 std::string other_ways(const ViewOptions& options) {
   const std::string trace = options.traces.empty() ? "TRACE" : shell_word(options.traces.front());
-  return sentence(
+  return fmt::format(
       "write a page with `gapscope report {0} --format html > report.html`, or a timeline for "
       "ui.perfetto.dev with `gapscope export {0} -o timeline.json.gz`",
       trace);
@@ -27,11 +27,11 @@ std::string other_ways(const ViewOptions& options) {
 void settle(const fs::path& trace) {
   std::error_code error;
   if (!fs::exists(trace, error)) {
-    throw InputError(sentence("cannot open {}: {}; check the path", trace.string(),
-                              error ? error.message() : std::strerror(ENOENT)));
+    throw InputError(fmt::format("cannot open {}: {}; check the path", trace.string(),
+                                 error ? error.message() : std::strerror(ENOENT)));
   }
   for (const fs::path& file :
-       fs::is_directory(trace) ? search_folder(trace).files : std::vector{trace}) {
+       fs::is_directory(trace) ? formats::search_folder(trace).files : std::vector{trace}) {
     try {
       recorder::settle(file);
     } catch (const InputError&) {
@@ -45,13 +45,13 @@ void settle(const fs::path& trace) {
 void view(const ViewOptions& options) {
   if (is_our_trace(options.state))
     throw InputError(
-        sentence("{} is a trace, and would be lost; choose another file", options.state));
+        fmt::format("{} is a trace, and would be lost; choose another file", options.state));
   for (const std::string& trace : options.traces) settle(trace);
   if (!options.compared.empty()) settle(options.compared);
   const fs::path viewer =
       fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/gapscope/gapscope-viewer";
   if (!fs::exists(viewer)) {
-    throw InputError(sentence(
+    throw InputError(fmt::format(
         "this gapscope was built without the viewer; run `sudo apt-get install libimgui-dev "
         "libglfw3-dev libstb-dev fonts-roboto-unhinted fonts-dejavu-core` and install gapscope "
         "again, or {}",
@@ -59,9 +59,9 @@ void view(const ViewOptions& options) {
   }
   // Checked here, since a server may lack even the libraries with which the viewer would say so.
   if (const char* display = std::getenv("DISPLAY"); display == nullptr || *display == '\0') {
-    throw InputError(sentence("there is no display (DISPLAY is not set); use `{}`, or {}",
-                              options.screenshot.empty() ? "ssh -X" : "xvfb-run",
-                              other_ways(options)));
+    throw InputError(fmt::format("there is no display (DISPLAY is not set); use `{}`, or {}",
+                                 options.screenshot.empty() ? "ssh -X" : "xvfb-run",
+                                 other_ways(options)));
   }
   // The order is that of viewer/window/options.cpp.
   std::vector<std::string> words = {
@@ -73,8 +73,8 @@ void view(const ViewOptions& options) {
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   execv(viewer.c_str(), arguments.data());
-  throw InputError(sentence("cannot start {}: {}; install gapscope again", viewer.string(),
-                            std::strerror(errno)));
+  throw InputError(fmt::format("cannot start {}: {}; install gapscope again", viewer.string(),
+                               std::strerror(errno)));
 }
 
 }  // namespace gapscope::cli

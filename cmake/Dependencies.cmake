@@ -29,6 +29,7 @@ gapscope_dependency(cereal cereal/cereal.hpp)
 gapscope_dependency(cli11 CLI/CLI.hpp)
 gapscope_dependency(dwarf elfutils/libdw.h dw)
 gapscope_dependency(elf libelf.h elf)
+gapscope_dependency(fmt fmt/format.h)  # compiled in base/fmt.cpp
 gapscope_dependency(json nlohmann/json.hpp)
 gapscope_dependency(protozero protozero/pbf_reader.hpp)
 gapscope_dependency(rapidjson rapidjson/reader.h)
@@ -40,13 +41,5 @@ gapscope_dependency(utfcpp utf8cpp/utf8.h)
 gapscope_dependency(pcre2 pcre2.h libpcre2-8.a)
 gapscope_dependency(sqlite sqlite3.h libsqlite3.a)
 gapscope_dependency(zlib zlib.h libz.a)
-
-# Instrumenting fmt anew in every file takes minutes. What we ship must not need its shared library.
-if(GAPSCOPE_SANITIZE)
-  gapscope_dependency(fmt fmt/format.h fmt)
-else()
-  gapscope_dependency(fmt fmt/format.h)
-  target_compile_definitions(deps::fmt INTERFACE FMT_HEADER_ONLY)
-endif()
 
 target_link_libraries(deps::sqlite INTERFACE ${CMAKE_DL_LIBS} m pthread)

@@ -3,7 +3,6 @@
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -11,7 +10,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_SANITIZED "-O0 -g1")
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
+# -fPIC for executables too, so that one precompiled header fits all.
+add_compile_options(-fPIC -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_definitions(GAPSCOPE_VERSION="${PROJECT_VERSION}")
 add_link_options(-Wl,--gc-sections)
@@ -27,6 +27,31 @@ endif()
 
 function(gapscope_library name)
   add_library(${name} STATIC ${ARGN})
+endfunction()
+
+# Only other people's headers, so that no change of ours makes it stale.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+set(gapscope_common_headers
+  <algorithm> <array> <charconv> <chrono> <cmath> <cstring> <deque> <filesystem> <fstream>
+  <functional> <map> <memory> <numeric> <optional> <random> <set> <span> <string> <thread>
+  <unordered_map> <vector> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <tsl/robin_map.h>)
+add_library(gapscope_precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+target_link_libraries(gapscope_precompiled PRIVATE deps::fmt deps::json deps::robin_map)
+target_precompile_headers(gapscope_precompiled PRIVATE ${gapscope_common_headers})
+
+function(gapscope_use_precompiled_headers target)
+  target_precompile_headers(${target} REUSE_FROM gapscope_precompiled)
+endfunction()
+
+# gapscope_layer(NAME [FOLDER folder] [USES layer...] [LIBRARIES library...])
+# Makes gapscope_NAME of every source below the folder, which is by default the current one.
+function(gapscope_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" FOLDER "USES;LIBRARIES")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${layer_FOLDER}/*.cpp)
+  gapscope_library(gapscope_${name} ${sources})
+  list(TRANSFORM layer_USES PREPEND gapscope_)
+  target_link_libraries(gapscope_${name} PUBLIC ${layer_USES} ${layer_LIBRARIES})
+  gapscope_use_precompiled_headers(gapscope_${name})
 endfunction()
 
 # What we ship carries its own hidden C++ runtime: loading the system's first can break a later

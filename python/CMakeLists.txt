@@ -1,3 +1,7 @@
+if(GAPSCOPE_SANITIZE)
+  return()
+endif()
+
 execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
                 OUTPUT_VARIABLE pybind11_HINT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(pybind11 CONFIG HINTS ${pybind11_HINT})
@@ -11,7 +15,8 @@ set(package ${PROJECT_BINARY_DIR}/lib/site-packages/gapscope)
 
 pybind11_add_module(_native NO_EXTRAS native/collector.cpp native/jobs.cpp native/module.cpp
                     native/traces.cpp)
-target_link_libraries(_native PRIVATE gapscope_analyzers ${CMAKE_DL_LIBS})
+target_link_libraries(_native PRIVATE gapscope_formats gapscope_render ${CMAKE_DL_LIBS})
+gapscope_use_precompiled_headers(_native)
 gapscope_link_runtime_statically(_native)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 

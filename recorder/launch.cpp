@@ -7,8 +7,8 @@
 
 #include <cstring>
 
+#include "base/error.h"
 #include "recorder/recorder.h"
-#include "trace/error.h"
 #include "trace/spool/asan_options.h"
 #include "trace/spool/host.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "recorder/spool_folder.h"
+#include "recorder/spool/folder.h"
 
 namespace gapscope::recorder {
 

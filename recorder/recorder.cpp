@@ -8,15 +8,15 @@
 #include <sstream>
 #include <thread>
 
-#include "recorder/keep/trace_keeper.h"
+#include "base/error.h"
+#include "base/strings.h"
+#include "base/text.h"
 #include "recorder/output/claim.h"
-#include "trace/error.h"
-#include "trace/model/code_owner.h"
+#include "recorder/retention/retention.h"
 #include "trace/model/left_out.h"
 #include "trace/secrets/secrets.h"
 #include "trace/spool/job_place.h"
 #include "trace/store/reader.h"
-#include "trace/text.h"
 
 namespace gapscope::recorder {
 namespace {
@@ -113,10 +113,10 @@ bool ProcessIdentity::is_running() const {
 Recorder::Recorder(const fs::path& output, const SpoolFolder& folder)
     : folder_(&folder),
       trace_(describe_trace_of_run(output, folder)),
-      keeper_(std::make_unique<TraceKeeper>(output, folder.path(), trace_)),
+      retention_(std::make_unique<Retention>(output, folder.path(), trace_)),
       context_(trace_),
       most_sources_(most_open_spools()) {
-  context_.stored_events = keeper_->next_position();
+  context_.stored_events = retention_->next_position();
   if (trace_.processes.id_limit() > 1) {
     trace_.capture.warn(
         "the recorder was interrupted; device work or a summary that it still held may be missing");
@@ -213,11 +213,11 @@ void Recorder::store() {
       std::ofstream(definitions_beside(path), std::ios::binary | std::ios::app) << added;
     }
   }
-  keeper_->sort_out(spool::now_ns());
-  context_.stored_events = keeper_->next_position();
+  retention_->sort_out(spool::now_ns());
+  context_.stored_events = retention_->next_position();
   write_when_possible();
   for (auto& [path, source] : sources_) source->reader->release();
-  keeper_->summarise(read_until_ns_, false);
+  retention_->summarise(read_until_ns_, false);
 }
 
 void Recorder::store_while_behind() {
@@ -232,10 +232,10 @@ void Recorder::store_while_behind() {
 void Recorder::write_when_possible() {
   for (;; std::this_thread::sleep_for(250ms)) {
     try {
-      return keeper_->write();
+      return retention_->write();
     } catch (const InputError&) {
       if (root_.is_running() && !folder_->stop_requested()) continue;
-      keeper_->leave_summary(read_until_ns_);
+      retention_->leave_summary(read_until_ns_);
       throw;
     }
   }
@@ -243,7 +243,7 @@ void Recorder::write_when_possible() {
 
 void Recorder::hand_over() {
   store();
-  keeper_->summarise(spool::now_ns(), true);
+  retention_->summarise(spool::now_ns(), true);
   write_when_possible();
 }
 
@@ -298,11 +298,11 @@ void Recorder::finish() {
     trace_.capture.warn("the spool folder was deleted during the run");
   }
   hand_over();
-  if (keeper_->file().settle_down()) {
+  if (retention_->file().settle_down()) {
     trace_.metadata.erase(kSpoolFolderKey);
     forget_states(trace_);
     write_when_possible();
-    keeper_->file().appender().close();
+    retention_->file().appender().close();
   }
   folder_->remove();
 }

@@ -3,15 +3,15 @@
 
 #include <map>
 
+#include "recorder/beginning.h"
 #include "recorder/decode/process_decoder.h"
-#include "recorder/limits.h"
-#include "recorder/output/beginning.h"
-#include "recorder/spool_folder.h"
+#include "recorder/spool/folder.h"
+#include "recorder/spool/limits.h"
 #include "trace/store/writer.h"
 
 namespace gapscope::recorder {
 
-class TraceKeeper;
+class Retention;
 
 /// The most files that we have open at once, beside the spools.
 constexpr size_t kOwnOpenFiles = 16;
@@ -58,7 +58,7 @@ class Recorder {
 
   const SpoolFolder* folder_;
   Trace trace_;
-  std::unique_ptr<TraceKeeper> keeper_;
+  std::unique_ptr<Retention> retention_;
   DecodingContext context_;
   std::map<std::filesystem::path, std::unique_ptr<Source>> sources_;
   ProcessIdentity root_;

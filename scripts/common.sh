@@ -9,6 +9,9 @@ cache=${GAPSCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gapscope}
 
 # Lets ccache reuse objects between clones, and between the test build and the wheel's.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+# What it needs to cache files that use a precompiled header, without preprocessing them as well.
+export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+export CCACHE_DEPEND=1 CCACHE_INODECACHE=1
 # By themselves, CMake and pip call the same compiler by different names, which ccache tells apart.
 export CC=${CC:-gcc} CXX=${CXX:-g++}
 

@@ -1,3 +1,5 @@
+gapscope_layer(workloads FOLDER harness USES render LIBRARIES deps::toml)
+
 # The catalog and the programs, laid out in the build tree as they are installed.
 set(workloads_dir ${PROJECT_BINARY_DIR}/lib/gapscope/workloads)
 

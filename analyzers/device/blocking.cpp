@@ -1,8 +1,8 @@
 #include "analyzers/device/blocking.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// The host and device clocks of a trace agree to about this.
@@ -154,4 +154,4 @@ std::vector<BlockingCall> find_blocking_calls(const Timeline& timeline, const De
   return blocking;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

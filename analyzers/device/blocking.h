@@ -4,7 +4,7 @@
 
 #include "analyzers/device/device_graph.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 struct BlockingCall {
   EventIndex call = kNoEvent;
@@ -20,4 +20,4 @@ struct BlockingCall {
 std::vector<BlockingCall> find_blocking_calls(const Timeline& timeline, const DeviceGraph& graph,
                                               ProcessId process);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

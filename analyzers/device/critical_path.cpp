@@ -2,7 +2,7 @@
 
 #include "trace/model/cpu_executor.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// Work that starts within this many launch latencies of another's end was waiting for it.
@@ -146,4 +146,4 @@ Activity activity_of_work(const Label& label) {
   return label.role == Role::communication ? Activity::communication : Activity::kernel;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -4,9 +4,9 @@
 
 #include <functional>
 
-#include "analyzers/rank.h"
+#include "analyzers/device/rank.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A stretch of the path. With no `work` it is the host's. Otherwise it is that work itself, or the
 /// gap before it: `launch` or `kernel_gap` up to the usual latency, and `device_gap` beyond.
@@ -28,4 +28,4 @@ void walk_steady_path(const Rank& rank, const PathVisitor& visit);
 /// What it is for the device to run this work.
 Activity activity_of_work(const Label& label);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

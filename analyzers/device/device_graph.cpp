@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "analyzers/numbers.h"
-#include "analyzers/timeline/merge_runs.h"
+#include "base/merge_runs.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr int64_t kLeastLatencyNs = 5 * kMicrosecondNs;
@@ -202,4 +202,4 @@ int64_t DeviceGraph::drained_after(int64_t time_ns) const {
   return later == backlog_.begin() ? time_ns : std::max(time_ns, std::prev(later)->second);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -3,7 +3,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A position in `DeviceGraph::work()`.
 using WorkIndex = uint32_t;
@@ -76,4 +76,4 @@ class DeviceGraph {
   int64_t work_before_launch_ = 0;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,6 +1,6 @@
 #include "analyzers/device/exposed_work.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// A gap is a near tie if the run before it is more than this many times as long.
@@ -56,4 +56,4 @@ std::vector<Exposure> exposed_work(const Timeline& timeline, const DeviceGraph& 
   return exposures;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

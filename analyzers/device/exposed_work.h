@@ -6,7 +6,7 @@
 
 #include "analyzers/device/device_graph.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Where the part of a run that is not hidden ends.
 struct Exposure {
@@ -18,4 +18,4 @@ struct Exposure {
 std::vector<Exposure> exposed_work(const Timeline& timeline, const DeviceGraph& graph,
                                    int64_t end_ns);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

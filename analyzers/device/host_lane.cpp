@@ -2,7 +2,7 @@
 
 #include <map>
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 bool is_framework_work(const Label& label) {
@@ -77,4 +77,4 @@ TrackId HostLane::thread_at(int64_t time_ns) const {
                           : helpers_[static_cast<size_t>(handover.data() - handovers_.data())];
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

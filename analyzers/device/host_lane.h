@@ -2,7 +2,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A stretch of one thread.
 struct HostSpan {
@@ -27,4 +27,4 @@ class HostLane {
   std::vector<TrackId> helpers_;  // for each handover
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "analyzers/numbers.h"
-#include "analyzers/render/quantities.h"
+#include "analyzers/results/warnings.h"
+#include "base/numbers.h"
+#include "base/quantities.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 using Warnings = std::vector<std::string>;
@@ -81,4 +82,4 @@ Warnings caveats_of(const Diff& diff, const Report& before, const Report& after)
   return warnings;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -4,10 +4,10 @@
 
 #include "analyzers/diff/caveats.h"
 #include "analyzers/diff/line_matching.h"
-#include "analyzers/numbers.h"
-#include "trace/error.h"
+#include "base/error.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// One report, divided by its steps or its ranks.
@@ -94,8 +94,8 @@ class Side {
   int64_t margin_ns_ = kUnknown;
 };
 
-std::vector<Place> places_of(const std::map<Place, Ledger>& lines) {
-  std::vector<Place> places;
+std::vector<SourceLocation> places_of(const std::map<SourceLocation, Ledger>& lines) {
+  std::vector<SourceLocation> places;
   places.reserve(lines.size());
   for (const auto& [place, ledger] : lines) places.push_back(place);
   return places;
@@ -147,14 +147,16 @@ class Comparison {
   [[nodiscard]] std::vector<LineChange> lines() const {
     const auto before = before_->divided(before_->report().steady.lines);
     auto after = after_->divided(after_->report().steady.lines);
-    std::map<Place, Place> matches = match_lines(places_of(before), places_of(after));
+    std::map<SourceLocation, SourceLocation> matches =
+        match_lines(places_of(before), places_of(after));
     matches[{}] = {};
     std::vector<LineChange> changes;
     for (const auto& [place, ledger] : before) {
       const auto match = matches.find(place);
-      const auto other = after.extract(match == matches.end() ? Place{"", -1} : match->second);
+      const auto other =
+          after.extract(match == matches.end() ? SourceLocation{"", -1} : match->second);
       changes.push_back({change_of(ledger, other ? other.mapped() : Ledger()), place,
-                         other ? other.key() : Place()});
+                         other ? other.key() : SourceLocation()});
     }
     for (const auto& [place, ledger] : after) changes.push_back({change_of({}, ledger), {}, place});
     return ranked(std::move(changes));
@@ -249,4 +251,4 @@ Diff compare(const Report& before, const Report& after, DiffBasis wanted) {
   return diff;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

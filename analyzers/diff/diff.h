@@ -1,9 +1,9 @@
 // Why one run's steps are longer than another's.
 #pragma once
 
-#include "analyzers/report/report.h"
+#include "analyzers/results/report.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// What the times of a diff are for: the mean step, or the whole steady state of a mean rank.
 GAPSCOPE_VOCABULARY(DiffBasis, step, run);
@@ -30,10 +30,10 @@ struct CategoryChange : Change {
 
 /// A line that has time on one side only has no place on the other.
 struct LineChange : Change {
-  Place place_before;
-  Place place_after;
+  SourceLocation place_before;
+  SourceLocation place_after;
 
-  [[nodiscard]] const Place& place() const {
+  [[nodiscard]] const SourceLocation& place() const {
     return place_after.known() ? place_after : place_before;
   }
 };
@@ -93,4 +93,4 @@ struct Diff {
 /// has no time at all.
 Diff compare(const Report& before, const Report& after, DiffBasis wanted = DiffBasis::step);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

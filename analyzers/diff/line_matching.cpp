@@ -4,33 +4,33 @@
 #include <filesystem>
 #include <set>
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
-using Lines = std::vector<const Place*>;  // of one file, in order
+using Lines = std::vector<const SourceLocation*>;  // of one file, in order
 using Files = std::map<std::string, Lines>;
 
 /// Beyond this many pairs of lines, no shift is searched for, as the search is quadratic.
 constexpr size_t kMostShiftVotes = 1'000'000;
 
-Files by_file(const std::vector<Place>& places) {
+Files by_file(const std::vector<SourceLocation>& places) {
   Files files;
-  for (const Place& place : places) {
+  for (const SourceLocation& place : places) {
     if (place.known()) files[place.file].push_back(&place);
   }
-  for (auto& [file, lines] : files) std::ranges::sort(lines, {}, &Place::line);
+  for (auto& [file, lines] : files) std::ranges::sort(lines, {}, &SourceLocation::line);
   return files;
 }
 
 /// So that reformatting a line does not make it another.
-std::string text_of(const Place& place) {
+std::string text_of(const SourceLocation& place) {
   std::string text = place.source;
   std::erase_if(text, [](char c) { return c == ' ' || c == '\t'; });
   return text;
 }
 
 /// "Model.forward" and "forward" are one function, as named by two Pythons or two profilers.
-std::string function_of(const Place& place) {
+std::string function_of(const SourceLocation& place) {
   return place.function.substr(place.function.rfind('.') + 1);
 }
 
@@ -47,7 +47,7 @@ std::vector<std::pair<const Lines*, const Lines*>> pair_files(const Files& befor
   std::map<std::string, std::set<const Lines*>> by_text;
   for (const auto& [file, lines] : after) {
     by_name.emplace(std::filesystem::path(file).filename(), &lines);
-    for (const Place* place : lines) {
+    for (const SourceLocation* place : lines) {
       if (!place->source.empty()) by_text[text_of(*place)].insert(&lines);
     }
   }
@@ -66,7 +66,7 @@ std::vector<std::pair<const Lines*, const Lines*>> pair_files(const Files& befor
     const auto [first, end] = by_name.equal_range(std::filesystem::path(file).filename());
     for (auto named = first; named != end; ++named)
       relate(named->second).first = common_trailing_names(file, named->second->front()->file);
-    for (const Place* place : lines) {
+    for (const SourceLocation* place : lines) {
       for (const Lines* other : by_text[text_of(*place)]) ++relate(other).second;
     }
     for (const auto& [other, candidate] : related) candidates.push_back(candidate);
@@ -86,7 +86,7 @@ class FileMatcher {
  public:
   FileMatcher(Lines before, Lines after) : before_(std::move(before)), after_(std::move(after)) {}
 
-  void add_matches_to(std::map<Place, Place>& matches) {
+  void add_matches_to(std::map<SourceLocation, SourceLocation>& matches) {
     // Lines that occur once come first, since they tell how far their neighbours have moved.
     for (const bool only_unique : {true, false}) {
       match_by_text(only_unique, /*in_same_function=*/true);
@@ -102,22 +102,22 @@ class FileMatcher {
   template <typename Key>
   [[nodiscard]] std::map<std::string, std::pair<Lines, Lines>> unmatched_by(Key key_of) const {
     std::map<std::string, std::pair<Lines, Lines>> groups;
-    for (const Place* place : before_) {
+    for (const SourceLocation* place : before_) {
       if (!matched_.contains(place->line)) groups[key_of(*place)].first.push_back(place);
     }
-    for (const Place* place : after_) {
+    for (const SourceLocation* place : after_) {
       if (!taken_.contains(place)) groups[key_of(*place)].second.push_back(place);
     }
     return groups;
   }
 
-  void match(const Place* before, const Place* after) {
+  void match(const SourceLocation* before, const SourceLocation* after) {
     if (matched_.contains(before->line) || !taken_.insert(after).second) return;
     matched_[before->line] = {before, after};
   }
 
   void match_by_text(bool only_unique, bool in_same_function) {
-    const auto key_of = [&](const Place& place) {
+    const auto key_of = [&](const SourceLocation& place) {
       return place.source.empty()
                  ? ""
                  : text_of(place) + "\n" + (in_same_function ? function_of(place) : "");
@@ -137,18 +137,18 @@ class FileMatcher {
   /// neighbours did.
   void match_nearest(const Lines& before, const Lines& after) {
     if (before.size() * after.size() > kMostShiftVotes) return;
-    std::multimap<int64_t, std::pair<const Place*, const Place*>> by_distance;
-    for (const Place* old : before) {
+    std::multimap<int64_t, std::pair<const SourceLocation*, const SourceLocation*>> by_distance;
+    for (const SourceLocation* old : before) {
       const std::vector<int64_t> shifts = shifts_around(*old, nullptr);
       const int64_t expected = old->line + (shifts.empty() ? 0 : shifts.front());
-      for (const Place* now : after)
+      for (const SourceLocation* now : after)
         by_distance.emplace(std::abs(now->line - expected), std::pair(old, now));
     }
     for (const auto& [distance, pair] : by_distance) match(pair.first, pair.second);
   }
 
   /// How far the matched lines just above and below `place` have moved, if they are in `function`.
-  [[nodiscard]] std::vector<int64_t> shifts_around(const Place& place,
+  [[nodiscard]] std::vector<int64_t> shifts_around(const SourceLocation& place,
                                                    const std::string* function) const {
     std::vector<int64_t> shifts;
     const auto consider = [&](auto neighbour) {
@@ -166,8 +166,8 @@ class FileMatcher {
   static int64_t likeliest_shift(const Lines& before, const Lines& after) {
     if (before.size() * after.size() > kMostShiftVotes) return 0;
     std::map<int64_t, int64_t> votes;
-    for (const Place* old : before) {
-      for (const Place* now : after) ++votes[int64_t{now->line} - old->line];
+    for (const SourceLocation* old : before) {
+      for (const SourceLocation* now : after) ++votes[int64_t{now->line} - old->line];
     }
     const auto merit = [](const auto& vote) {
       return std::pair(vote.second, -std::abs(vote.first));
@@ -178,16 +178,17 @@ class FileMatcher {
   /// Lines whose text was edited, or is not in the trace.
   void match_by_position(const std::string& function, const Lines& before, const Lines& after) {
     if (before.empty()) return;
-    const auto has_text = [](const Place* place) { return !place->source.empty(); };
+    const auto has_text = [](const SourceLocation* place) { return !place->source.empty(); };
     const bool texts_differ =
         std::ranges::all_of(before, has_text) && std::ranges::all_of(after, has_text);
     const int64_t functions_shift = texts_differ ? 0 : likeliest_shift(before, after);
-    for (const Place* old : before) {
+    for (const SourceLocation* old : before) {
       std::vector<int64_t> shifts = shifts_around(*old, &function);
       if (shifts.empty() && texts_differ) shifts = shifts_around(*old, nullptr);
       if (shifts.empty()) shifts = {functions_shift};
       for (const int64_t shift : shifts) {
-        const auto found = std::ranges::lower_bound(after, old->line + shift, {}, &Place::line);
+        const auto found =
+            std::ranges::lower_bound(after, old->line + shift, {}, &SourceLocation::line);
         if (found != after.end() && (*found)->line == old->line + shift) match(old, *found);
       }
     }
@@ -195,20 +196,21 @@ class FileMatcher {
 
   Lines before_;
   Lines after_;
-  std::map<int32_t, std::pair<const Place*, const Place*>> matched_;  // by the line before
-  std::set<const Place*> taken_;
+  std::map<int32_t, std::pair<const SourceLocation*, const SourceLocation*>>
+      matched_;  // by the line before
+  std::set<const SourceLocation*> taken_;
 };
 
 }  // namespace
 
-std::map<Place, Place> match_lines(const std::vector<Place>& before,
-                                   const std::vector<Place>& after) {
+std::map<SourceLocation, SourceLocation> match_lines(const std::vector<SourceLocation>& before,
+                                                     const std::vector<SourceLocation>& after) {
   const Files files_before = by_file(before);
   const Files files_after = by_file(after);
-  std::map<Place, Place> matches;
+  std::map<SourceLocation, SourceLocation> matches;
   for (const auto& [old, now] : pair_files(files_before, files_after))
     FileMatcher(*old, *now).add_matches_to(matches);
   return matches;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -4,14 +4,14 @@
 #include <map>
 #include <vector>
 
-#include "analyzers/report/place.h"
+#include "analyzers/results/source_location.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// For each place of `before` that has a counterpart in `after`, that counterpart; none is used
 /// twice. Files are paired by the ends of their paths, else by the lines that they share. Lines are
 /// paired by their text, and an edited one by its distance from unchanged lines of its function.
-std::map<Place, Place> match_lines(const std::vector<Place>& before,
-                                   const std::vector<Place>& after);
+std::map<SourceLocation, SourceLocation> match_lines(const std::vector<SourceLocation>& before,
+                                                     const std::vector<SourceLocation>& after);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,6 +1,6 @@
 #include "analyzers/findings/advice.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 struct Advice {
@@ -173,4 +173,4 @@ std::string advice_for(FindingKind kind, Framework framework) {
   return std::string(own.empty() ? advice.general : own);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "analyzers/findings/finding.h"
+#include "analyzers/results/finding.h"
 #include "trace/model/framework.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// What to do about a finding, in the framework's own terms.
 std::string advice_for(FindingKind kind, Framework framework);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,8 +1,10 @@
 // A line at which the step sleeps or waits for input and output.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr std::string_view kSleepAdvice =
@@ -10,26 +12,26 @@ constexpr std::string_view kSleepAdvice =
 
 }  // namespace
 
-void find_blocking_io(Inquiry& inquiry) {
-  for (const auto& [spot, time] : inquiry.time_at) {
+void find_blocking_io(FindingContext& context) {
+  for (const auto& [line_key, time] : context.time_at) {
     const int64_t waiting_ns = time[Activity::sleep] + time[Activity::io];
-    if (!is_set(spot.file) || !inquiry.could_matter(waiting_ns)) continue;
+    if (!is_set(line_key.file) || !context.could_matter(waiting_ns)) continue;
     const bool sleeps = time[Activity::sleep] > time[Activity::io];
     // Another thread hides a wait only as far as the step has other things to do meanwhile.
-    const int64_t other_ns = inquiry.what_if.range().duration_ns() - waiting_ns;
+    const int64_t other_ns = context.what_if.range().duration_ns() - waiting_ns;
     const double hidden = std::min(1.0, ratio(other_ns, waiting_ns));
-    inquiry.propose(
+    context.propose(
         {.kind = FindingKind::blocking_io,
          .category = Category::wait,
-         .summary = sentence("The program {} for {}", sleeps ? "sleeps" : "waits for I/O",
-                             inquiry.a_step(waiting_ns)),
+         .summary = fmt::format("The program {} for {}", sleeps ? "sleeps" : "waits for I/O",
+                                context.a_step(waiting_ns)),
          .evidence = {"The stepping thread does nothing else meanwhile."},
          .advice = std::string(sleeps ? kSleepAdvice : ""),
-         .fix = host_cut({0.8 * hidden, 0.9, 1}, [&inquiry, at = spot](const HostCause& cause) {
+         .fix = host_cut({0.8 * hidden, 0.9, 1}, [&context, at = line_key](const HostCause& cause) {
            return (cause.activity == Activity::sleep || cause.activity == Activity::io) &&
-                  inquiry.spot(cause) == at;
+                  context.line_key(cause) == at;
          })});
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

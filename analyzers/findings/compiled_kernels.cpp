@@ -1,74 +1,74 @@
 #include "analyzers/findings/compiled_kernels.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
-bool has_gpu(const Inquiry& inquiry) {
-  return inquiry.rank.timeline.has_gpu(inquiry.rank.steps.process);
+bool has_gpu(const FindingContext& context) {
+  return context.rank.timeline.has_gpu(context.rank.steps.process);
 }
 
 }  // namespace
 
-bool reuses_pages_when_compiled(const Inquiry& inquiry, const Selection& selection) {
+bool reuses_pages_when_compiled(const FindingContext& context, const Selection& selection) {
   // A program's temporaries are one allocation, and glibc maps one above this size afresh.
   constexpr double kMostKeptBytes = 32 << 20;
   // Products cannot be fused away, and the forward pass's stay until the backward pass.
   constexpr double kShareAliveTogether = 1.0 / 3;
   double bytes = 0;
   for (const OperationIndex index : selection) {
-    const Operation& op = inquiry.ops[index];
+    const Operation& op = context.ops[index];
     if (op.type == OperatorClass::product && op.signature->known())
       bytes += op.signature->output().bytes;
   }
-  return kShareAliveTogether * bytes / inquiry.operations.steps <= kMostKeptBytes;
+  return kShareAliveTogether * bytes / context.operations.steps <= kMostKeptBytes;
 }
 
-Estimate page_faults_ns(const Inquiry& inquiry, const Operation& op) {
+Estimate page_faults_ns(const FindingContext& context, const Operation& op) {
   constexpr double kLeastMappedBytes = 1 << 20;
   constexpr double kFaultNsPerByte = 2000.0 / 4096;
   if (!op.is_dispatch || !op.signature->known() ||
-      op.signature->output().bytes < kLeastMappedBytes || has_gpu(inquiry)) {
+      op.signature->output().bytes < kLeastMappedBytes || has_gpu(context)) {
     return {};
   }
   return Estimate{0, 0.8, 1} * std::min(kFaultNsPerByte * op.signature->output().bytes,
                                         0.75 * static_cast<double>(op.kernel_ns));
 }
 
-Estimate storing_masks_ns(const Inquiry& inquiry, const Selection& selection) {
+Estimate storing_masks_ns(const FindingContext& context, const Selection& selection) {
   constexpr double kNsPerElement = 8;
   constexpr double kMostTimesTheRelu = 40;  // where several threads share it
-  if (has_gpu(inquiry)) return {};
+  if (has_gpu(context)) return {};
   std::map<OperationIndex, bool> only_signs_are_needed;
-  for (const Operation& op : inquiry.ops) {
+  for (const Operation& op : context.ops) {
     if (op.phase != Phase::backward || op.is_compiled) continue;
     for (const Input& input : op.inputs) {
       if (input.producer == kNoOperation ||
-          !inquiry.trace.name(inquiry.ops[input.producer].label).starts_with("aten::relu")) {
+          !context.trace.name(context.ops[input.producer].label).starts_with("aten::relu")) {
         continue;
       }
       bool& only_signs = only_signs_are_needed.try_emplace(input.producer, true).first->second;
-      only_signs = only_signs && inquiry.trace.name(op.label) == "aten::threshold_backward";
+      only_signs = only_signs && context.trace.name(op.label) == "aten::threshold_backward";
     }
   }
   double sum_ns = 0;
   for (const auto& [index, only_signs] : only_signs_are_needed) {
-    const Operation& relu = inquiry.ops[index];
+    const Operation& relu = context.ops[index];
     if (!only_signs || !relu.signature->known() || !std::ranges::binary_search(selection, index))
       continue;
     sum_ns += std::min(kNsPerElement * relu.signature->largest().elements,
                        kMostTimesTheRelu * static_cast<double>(relu.kernel_ns));
   }
-  return Estimate{0, 1, 1.4} * (sum_ns / inquiry.operations.steps);
+  return Estimate{0, 1, 1.4} * (sum_ns / context.operations.steps);
 }
 
-Estimate less_unforeseen_kernels(const Inquiry& inquiry, Estimate saved_ns) {
+Estimate less_unforeseen_kernels(const FindingContext& context, Estimate saved_ns) {
   constexpr double kMostAddedShare = 0.1;
-  if (has_gpu(inquiry)) return saved_ns;
-  for (const auto& [cause, ns] : inquiry.what_if.host_time()) {
+  if (has_gpu(context)) return saved_ns;
+  for (const auto& [cause, ns] : context.what_if.host_time()) {
     if (category_of(cause.activity) == Category::compute)
       saved_ns.low -= kMostAddedShare * static_cast<double>(ns);
   }
   return larger_of(saved_ns, {});
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

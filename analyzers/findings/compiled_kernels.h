@@ -1,23 +1,23 @@
 // What compiling does to a CPU's kernels, apart from fusing them.
 #pragma once
 
-#include "analyzers/findings/inquiry.h"
+#include "analyzers/findings/context.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Whether the selection, as one XLA program, would find its memory mapped from the call before.
-bool reuses_pages_when_compiled(const Inquiry& inquiry, const Selection& selection);
+bool reuses_pages_when_compiled(const FindingContext& context, const Selection& selection);
 
 /// The part of a dispatch's kernel that such a program is spared. Each dispatch allocates its
 /// result anew, and meets the page faults of a large one unless the allocator has kept the pages.
-Estimate page_faults_ns(const Inquiry& inquiry, const Operation& op);
+Estimate page_faults_ns(const FindingContext& context, const Operation& op);
 
 /// Where the backward pass needs only the signs of a ReLU's result, as before a frozen layer,
 /// Inductor stores them as booleans, and that store is far slower than the ReLU. Of one step.
-Estimate storing_masks_ns(const Inquiry& inquiry, const Selection& selection);
+Estimate storing_masks_ns(const FindingContext& context, const Selection& selection);
 
 /// `saved_ns` of the whole run, with its low end lowered for what no eager run foretells, such as
 /// copies into the layout that the compiler prefers.
-Estimate less_unforeseen_kernels(const Inquiry& inquiry, Estimate saved_ns);
+Estimate less_unforeseen_kernels(const FindingContext& context, Estimate saved_ns);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,12 +1,13 @@
 #include "analyzers/findings/compiling.h"
 
+#include <fmt/format.h>
 #include <memory>
 
-#include "analyzers/disjoint_sets.h"
 #include "analyzers/findings/compiled_kernels.h"
 #include "analyzers/findings/finders.h"
+#include "base/disjoint_sets.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 using enum OperatorClass;
@@ -46,7 +47,7 @@ bool is_glue(Activity activity) {
   return activity == Activity::user_python || activity == Activity::conversion;
 }
 
-/// How much of the Python at a spot goes with the calls that it makes.
+/// How much of the Python at a line goes with the calls that it makes.
 double share_of_glue(const Ledger& there) {
   const int64_t python_ns = there[Category::user_code] + there[Category::transfer];
   const double glue =
@@ -55,9 +56,9 @@ double share_of_glue(const Ledger& there) {
 }
 
 /// How many times the selection enters a phase.
-double passes_of(const Inquiry& inquiry, const Selection& selection, Phase phase) {
+double passes_of(const FindingContext& context, const Selection& selection, Phase phase) {
   return static_cast<double>(std::ranges::count_if(selection, [&](OperationIndex index) {
-    const std::vector<Operation>& ops = inquiry.ops;
+    const std::vector<Operation>& ops = context.ops;
     return ops[index].phase == phase &&
            (index == 0 || ops[index - 1].phase != phase || ops[index - 1].step != ops[index].step);
   }));
@@ -65,49 +66,49 @@ double passes_of(const Inquiry& inquiry, const Selection& selection, Phase phase
 
 /// The selection's overhead, counted in plain eager operators so that the machine's speed drops
 /// out.
-double overhead_in_operators(const Inquiry& inquiry, const Selection& selection) {
+double overhead_in_operators(const FindingContext& context, const Selection& selection) {
   double count = 0;
   bool all_dispatches = true;
   for (const OperationIndex index : selection) {
-    count += inquiry.ops[index].on_device() ? 2 : 1;
-    all_dispatches = all_dispatches && inquiry.ops[index].is_dispatch;
+    count += context.ops[index].on_device() ? 2 : 1;
+    all_dispatches = all_dispatches && context.ops[index].is_dispatch;
   }
   // In training the backward pass still has to be started, and its nodes to be called.
-  if (takes_gradients_inside(inquiry, selection)) {
-    count += kBackwardPassCost * passes_of(inquiry, selection, Phase::backward);
+  if (takes_gradients_inside(context, selection)) {
+    count += kBackwardPassCost * passes_of(context, selection, Phase::backward);
     for (const OperationIndex index : selection)
-      count += inquiry.ops[index].phase == Phase::backward ? kBackwardOperatorCost - 1 : 0;
+      count += context.ops[index].phase == Phase::backward ? kBackwardOperatorCost - 1 : 0;
   }
   if (!all_dispatches) return count;
   // One that is traced for a gradient costs many plain ones.
   const int64_t overhead_ns =
-      inquiry.host_ledger(inquiry.spots_of(selection))[Category::framework_overhead];
-  const double sampled_share = inquiry.operations.steps / inquiry.what_if.steps();
+      context.host_ledger(context.line_keys_of(selection))[Category::framework_overhead];
+  const double sampled_share = context.operations.steps / context.what_if.steps();
   return std::max(count,
                   static_cast<double>(overhead_ns) * sampled_share / kCostliestPlainDispatchNs);
 }
 
 /// What the calls of the compiled functions cost comes out of the operators' overhead, and where
 /// there is not enough of that, out of what their kernels gain.
-void pay_for_calls(const Inquiry& inquiry, const Selection& selection, double functions,
-                   std::span<OperationCut> cuts) {
+void pay_for_calls(const FindingContext& context, const Selection& selection, double functions,
+                   std::span<OperationSaving> cuts) {
   size_t reads = 0;
   double kernels_ns = 0;
   for (const OperationIndex index : selection) {
-    reads += splits_functions(inquiry.ops[index]) ? 1U : 0U;
-    kernels_ns += inquiry.ops[index].on_device() ? 0 : cuts[index].kernel_ns.expected;
+    reads += splits_functions(context.ops[index]) ? 1U : 0U;
+    kernels_ns += context.ops[index].on_device() ? 0 : cuts[index].kernel_ns.expected;
   }
-  const double loops = inquiry.operations.steps / inquiry.operations.rounds;
+  const double loops = context.operations.steps / context.operations.rounds;
   const double calls = functions * loops;
   const double further_calls = calls > 0 ? std::max(0.0, static_cast<double>(reads) - calls) : 0;
   // Each loss that is trained on is a function of its own.
-  const double calls_with_gradients = calls > 0 && inquiry.operations.stores_gradients
-                                          ? passes_of(inquiry, selection, Phase::backward)
+  const double calls_with_gradients = calls > 0 && context.operations.stores_gradients
+                                          ? passes_of(context, selection, Phase::backward)
                                           : 0;
   const double plain_calls = std::max(0.0, calls - calls_with_gradients) + further_calls;
-  const double usual_cost = calls_with_gradients * compiled_call_cost(inquiry.framework, true) +
-                            plain_calls * compiled_call_cost(inquiry.framework, false);
-  const double count = overhead_in_operators(inquiry, selection);
+  const double usual_cost = calls_with_gradients * compiled_call_cost(context.framework, true) +
+                            plain_calls * compiled_call_cost(context.framework, false);
+  const double count = overhead_in_operators(context, selection);
   for (const auto level : kEstimateLevels) {
     const double cost = usual_cost * Estimate{1.4, 1, 0.75}.*level;
     const double unpaid_ns = std::max(0.0, cost - count) * kEagerOperatorNs;
@@ -119,9 +120,9 @@ void pay_for_calls(const Inquiry& inquiry, const Selection& selection, double fu
 }
 
 /// Memory is freed wherever its last reference dies, so the allocator's time is shared by bytes.
-Fix allocating_less(const Inquiry& inquiry, double bytes) {
+Fix allocating_less(const FindingContext& context, double bytes) {
   double all_bytes = 0;
-  for (const Operation& op : inquiry.ops)
+  for (const Operation& op : context.ops)
     all_bytes += op.computes() ? op.signature->output().bytes : 0;
   return host_cut(share_of(Estimate{0.6, 1, 1.1} * bytes, all_bytes), [](const HostCause& cause) {
     return cause.activity == Activity::allocator && cause.is_calling();
@@ -130,79 +131,80 @@ Fix allocating_less(const Inquiry& inquiry, double bytes) {
 
 }  // namespace
 
-bool is_tiny(const Inquiry& inquiry, const Operation& op) {
+bool is_tiny(const FindingContext& context, const Operation& op) {
   if (op.on_device()) return op.typical_ns <= kTinyDispatchNs && op.kernel_ns <= 2 * op.typical_ns;
   if (!op.is_dispatch) return op.typical_ns <= kTinyNs;
   if (std::max(op.typical_ns, op.kernel_ns) <= kTinyDispatchNs) return true;
   if (op.is_compiled) return false;
   // Under a transformation, as for a gradient, even an operator on one number is traced at length.
   if (op.signature->largest().elements <= kFewElements) return true;
-  const Ledger there = inquiry.host_ledger({op.spot});
+  const Ledger there = context.host_ledger({op.line_key});
   return there[Category::framework_overhead] >
          there[Category::compute] + there[Category::fusion_gap];
 }
 
-bool takes_gradients_inside(const Inquiry& inquiry, const Selection& selection) {
-  return !inquiry.operations.stores_gradients && passes_of(inquiry, selection, Phase::backward) > 0;
+bool takes_gradients_inside(const FindingContext& context, const Selection& selection) {
+  return !context.operations.stores_gradients && passes_of(context, selection, Phase::backward) > 0;
 }
 
-Fix cutting(const Inquiry& inquiry, std::span<const OperationCut> cuts) {
-  const auto shared = std::make_shared<const Cuts>(inquiry.rank, inquiry.operations, cuts);
-  const auto of_host = [&inquiry, shared](const HostCause& cause) {
+Fix cutting(const FindingContext& context, std::span<const OperationSaving> cuts) {
+  const auto shared =
+      std::make_shared<const OperationSavings>(context.rank, context.operations, cuts);
+  const auto of_host = [&context, shared](const HostCause& cause) {
     const Category category = category_of(cause.activity);
     if (cause.is_calling()) return shared->of_overhead(cause);
     if (category == Category::compute || category == Category::fusion_gap)
       return shared->of_host_kernels(cause);
     const Estimate overhead = is_glue(cause.activity) ? shared->of_overhead(cause) : Estimate{};
     if (overhead.high == 0) return overhead;
-    return overhead * share_of_glue(inquiry.host_ledger({inquiry.spot(cause)}));
+    return overhead * share_of_glue(context.host_ledger({context.line_key(cause)}));
   };
   return {.host = of_host, .work = [shared](WorkIndex work) { return shared->of_work(work); }};
 }
 
-Fix compiling(const Inquiry& inquiry, const Selection& selection, double functions) {
-  std::vector<OperationCut> cuts(inquiry.ops.size());
-  const bool reuses_pages = reuses_pages_when_compiled(inquiry, selection);
+Fix compiling(const FindingContext& context, const Selection& selection, double functions) {
+  std::vector<OperationSaving> cuts(context.ops.size());
+  const bool reuses_pages = reuses_pages_when_compiled(context, selection);
   for (const OperationIndex index : selection) {
-    const Operation& op = inquiry.ops[index];
+    const Operation& op = context.ops[index];
     cuts[index].overhead = overhead_compiled_away(op);
-    if (!op.is_compiled && reuses_pages) cuts[index].kernel_ns = page_faults_ns(inquiry, op);
+    if (!op.is_compiled && reuses_pages) cuts[index].kernel_ns = page_faults_ns(context, op);
     const bool has_few_elements =
         op.signature->known() && op.signature->largest().elements <= kFewElements;
     if (!op.on_device() && has_few_elements)
       cuts[index].kernel_ns = cuts[index].overhead * static_cast<double>(op.kernel_ns);
   }
   double unallocated_bytes = 0;
-  for (const Chain& chain : inquiry.chains) {
+  for (const Chain& chain : context.chains) {
     if (!std::ranges::binary_search(selection, chain.members.front())) continue;
-    cut_chain(chain, cuts);
+    add_fusion_saving(chain, cuts);
     unallocated_bytes += static_cast<double>(chain.intermediates) *
-                         inquiry.ops[chain.members.front()].signature->output().bytes;
+                         context.ops[chain.members.front()].signature->output().bytes;
   }
-  pay_for_calls(inquiry, selection, functions, cuts);
-  return together({cutting(inquiry, cuts),
-                   allocating_less(inquiry, unallocated_bytes),
-                   {.added_ns = storing_masks_ns(inquiry, selection)}});
+  pay_for_calls(context, selection, functions, cuts);
+  return together({cutting(context, cuts),
+                   allocating_less(context, unallocated_bytes),
+                   {.added_ns = storing_masks_ns(context, selection)}});
 }
 
-Fix cutting_around(const Inquiry& inquiry, Estimate share) {
-  Spots with_operators;
-  for (const Operation& op : inquiry.ops) with_operators.insert(op.spot);
-  return host_cut(share, [&inquiry, with_operators](const HostCause& cause) {
-    return cause.is_calling() && !with_operators.contains(inquiry.spot(cause));
+Fix cutting_around(const FindingContext& context, Estimate share) {
+  LineKeys with_operators;
+  for (const Operation& op : context.ops) with_operators.insert(op.line_key);
+  return host_cut(share, [&context, with_operators](const HostCause& cause) {
+    return cause.is_calling() && !with_operators.contains(context.line_key(cause));
   });
 }
 
-std::optional<Fix> compiling_everything(const Inquiry& inquiry) {
-  if (inquiry.framework == Framework::julia) return {};
+std::optional<Fix> compiling_everything(const FindingContext& context) {
+  if (context.framework == Framework::julia) return {};
   Selection eager;
   std::set<uint32_t> steps;
-  for (OperationIndex index = 0; index < inquiry.ops.size(); ++index) {
-    const Operation& op = inquiry.ops[index];
+  for (OperationIndex index = 0; index < context.ops.size(); ++index) {
+    const Operation& op = context.ops[index];
     // Of a function that is known by nothing but its name, there is no telling whether it is eager.
     const bool may_be_compiled = op.is_compiled || (op.type == none && !op.signature->known());
     if (may_be_compiled || op.phase == Phase::loading ||
-        inquiry.trace.labels[op.label].kind != EventKind::op) {
+        context.trace.labels[op.label].kind != EventKind::op) {
       continue;
     }
     eager.push_back(index);
@@ -210,69 +212,69 @@ std::optional<Fix> compiling_everything(const Inquiry& inquiry) {
   }
   if (eager.empty()) return {};
   const double losses =
-      inquiry.operations.stores_gradients ? passes_of(inquiry, eager, Phase::backward) : 0;
+      context.operations.stores_gradients ? passes_of(context, eager, Phase::backward) : 0;
   const double calls = std::max(static_cast<double>(steps.size()), losses) +
-                       kCallsOfCompiledOptimizer * passes_of(inquiry, eager, Phase::optimizer);
-  return compiling(inquiry, eager, calls / inquiry.operations.steps);
+                       kCallsOfCompiledOptimizer * passes_of(context, eager, Phase::optimizer);
+  return compiling(context, eager, calls / context.operations.steps);
 }
 
-std::optional<Fix> capturing_a_graph(const Inquiry& inquiry) {
-  if (inquiry.what_if.replay() == nullptr) return {};
-  const Rank& rank = inquiry.rank;
+std::optional<Fix> capturing_a_graph(const FindingContext& context) {
+  if (context.what_if.replay() == nullptr) return {};
+  const Rank& rank = context.rank;
   const auto is_launched = [&rank](WorkIndex work) {
     const EventIndex call = rank.graph[work].launch;
     return call != kNoEvent && rank.timeline.label(call).role == Role::launch;
   };
   const auto launches =
-      static_cast<double>(std::ranges::count_if(inquiry.what_if.replay()->work(), is_launched));
+      static_cast<double>(std::ranges::count_if(context.what_if.replay()->work(), is_launched));
   // Replaying a graph costs the host about as much as a few launches.
-  const double kept = inquiry.what_if.steps() / std::max(launches, 1.0);
+  const double kept = context.what_if.steps() / std::max(launches, 1.0);
   if (kept > 0.25) return {};
   const Estimate share{std::max(0.0, 0.8 - 4 * kept), 0.97 - 2 * kept, 1 - kept};
   // A line that hardly calls the framework does work of its own, which no graph holds.
-  Spots own_work;
-  for (const Spot& spot : inquiry.spots_with(Activity::user_python)) {
-    const Ledger there = inquiry.host_ledger({spot});
-    if (is_set(spot.file) &&
+  LineKeys own_work;
+  for (const LineKey& line_key : context.line_keys_with(Activity::user_python)) {
+    const Ledger there = context.host_ledger({line_key});
+    if (is_set(line_key.file) &&
         ratio(there[Category::framework_overhead], there[Category::user_code]) < 1 / kGlueFadesAt)
-      own_work.insert(spot);
+      own_work.insert(line_key);
   }
-  Fix fix = host_cut(share, [&inquiry, own_work](const HostCause& cause) {
+  Fix fix = host_cut(share, [&context, own_work](const HostCause& cause) {
     const bool is_python =
         cause.activity == Activity::user_python || cause.activity == Activity::unknown;
-    return cause.is_calling() ||
-           (is_python && cause.stride == Stride::brief && !own_work.contains(inquiry.spot(cause)));
+    return cause.is_calling() || (is_python && cause.stride == Stride::brief &&
+                                  !own_work.contains(context.line_key(cause)));
   });
   fix.work = [is_launched](WorkIndex work) {
-    return WorkCut{.gap = is_launched(work) ? Estimate{0, 0.3, 0.7} : Estimate{}};
+    return WorkSaving{.gap = is_launched(work) ? Estimate{0, 0.3, 0.7} : Estimate{}};
   };
   return fix;
 }
 
-std::vector<Selection> regions_of(const Inquiry& inquiry, const Selection& selection) {
-  const std::vector<Operation>& ops = inquiry.ops;
+std::vector<Selection> regions_of(const FindingContext& context, const Selection& selection) {
+  const std::vector<Operation>& ops = context.ops;
   std::vector<bool> is_selected(ops.size());
   for (const OperationIndex index : selection) is_selected[index] = true;
-  std::map<Spot, int64_t> lead_ns;
+  std::map<LineKey, int64_t> lead_ns;
   for (OperationIndex index = 0; index < ops.size(); ++index) {
-    if (inquiry.claimed[index]) continue;
-    lead_ns[ops[index].spot] +=
+    if (context.claimed[index]) continue;
+    lead_ns[ops[index].line_key] +=
         is_selected[index] ? ops[index].typical_ns + 1 : -ops[index].typical_ns;
   }
   DisjointSets sets(ops.size());
-  std::map<Spot, OperationIndex> first_at;
+  std::map<LineKey, OperationIndex> first_at;
   for (const OperationIndex index : selection) {
-    is_selected[index] = lead_ns[ops[index].spot] > 0;
+    is_selected[index] = lead_ns[ops[index].line_key] > 0;
     if (!is_selected[index]) continue;
-    sets.join(first_at.try_emplace(ops[index].spot, index).first->second, index);
+    sets.join(first_at.try_emplace(ops[index].line_key, index).first->second, index);
     if (index > 0 && is_selected[index - 1] && ops[index - 1].step == ops[index].step)
       sets.join(index - 1, index);
   }
   std::vector<std::pair<int64_t, Selection>> found;
   for (Selection& region : sets.groups()) {
     if (!is_selected[region.front()]) continue;
-    const Ledger time = inquiry.host_ledger(inquiry.spots_of(region));
-    if (inquiry.could_matter(time[Category::framework_overhead]))
+    const Ledger time = context.host_ledger(context.line_keys_of(region));
+    if (context.could_matter(time[Category::framework_overhead]))
       found.emplace_back(-time[Category::framework_overhead], std::move(region));
   }
   std::ranges::sort(found);
@@ -282,23 +284,23 @@ std::vector<Selection> regions_of(const Inquiry& inquiry, const Selection& selec
   return regions;
 }
 
-std::string overhead_evidence(const Inquiry& inquiry, const Selection& selection) {
-  const Ledger time = inquiry.host_ledger(inquiry.spots_of(selection));
+std::string overhead_evidence(const FindingContext& context, const Selection& selection) {
+  const Ledger time = context.host_ledger(context.line_keys_of(selection));
   int64_t device_ns = 0;
   for (const OperationIndex index : selection)
-    device_ns += inquiry.ops[index].on_device() ? inquiry.ops[index].kernel_ns : 0;
+    device_ns += context.ops[index].on_device() ? context.ops[index].kernel_ns : 0;
   const int64_t kernels_ns =
-      scaled(time[Category::compute] + time[Category::fusion_gap], 1 / inquiry.what_if.steps()) +
-      scaled(device_ns, 1 / inquiry.operations.steps);
+      scaled(time[Category::compute] + time[Category::fusion_gap], 1 / context.what_if.steps()) +
+      scaled(device_ns, 1 / context.operations.steps);
   std::string evidence =
-      sentence("The framework's overhead there is {}, beside {} in kernels.",
-               inquiry.a_step(time[Category::framework_overhead]), duration(kernels_ns));
-  if (inquiry.operations.rounds > 1) {
-    evidence += sentence(
+      fmt::format("The framework's overhead there is {}, beside {} in kernels.",
+                  context.a_step(time[Category::framework_overhead]), duration(kernels_ns));
+  if (context.operations.rounds > 1) {
+    evidence += fmt::format(
         " Each step is one round of a loop; the saving is for compiling {} rounds as one call.",
-        std::lround(inquiry.operations.rounds));
+        std::lround(context.operations.rounds));
   }
   return evidence;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

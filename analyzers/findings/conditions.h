@@ -2,13 +2,13 @@
 // advice, and is empty where there is nothing to say.
 #pragma once
 
-#include "analyzers/findings/inquiry.h"
+#include "analyzers/findings/context.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
-std::string conditions_of_compiling(const Inquiry& inquiry, const Selection& selection);
+std::string conditions_of_compiling(const FindingContext& context, const Selection& selection);
 
 /// Of the whole step, as one CUDA graph or one compiled function.
-std::string conditions_of_capturing(const Inquiry& inquiry);
+std::string conditions_of_capturing(const FindingContext& context);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// A synchronization this soon after a copy's call belongs to it.
@@ -18,7 +18,7 @@ EventIndex completion_of(const Timeline& timeline, EventIndex call) {
        timeline.starting_in(timeline[call].track, {end_ns, end_ns + kCompletionNs})) {
     const Label& label = timeline.label(next);
     if (label.role == Role::synchronize &&
-        timeline.nesting(next).site == timeline.nesting(call).site)
+        timeline.call_site(next).site == timeline.call_site(call).site)
       return next;
     if (label.kind == EventKind::op || label.role != Role::none) break;
   }
@@ -27,24 +27,25 @@ EventIndex completion_of(const Timeline& timeline, EventIndex call) {
 
 }  // namespace
 
-std::vector<Copies> copies_by_spot(const Inquiry& inquiry,
+std::vector<Copies> copies_by_line(const FindingContext& context,
                                    const std::function<bool(const Detail&)>& wanted) {
-  if (inquiry.what_if.replay() == nullptr) return {};
-  const Timeline& timeline = inquiry.rank.timeline;
-  std::map<std::pair<Spot, CopyDirection>, Copies> groups;
-  for (const WorkIndex index : inquiry.what_if.replay()->work()) {
-    const Work& work = inquiry.rank.graph[index];
-    const Detail& detail = inquiry.trace.details[timeline[work.event].detail];
+  if (context.what_if.replay() == nullptr) return {};
+  const Timeline& timeline = context.rank.timeline;
+  std::map<std::pair<LineKey, CopyDirection>, Copies> groups;
+  for (const WorkIndex index : context.what_if.replay()->work()) {
+    const Work& work = context.rank.graph[index];
+    const Detail& detail = context.trace.details[timeline[work.event].detail];
     const bool crosses =
         detail.direction == CopyDirection::HtoD || detail.direction == CopyDirection::DtoH;
     if (!crosses || work.launch == kNoEvent ||
         timeline.label(work.launch).role != Role::copy_call || detail.bytes == kUnknown ||
-        inquiry.claimed_copies.contains(index) || !wanted(detail)) {
+        context.claimed_copies.contains(index) || !wanted(detail)) {
       continue;
     }
-    const Spot spot = inquiry.spot(work.launch);
+    const LineKey line_key = context.line_key(work.launch);
     Copies& copies =
-        groups.try_emplace({spot, detail.direction}, Copies{spot, detail.direction}).first->second;
+        groups.try_emplace({line_key, detail.direction}, Copies{line_key, detail.direction})
+            .first->second;
     copies.work.insert(index);
     copies.bytes += std::min(detail.bytes, int64_t{1} << 40U);
     copies.device_ns += work.at.duration_ns();
@@ -55,37 +56,39 @@ std::vector<Copies> copies_by_spot(const Inquiry& inquiry,
   }
   std::vector<Copies> found;
   for (auto& [key, copies] : groups) {
-    if (inquiry.could_matter(copies.device_ns + copies.host_ns +
+    if (context.could_matter(copies.device_ns + copies.host_ns +
                              std::ssize(copies.work) * kAroundCopyNs))
       found.push_back(std::move(copies));
   }
   return found;
 }
 
-Fix relieving(const Inquiry& inquiry, const Copies& copies, Estimate on_device, Estimate on_host) {
-  // Of the overhead at the spot, the copies have the share that they have of its work.
-  const auto all_there = std::ranges::count_if(
-      inquiry.what_if.replay()->work(),
-      [&](WorkIndex work) { return inquiry.spot(inquiry.rank.graph[work].launch) == copies.spot; });
+Fix relieving(const FindingContext& context, const Copies& copies, Estimate on_device,
+              Estimate on_host) {
+  // Of the overhead at the line, the copies have the share that they have of its work.
+  const auto all_there =
+      std::ranges::count_if(context.what_if.replay()->work(), [&](WorkIndex work) {
+        return context.line_key(context.rank.graph[work].launch) == copies.line_key;
+      });
   const Estimate overhead = on_host * ratio(std::ssize(copies.work), all_there);
-  Fix fix = together({inquiry.cut_at({copies.spot}, {Category::transfer}, on_device),
-                      inquiry.cut_at({copies.spot}, {Category::framework_overhead}, overhead)});
+  Fix fix = together({context.cut_at({copies.line_key}, {Category::transfer}, on_device),
+                      context.cut_at({copies.line_key}, {Category::framework_overhead}, overhead)});
   const auto shared = std::make_shared<const Copies>(copies);
   fix.work = [shared, on_device](WorkIndex work) {
-    return shared->work.contains(work) ? WorkCut{on_device, on_device} : WorkCut{};
+    return shared->work.contains(work) ? WorkSaving{on_device, on_device} : WorkSaving{};
   };
   fix.unblocks = [shared](EventIndex call) { return shared->calls.contains(call); };
   return fix;
 }
 
-void propose_on(Inquiry& inquiry, const Copies& copies, Lead lead) {
-  lead.spots = {copies.spot};
-  if (!inquiry.propose(std::move(lead))) return;
-  inquiry.claimed_copies.insert(copies.work.begin(), copies.work.end());
-  for (OperationIndex index = 0; index < inquiry.ops.size(); ++index) {
-    const std::vector<WorkIndex>& work = inquiry.ops[index].work;
-    if (!work.empty() && copies.work.contains(work.front())) inquiry.claimed[index] = true;
+void propose_on(FindingContext& context, const Copies& copies, Candidate candidate) {
+  candidate.line_keys = {copies.line_key};
+  if (!context.propose(std::move(candidate))) return;
+  context.claimed_copies.insert(copies.work.begin(), copies.work.end());
+  for (OperationIndex index = 0; index < context.ops.size(); ++index) {
+    const std::vector<WorkIndex>& work = context.ops[index].work;
+    if (!work.empty() && copies.work.contains(work.front())) context.claimed[index] = true;
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,13 +1,13 @@
 // What the findings on copies between host and device share.
 #pragma once
 
-#include "analyzers/findings/inquiry.h"
+#include "analyzers/findings/context.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
-/// The copies of one direction that one spot makes within the replayed steps.
+/// The copies of one direction that one line makes within the replayed steps.
 struct Copies {
-  Spot spot;
+  LineKey line_key;
   CopyDirection direction{};
   std::set<WorkIndex> work;
   int64_t bytes = 0;
@@ -18,14 +18,15 @@ struct Copies {
 };
 
 /// Groups the unclaimed copies to or from the host that `wanted` accepts, if they could matter.
-std::vector<Copies> copies_by_spot(const Inquiry& inquiry,
+std::vector<Copies> copies_by_line(const FindingContext& context,
                                    const std::function<bool(const Detail&)>& wanted);
 
 /// Takes `on_device` off the copies and `on_host` off the host's part in them, and no call waits
 /// for them any more.
-Fix relieving(const Inquiry& inquiry, const Copies& copies, Estimate on_device, Estimate on_host);
+Fix relieving(const FindingContext& context, const Copies& copies, Estimate on_device,
+              Estimate on_host);
 
-/// Proposes the lead, and claims the copies if it is taken.
-void propose_on(Inquiry& inquiry, const Copies& copies, Lead lead);
+/// Proposes the candidate, and claims the copies if it is taken.
+void propose_on(FindingContext& context, const Copies& copies, Candidate candidate);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "analyzers/findings/finding.h"
+#include "analyzers/ledger/charges.h"
 #include "analyzers/operations/chains.h"
-#include "analyzers/report/compiles.h"
+#include "analyzers/results/finding.h"
+#include "analyzers/results/report.h"
 
-namespace gapscope {
-
-struct Wait;
+namespace gapscope::analyzers {
 
 /// What the rest of the analysis knows of one rank.
 struct Evidence {
@@ -22,4 +21,4 @@ struct Evidence {
 
 Findings findings_of(const Evidence& evidence);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

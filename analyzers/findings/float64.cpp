@@ -1,9 +1,11 @@
 // Kernels that compute in double precision.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/compiling.h"
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr double kLeastElements = 4096;
@@ -13,33 +15,34 @@ constexpr Estimate kGainOnDevice{0.3, 0.5, 0.9};
 
 }  // namespace
 
-void find_float64(Inquiry& inquiry) {
-  const Selection wide = inquiry.select([&](const Operation& op) {
+void find_float64(FindingContext& context) {
+  const Selection wide = context.select([&](const Operation& op) {
     // An argument that is converted on its way in says nothing of the kernels.
-    if (op.is_dispatch && inquiry.host_ledger({op.spot})[Category::transfer] > 0) return false;
+    if (op.is_dispatch && context.host_ledger({op.line_key})[Category::transfer] > 0) return false;
     const TensorSize largest = op.signature->largest();
     return largest.is_float64 && largest.elements >= kLeastElements && op.computes() &&
            op.type != OperatorClass::cast && op.phase != Phase::loading;
   });
   if (wide.empty()) return;
-  std::vector<OperationCut> cuts(inquiry.ops.size());
+  std::vector<OperationSaving> cuts(context.ops.size());
   int64_t kernels_ns = 0;
   Selection forward;
   for (const OperationIndex index : wide) {
-    const Operation& op = inquiry.ops[index];
+    const Operation& op = context.ops[index];
     cuts[index].kernel_ns =
         (op.on_device() ? kGainOnDevice : kGainOnHost) * static_cast<double>(op.kernel_ns);
     kernels_ns += op.kernel_ns;
     if (op.phase == Phase::forward) forward.push_back(index);
   }
-  inquiry.propose({.kind = FindingKind::float64,
-                   .category = Category::compute,
-                   .spots = inquiry.spots_of(forward),
-                   .further_spots = inquiry.spots_of(wide),
-                   .summary = sentence("Kernels compute in float64 for {} a step",
-                                       duration(scaled(kernels_ns, 1 / inquiry.operations.steps))),
-                   .evidence = {sentence("Most are {}.", inquiry.commonest(wide))},
-                   .fix = cutting(inquiry, cuts)});
+  context.propose(
+      {.kind = FindingKind::float64,
+       .category = Category::compute,
+       .line_keys = context.line_keys_of(forward),
+       .further_line_keys = context.line_keys_of(wide),
+       .summary = fmt::format("Kernels compute in float64 for {} a step",
+                              duration(scaled(kernels_ns, 1 / context.operations.steps))),
+       .evidence = {fmt::format("Most are {}.", context.commonest(wide))},
+       .fix = cutting(context, cuts)});
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,32 +1,34 @@
 // Chains of eager operators whose intermediates a compiler would keep out of memory.
 
-#include "analyzers/disjoint_sets.h"
+#include <fmt/format.h>
+
 #include "analyzers/findings/compiling.h"
 #include "analyzers/findings/conditions.h"
 #include "analyzers/findings/finders.h"
+#include "base/disjoint_sets.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr size_t kMostGroups = 5;
 
 /// One compiled function would hold chains that have nothing but views between them.
-void join_neighbours(const Inquiry& inquiry, DisjointSets& sets) {
+void join_neighbours(const FindingContext& context, DisjointSets& sets) {
   std::map<OperationIndex, uint32_t> chain_of;
-  for (uint32_t number = 0; number < inquiry.chains.size(); ++number) {
-    for (const OperationIndex member : inquiry.chains[number].members) chain_of[member] = number;
+  for (uint32_t number = 0; number < context.chains.size(); ++number) {
+    for (const OperationIndex member : context.chains[number].members) chain_of[member] = number;
   }
   const auto function_of = [&](const Operation& op) {
-    const Frame& frame = inquiry.trace.frames[op.nesting.site];
+    const Frame& frame = context.trace.frames[op.call_site.site];
     return std::tuple(op.step, op.phase, frame.file, frame.function);
   };
   auto last = chain_of.end();
-  for (OperationIndex index = 0; index < inquiry.ops.size(); ++index) {
-    const Operation& op = inquiry.ops[index];
+  for (OperationIndex index = 0; index < context.ops.size(); ++index) {
+    const Operation& op = context.ops[index];
     if (!op.computes()) continue;
     const auto own = chain_of.find(index);
     if (own != chain_of.end() && last != chain_of.end() && op.phase == Phase::forward &&
-        function_of(op) == function_of(inquiry.ops[last->first])) {
+        function_of(op) == function_of(context.ops[last->first])) {
       sets.join(last->second, own->second);
     }
     last = own;
@@ -34,15 +36,15 @@ void join_neighbours(const Inquiry& inquiry, DisjointSets& sets) {
 }
 
 /// Chains that share a line are one finding, with the chains of their backward pass.
-std::vector<std::vector<uint32_t>> grouped_chains(const Inquiry& inquiry) {
-  DisjointSets sets(inquiry.chains.size());
-  std::map<Spot, uint32_t> at_spot;
+std::vector<std::vector<uint32_t>> grouped_chains(const FindingContext& context) {
+  DisjointSets sets(context.chains.size());
+  std::map<LineKey, uint32_t> at_line;
   std::map<int64_t, uint32_t> by_correlation;
-  for (uint32_t number = 0; number < inquiry.chains.size(); ++number) {
-    const Chain& chain = inquiry.chains[number];
+  for (uint32_t number = 0; number < context.chains.size(); ++number) {
+    const Chain& chain = context.chains[number];
     bool has_forward = false;
     for (const OperationIndex member : chain.members) {
-      const Operation& op = inquiry.ops[member];
+      const Operation& op = context.ops[member];
       if (op.correlation == 0) continue;
       if (op.phase != Phase::backward) by_correlation[op.correlation] = number;
       const auto forward = by_correlation.find(op.correlation);
@@ -51,12 +53,13 @@ std::vector<std::vector<uint32_t>> grouped_chains(const Inquiry& inquiry) {
       has_forward = true;
     }
     for (const OperationIndex member : has_forward ? Selection() : chain.members) {
-      const Spot& spot = inquiry.ops[member].spot;
-      sets.join(at_spot.try_emplace(is_set(spot.file) ? spot : Spot{}, number).first->second,
-                number);
+      const LineKey& line_key = context.ops[member].line_key;
+      sets.join(
+          at_line.try_emplace(is_set(line_key.file) ? line_key : LineKey{}, number).first->second,
+          number);
     }
   }
-  join_neighbours(inquiry, sets);
+  join_neighbours(context, sets);
   return sets.groups();
 }
 
@@ -69,11 +72,11 @@ struct Group {
   double fused_bytes = 0;
 };
 
-Group sum_up(const Inquiry& inquiry, std::span<const uint32_t> numbers) {
+Group sum_up(const FindingContext& context, std::span<const uint32_t> numbers) {
   Group group;
   for (const uint32_t number : numbers) {
-    const Chain& chain = inquiry.chains[number];
-    if (inquiry.claimed[chain.members.front()]) continue;
+    const Chain& chain = context.chains[number];
+    if (context.claimed[chain.members.front()]) continue;
     group.members.insert(group.members.end(), chain.members.begin(), chain.members.end());
     ++group.chains;
     group.intermediates += chain.intermediates;
@@ -85,50 +88,50 @@ Group sum_up(const Inquiry& inquiry, std::span<const uint32_t> numbers) {
   return group;
 }
 
-std::string traffic_evidence(const Inquiry& inquiry, const Group& group) {
+std::string traffic_evidence(const FindingContext& context, const Group& group) {
   if (group.eager_bytes == 0) {
     return "The trace has no tensor identities, so the chains are inferred from order and shapes.";
   }
   double kernels_ns = 1;
   for (const OperationIndex member : group.members)
-    kernels_ns += static_cast<double>(inquiry.ops[member].kernel_ns);
-  const double steps = inquiry.operations.steps;
-  return sentence(
+    kernels_ns += static_cast<double>(context.ops[member].kernel_ns);
+  const double steps = context.operations.steps;
+  return fmt::format(
       "They move {} a step at {}/s; fused, {} intermediates stay out of memory and {} remain.",
       byte_size(std::llround(group.eager_bytes / steps)),
       byte_size(std::llround(1e9 * group.eager_bytes / kernels_ns)),
-      inquiry.count_a_step(group.intermediates),
+      context.count_a_step(group.intermediates),
       byte_size(std::llround(group.fused_bytes / steps)));
 }
 
 }  // namespace
 
-void find_fusable_chains(Inquiry& inquiry) {
+void find_fusable_chains(FindingContext& context) {
   std::vector<Group> groups;
-  for (const std::vector<uint32_t>& numbers : grouped_chains(inquiry)) {
-    Group group = sum_up(inquiry, numbers);
-    const double in_range = inquiry.what_if.steps() / inquiry.operations.steps;
-    if (inquiry.could_matter(std::llround(group.saved_ns * in_range)))
+  for (const std::vector<uint32_t>& numbers : grouped_chains(context)) {
+    Group group = sum_up(context, numbers);
+    const double in_range = context.what_if.steps() / context.operations.steps;
+    if (context.could_matter(std::llround(group.saved_ns * in_range)))
       groups.push_back(std::move(group));
   }
   std::ranges::stable_sort(groups, std::greater(), &Group::saved_ns);
   for (const Group& group : std::span(groups).first(std::min(groups.size(), kMostGroups))) {
     Selection forward = group.members;
     std::erase_if(forward,
-                  [&](OperationIndex i) { return inquiry.ops[i].phase == Phase::backward; });
-    inquiry.propose(
+                  [&](OperationIndex i) { return context.ops[i].phase == Phase::backward; });
+    context.propose(
         {.kind = FindingKind::fusable_chain,
          .category = Category::fusion_gap,
-         .spots = inquiry.spots_of(forward.empty() ? group.members : forward),
-         .summary = sentence("{} elementwise and reducing operators a step could run as {}",
-                             inquiry.count_a_step(group.members.size()),
-                             inquiry.count_a_step(group.chains)),
-         .evidence = {traffic_evidence(inquiry, group),
-                      sentence("Most are {}.", inquiry.commonest(group.members))},
-         .conditions = conditions_of_compiling(inquiry, group.members),
-         .fix = compiling(inquiry, group.members),
+         .line_keys = context.line_keys_of(forward.empty() ? group.members : forward),
+         .summary = fmt::format("{} elementwise and reducing operators a step could run as {}",
+                                context.count_a_step(group.members.size()),
+                                context.count_a_step(group.chains)),
+         .evidence = {traffic_evidence(context, group),
+                      fmt::format("Most are {}.", context.commonest(group.members))},
+         .conditions = conditions_of_compiling(context, group.members),
+         .fix = compiling(context, group.members),
          .claims = group.members});
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

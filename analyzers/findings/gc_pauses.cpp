@@ -1,16 +1,18 @@
 // Pauses of the garbage collector.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
-void find_gc_pauses(Inquiry& inquiry) {
-  const int64_t total_ns = inquiry.host_time(inquiry.spots_with(Activity::gc))[Activity::gc];
-  if (!inquiry.could_matter(total_ns)) return;
+void find_gc_pauses(FindingContext& context) {
+  const int64_t total_ns = context.host_time(context.line_keys_with(Activity::gc))[Activity::gc];
+  if (!context.could_matter(total_ns)) return;
   std::vector<int64_t> pauses_ns;
   for (const EventIndex event :
-       inquiry.host_events([](const Label& label) { return label.kind == EventKind::gc; })) {
-    pauses_ns.push_back(inquiry.rank.timeline[event].duration_ns);
+       context.host_events([](const Label& label) { return label.kind == EventKind::gc; })) {
+    pauses_ns.push_back(context.rank.timeline[event].duration_ns);
   }
   if (pauses_ns.size() < 2) return;
   // A long pause walks long-lived objects, which can be frozen; a short one has real garbage to
@@ -25,14 +27,14 @@ void find_gc_pauses(Inquiry& inquiry) {
   share += Estimate{0.4, 0.8, 1} * (1 - ratio(long_ns, all_ns));
   Fix fix = host_cut(share, [](const HostCause& cause) { return cause.activity == Activity::gc; });
   fix.is_timed = true;
-  inquiry.propose(
-      {.kind = FindingKind::gc_pauses,
-       .category = Category::gc,
-       .summary = sentence("Garbage collection stops the program for {}", inquiry.a_step(total_ns)),
-       .evidence = {sentence("The longest of {} takes {}.",
-                             counted(std::ssize(pauses_ns), "collection"),
-                             duration(std::ranges::max(pauses_ns)))},
-       .fix = std::move(fix)});
+  context.propose({.kind = FindingKind::gc_pauses,
+                   .category = Category::gc,
+                   .summary = fmt::format("Garbage collection stops the program for {}",
+                                          context.a_step(total_ns)),
+                   .evidence = {fmt::format("The longest of {} takes {}.",
+                                            counted(std::ssize(pauses_ns), "collection"),
+                                            duration(std::ranges::max(pauses_ns)))},
+                   .fix = std::move(fix)});
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,11 +1,13 @@
 // Graph breaks that split a compiled function into several, with eager operators between them.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/advice.h"
 #include "analyzers/findings/compiling.h"
 #include "analyzers/findings/finders.h"
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr size_t kMostReasons = 2;
@@ -18,27 +20,27 @@ struct Pieces {
   Selection eager;
 };
 
-Pieces pieces_of(const Inquiry& inquiry, const Spots& breaks) {
+Pieces pieces_of(const FindingContext& context, const LineKeys& breaks) {
   std::set<std::pair<StringId, std::string_view>> functions;
-  for (const auto& [where, count] : inquiry.compiles.graph_breaks)
-    functions.emplace(inquiry.spot(where.first).file, where.first.function);
+  for (const auto& [where, count] : context.compiles.graph_breaks)
+    functions.emplace(context.line_key(where.first).file, where.first.function);
   const auto is_broken = [&](const Operation& op) {
-    const Frame& frame = inquiry.trace.frames[op.nesting.site];
-    return breaks.contains(op.spot) ||
-           functions.contains({frame.file, inquiry.trace.strings[frame.function]});
+    const Frame& frame = context.trace.frames[op.call_site.site];
+    return breaks.contains(op.line_key) ||
+           functions.contains({frame.file, context.trace.strings[frame.function]});
   };
   Pieces pieces;
   OperationIndex last_call = kNoOperation;
   std::set<OperationIndex> eager;
   for (const OperationIndex index :
-       inquiry.select([](const Operation& op) { return op.phase == Phase::forward; })) {
-    const Operation& op = inquiry.ops[index];
-    const bool follows = last_call != kNoOperation && inquiry.ops[last_call].step == op.step;
+       context.select([](const Operation& op) { return op.phase == Phase::forward; })) {
+    const Operation& op = context.ops[index];
+    const bool follows = last_call != kNoOperation && context.ops[last_call].step == op.step;
     if (is_broken(op) && !op.is_compiled) eager.insert(index);
     if (is_broken(op) && op.is_compiled && follows) {
       pieces.calls.push_back(index);
       for (OperationIndex between = last_call + 1; between < index; ++between)
-        if (!inquiry.claimed[between]) eager.insert(between);
+        if (!context.claimed[between]) eager.insert(between);
     }
     if (op.is_compiled) last_call = index;
   }
@@ -46,45 +48,45 @@ Pieces pieces_of(const Inquiry& inquiry, const Spots& breaks) {
   return pieces;
 }
 
-bool runs_in_steps(const Inquiry& inquiry, const Place& place) {
-  const Spot spot = inquiry.spot(place);
-  return std::ranges::any_of(inquiry.ops, [&](const Operation& op) {
-    const Frame& frame = inquiry.trace.frames[op.nesting.site];
-    return op.spot == spot ||
-           (frame.file == spot.file && inquiry.trace.strings[frame.function] == place.function);
+bool runs_in_steps(const FindingContext& context, const SourceLocation& place) {
+  const LineKey line_key = context.line_key(place);
+  return std::ranges::any_of(context.ops, [&](const Operation& op) {
+    const Frame& frame = context.trace.frames[op.call_site.site];
+    return op.line_key == line_key ||
+           (frame.file == line_key.file && context.trace.strings[frame.function] == place.function);
   });
 }
 
 }  // namespace
 
-void find_graph_breaks(Inquiry& inquiry) {
-  Lead lead{.kind = FindingKind::graph_break, .category = Category::framework_overhead};
+void find_graph_breaks(FindingContext& context) {
+  Candidate candidate{.kind = FindingKind::graph_break, .category = Category::framework_overhead};
   bool only_limits = true;
-  for (const auto& [where, count] : inquiry.compiles.graph_breaks) {
-    if (!runs_in_steps(inquiry, where.first)) continue;
+  for (const auto& [where, count] : context.compiles.graph_breaks) {
+    if (!runs_in_steps(context, where.first)) continue;
     only_limits = only_limits && contains(where.second, "limit of recompiles");
-    lead.spots.insert(inquiry.spot(where.first));
-    if (lead.evidence.size() < kMostReasons)
-      lead.evidence.push_back(sentence("Line {}: {}.", where.first.line, where.second));
+    candidate.line_keys.insert(context.line_key(where.first));
+    if (candidate.evidence.size() < kMostReasons)
+      candidate.evidence.push_back(fmt::format("Line {}: {}.", where.first.line, where.second));
   }
-  if (lead.spots.empty()) return;
+  if (candidate.line_keys.empty()) return;
   // Nothing on that line can be moved out: the whole function changed too often.
-  if (only_limits) lead.advice = advice_for(FindingKind::recompiles, inquiry.advised);
-  const Pieces pieces = pieces_of(inquiry, lead.spots);
-  std::vector<OperationCut> cuts(inquiry.ops.size());
+  if (only_limits) candidate.advice = advice_for(FindingKind::recompiles, context.advised);
+  const Pieces pieces = pieces_of(context, candidate.line_keys);
+  std::vector<OperationSaving> cuts(context.ops.size());
   for (const OperationIndex index : pieces.calls) cuts[index].overhead = {0.7, 0.95, 1};
   const double resuming =
-      ratio(std::ssize(pieces.calls), std::ssize(inquiry.select(&Operation::is_compiled)));
-  const Fix guards = cutting_around(inquiry, Estimate{0.7, 0.95, 1} * resuming);
+      ratio(std::ssize(pieces.calls), std::ssize(context.select(&Operation::is_compiled)));
+  const Fix guards = cutting_around(context, Estimate{0.7, 0.95, 1} * resuming);
   // Where some of it is compiled already, the rest would join that call at no cost.
-  lead.fix = together({cutting(inquiry, cuts), guards,
-                       compiling(inquiry, pieces.eager, pieces.calls.empty() ? 1 : 0)});
-  lead.summary = sentence(
+  candidate.fix = together({cutting(context, cuts), guards,
+                            compiling(context, pieces.eager, pieces.calls.empty() ? 1 : 0)});
+  candidate.summary = fmt::format(
       "Graph breaks cost {} more calls of compiled code and {} eager operators a step",
-      inquiry.count_a_step(pieces.calls.size()), inquiry.count_a_step(pieces.eager.size()));
-  lead.claims = pieces.calls;
-  lead.claims.insert(lead.claims.end(), pieces.eager.begin(), pieces.eager.end());
-  inquiry.propose(std::move(lead));
+      context.count_a_step(pieces.calls.size()), context.count_a_step(pieces.eager.size()));
+  candidate.claims = pieces.calls;
+  candidate.claims.insert(candidate.claims.end(), pieces.eager.begin(), pieces.eager.end());
+  context.propose(std::move(candidate));
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

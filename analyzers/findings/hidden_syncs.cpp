@@ -1,9 +1,11 @@
 // Calls that make the host wait for the device, which then starves; and those that only seem to.
 
-#include "analyzers/findings/finders.h"
-#include "analyzers/report/report.h"
+#include <fmt/format.h>
 
-namespace gapscope {
+#include "analyzers/findings/finders.h"
+#include "analyzers/results/report.h"
+
+namespace gapscope::analyzers {
 namespace {
 
 /// A wait of this share of the time is what other profilers would show first.
@@ -13,7 +15,7 @@ constexpr double kLeastSaving = 0.05;
 constexpr size_t kMostGroups = 6;
 
 struct Group {
-  Spot spot;
+  LineKey line_key;
   /// All that synchronize there, whether they found anything to wait for or not.
   std::set<EventIndex> calls;
   int64_t blocked = 0;
@@ -25,18 +27,18 @@ struct Group {
   std::set<CopyDirection> copies;
 };
 
-std::vector<Group> groups_of_waits(const Inquiry& inquiry) {
-  const Rank& rank = inquiry.rank;
-  std::map<Spot, Group> groups;
+std::vector<Group> groups_of_waits(const FindingContext& context) {
+  const Rank& rank = context.rank;
+  std::map<LineKey, Group> groups;
   for (const BlockingCall& blocked : rank.blocking) {
     const Event& call = rank.timeline[blocked.call];
-    if (blocked.queue_was_full || !inquiry.what_if.range().holds(call.start_ns) ||
+    if (blocked.queue_was_full || !context.what_if.range().holds(call.start_ns) ||
         rank.lane.thread_at(call.start_ns) != call.track ||
-        inquiry.claimed_copies.contains(blocked.own_copy)) {
+        context.claimed_copies.contains(blocked.own_copy)) {
       continue;
     }
-    const Spot spot = inquiry.spot(blocked.call);
-    Group& group = groups.try_emplace(spot, Group{spot}).first->second;
+    const LineKey line_key = context.line_key(blocked.call);
+    Group& group = groups.try_emplace(line_key, Group{line_key}).first->second;
     group.calls.insert(blocked.call);
     const bool copies = blocked.own_copy != kNoWork;
     const int64_t waited_ns =
@@ -44,26 +46,26 @@ std::vector<Group> groups_of_waits(const Inquiry& inquiry) {
     if (waited_ns < 50 * kMicrosecondNs) continue;
     if (copies) {
       const Event& copy = rank.timeline[rank.graph[blocked.own_copy].event];
-      group.copies.insert(inquiry.trace.details[copy.detail].direction);
+      group.copies.insert(context.trace.details[copy.detail].direction);
     }
     ++group.blocked;
     group.blocked_ns += waited_ns;
     if (group.longest == kNoEvent || call.duration_ns > rank.timeline[group.longest].duration_ns) {
       group.longest = blocked.call;
-      const LabelId outer = rank.timeline.nesting(blocked.call).outer_operator;
-      group.is_hidden = copies || inquiry.trace.labels[outer].kind == EventKind::op;
+      const LabelId outer = rank.timeline.call_site(blocked.call).outer_operator;
+      group.is_hidden = copies || context.trace.labels[outer].kind == EventKind::op;
     }
   }
   std::erase_if(groups,
-                [&](const auto& entry) { return !inquiry.could_matter(entry.second.blocked_ns); });
+                [&](const auto& entry) { return !context.could_matter(entry.second.blocked_ns); });
   for (const EventIndex call :
-       inquiry.host_events([](const Label& label) { return label.role == Role::synchronize; })) {
-    const auto group = groups.find(inquiry.spot(call));
+       context.host_events([](const Label& label) { return label.role == Role::synchronize; })) {
+    const auto group = groups.find(context.line_key(call));
     if (group != groups.end()) group->second.calls.insert(call);
   }
   std::vector<Group> found;
   found.reserve(groups.size());
-  for (auto& [spot, group] : groups) found.push_back(std::move(group));
+  for (auto& [line_key, group] : groups) found.push_back(std::move(group));
   std::ranges::stable_sort(found, std::greater(), &Group::blocked_ns);
   found.resize(std::min(found.size(), kMostGroups));
   return found;
@@ -74,108 +76,108 @@ Fix removing(const Group& group) {
           .is_timed = true};
 }
 
-std::string name_of(const Inquiry& inquiry, const Group& group) {
-  const LabelId outer = inquiry.rank.timeline.nesting(group.longest).outer_operator;
-  return std::string(inquiry.trace.name(inquiry.trace.labels[outer].kind == EventKind::op
+std::string name_of(const FindingContext& context, const Group& group) {
+  const LabelId outer = context.rank.timeline.call_site(group.longest).outer_operator;
+  return std::string(context.trace.name(context.trace.labels[outer].kind == EventKind::op
                                             ? outer
-                                            : inquiry.rank.timeline[group.longest].label));
+                                            : context.rank.timeline[group.longest].label));
 }
 
 /// Empty where a value is read, for which the advice of the kind serves.
-std::string advice_on(const Inquiry& inquiry, std::span<const Group> groups) {
+std::string advice_on(const FindingContext& context, std::span<const Group> groups) {
   std::set<CopyDirection> directions;
   for (const Group& group : groups) directions.insert(group.copies.begin(), group.copies.end());
   if (directions.contains(CopyDirection::DtoH)) return "";
   if (directions.contains(CopyDirection::HtoD)) {
     constexpr std::string_view kOnce =
         "It uploads a value. Make that on the device, or upload it once if it does not change.";
-    if (inquiry.advised == Framework::jax || inquiry.advised == Framework::tensorflow)
+    if (context.advised == Framework::jax || context.advised == Framework::tensorflow)
       return std::string(kOnce);
-    return sentence(
+    return fmt::format(
         "{} Otherwise pin it, {} for the upload alone, and do not write to the source until the "
         "copy has ended.",
-        kOnce, inquiry.advised == Framework::pytorch ? "use non_blocking=True" : "drop the wait");
+        kOnce, context.advised == Framework::pytorch ? "use non_blocking=True" : "drop the wait");
   }
   if (std::ranges::any_of(groups, &Group::is_hidden)) return "";
   return "Drop this synchronization, unless the host or another stream goes on to use memory that "
          "the queued work still reads or writes.";
 }
 
-Lead lead_for(const Inquiry& inquiry, std::span<const Group> groups) {
-  Lead lead{.kind = FindingKind::hidden_sync, .category = Category::framework_overhead};
+Candidate candidate_for(const FindingContext& context, std::span<const Group> groups) {
+  Candidate candidate{.kind = FindingKind::hidden_sync, .category = Category::framework_overhead};
   std::vector<Fix> fixes;
   int64_t blocked = 0;
   int64_t blocked_ns = 0;
   for (const Group& group : groups) {
-    lead.spots.insert(group.spot);
+    candidate.line_keys.insert(group.line_key);
     fixes.push_back(removing(group));
     blocked += group.blocked;
     blocked_ns += group.blocked_ns;
   }
-  lead.fix = together(std::move(fixes));
-  lead.advice = advice_on(inquiry, groups);
-  lead.summary =
-      sentence("{}{} waits for the GPU, which then has nothing queued",
-               name_of(inquiry, groups.front()), groups.size() > 1 ? ", like others," : "");
-  lead.evidence = {sentence(
+  candidate.fix = together(std::move(fixes));
+  candidate.advice = advice_on(context, groups);
+  candidate.summary =
+      fmt::format("{}{} waits for the GPU, which then has nothing queued",
+                  name_of(context, groups.front()), groups.size() > 1 ? ", like others," : "");
+  candidate.evidence = {fmt::format(
       "Calls that block: {} a step, for {}. Without them, the host would "
       "prepare the next kernels while these run.",
-      rounded(static_cast<double>(blocked) / inquiry.what_if.steps()), inquiry.a_step(blocked_ns))};
-  return lead;
+      rounded(static_cast<double>(blocked) / context.what_if.steps()), context.a_step(blocked_ns))};
+  return candidate;
 }
 
-void clear(Inquiry& inquiry, const Group& group) {
-  const Estimate saving = inquiry.what_if.saving(removing(group));
-  const double share = ratio(group.blocked_ns, inquiry.what_if.range().duration_ns());
+void clear(FindingContext& context, const Group& group) {
+  const Estimate saving = context.what_if.saving(removing(group));
+  const double share = ratio(group.blocked_ns, context.what_if.range().duration_ns());
   if (share < kSuspiciousShare || saving.expected > share / 4) return;
   ClearedSuspect suspect{
-      inquiry.place(group.spot),
-      sentence("{} blocks for {}", name_of(inquiry, group), inquiry.a_step(group.blocked_ns))};
-  const auto wait = std::ranges::find_if(inquiry.waits, [&](const Wait& w) {
+      context.place(group.line_key),
+      fmt::format("{} blocks for {}", name_of(context, group), context.a_step(group.blocked_ns))};
+  const auto wait = std::ranges::find_if(context.waits, [&](const Wait& w) {
     return w.place == suspect.place &&
-           w.host_ns == inquiry.rank.timeline[group.longest].duration_ns;
+           w.host_ns == context.rank.timeline[group.longest].duration_ns;
   });
-  if (wait != inquiry.waits.end()) {
+  if (wait != context.waits.end()) {
     if (suspect.place.known() && wait->launched_at == suspect.place) return;  // misleads nobody
     if (wait->own_ns > wait->host_ns / 2) return;  // its own copy is to blame
     suspect.counted_at = wait->launched_at;
     if (wait->has_copy && wait->own_bytes != kUnknown && wait->copy_ns < wait->host_ns / 10) {
-      suspect.summary += sentence(", but its copy is {} and takes {}", byte_size(wait->own_bytes),
-                                  duration(wait->copy_ns));
+      suspect.summary += fmt::format(", but its copy is {} and takes {}",
+                                     byte_size(wait->own_bytes), duration(wait->copy_ns));
     }
   }
-  suspect.summary += inquiry.what_if.replay() != nullptr
-                         ? sentence(". Not waiting would save {}.", percent(saving.expected))
+  suspect.summary += context.what_if.replay() != nullptr
+                         ? fmt::format(". Not waiting would save {}.", percent(saving.expected))
                          : ".";
-  inquiry.findings.cleared.push_back(std::move(suspect));
+  context.findings.cleared.push_back(std::move(suspect));
 }
 
 }  // namespace
 
-void find_hidden_syncs(Inquiry& inquiry) {
-  const bool has_gpu = inquiry.what_if.replay() != nullptr;
+void find_hidden_syncs(FindingContext& context) {
+  const bool has_gpu = context.what_if.replay() != nullptr;
   std::vector<Group> suspects;
-  for (Group& group : groups_of_waits(inquiry)) {
+  for (Group& group : groups_of_waits(context)) {
     // One or two open synchronizations a step are meant, as for a timer.
-    const bool is_frequent = static_cast<double>(group.blocked) > 2.5 * inquiry.what_if.steps();
+    const bool is_frequent = static_cast<double>(group.blocked) > 2.5 * context.what_if.steps();
     if (has_gpu && (group.is_hidden || is_frequent)) {
       suspects.push_back(std::move(group));
     } else {
-      clear(inquiry, group);
+      clear(context, group);
     }
   }
   if (suspects.empty()) return;
   // Where one wait takes over from another, only removing them all helps.
   double alone = 0;
-  for (const Group& group : suspects) alone += inquiry.what_if.saving(removing(group)).expected;
-  Lead all = lead_for(inquiry, suspects);
-  if (inquiry.what_if.saving(all.fix).expected > std::max(1.3 * alone, kLeastSaving) &&
-      inquiry.propose(std::move(all)))
+  for (const Group& group : suspects) alone += context.what_if.saving(removing(group)).expected;
+  Candidate all = candidate_for(context, suspects);
+  if (context.what_if.saving(all.fix).expected > std::max(1.3 * alone, kLeastSaving) &&
+      context.propose(std::move(all)))
     return;
   for (const Group& group : suspects) {
-    const bool starves = inquiry.what_if.saving(removing(group)).expected >= kLeastSaving;
-    if (!starves || !inquiry.propose(lead_for(inquiry, {&group, 1}))) clear(inquiry, group);
+    const bool starves = context.what_if.saving(removing(group)).expected >= kLeastSaving;
+    if (!starves || !context.propose(candidate_for(context, {&group, 1}))) clear(context, group);
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,11 @@
 // Compiled functions whose calls are slow because they take very many arrays.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/compiling.h"
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr int64_t kLeastLeaves = 100;
@@ -13,37 +15,37 @@ constexpr double kCallInLeaves = 15;
 
 }  // namespace
 
-void find_large_pytrees(Inquiry& inquiry) {
+void find_large_pytrees(FindingContext& context) {
   std::map<DetailId, int64_t> leaves;
   std::map<LabelId, Selection> functions;
-  for (const OperationIndex index : inquiry.select(&Operation::is_compiled)) {
-    const Operation& op = inquiry.ops[index];
+  for (const OperationIndex index : context.select(&Operation::is_compiled)) {
+    const Operation& op = context.ops[index];
     const auto [entry, is_new] = leaves.try_emplace(op.detail);
-    if (is_new) entry->second = integer_attribute(inquiry.trace, op.detail, "leaves").value_or(0);
+    if (is_new) entry->second = integer_attribute(context.trace, op.detail, "leaves").value_or(0);
     if (entry->second >= kLeastLeaves) functions[op.label].push_back(index);
   }
   for (const auto& [label, calls] : functions) {
-    const Operation& first = inquiry.ops[calls.front()];
+    const Operation& first = context.ops[calls.front()];
     const auto count = static_cast<double>(leaves[first.detail]);
-    std::vector<OperationCut> cuts(inquiry.ops.size());
+    std::vector<OperationSaving> cuts(context.ops.size());
     const Estimate gone = Estimate{0.7, 0.95, 1} * (count / (count + kCallInLeaves));
     for (const OperationIndex index : calls) {
-      const Operation& op = inquiry.ops[index];
+      const Operation& op = context.ops[index];
       cuts[index].overhead = gone;
       // Each tiny leaf has a kernel and a buffer of its own, which stacking merges as well.
       if (op.signature->known() && op.signature->largest().elements <= kTinyLeafElements)
         cuts[index].kernel_ns = Estimate{0.7, 0.9, 1} * gone * static_cast<double>(op.kernel_ns);
     }
-    inquiry.propose({.kind = FindingKind::large_pytree,
+    context.propose({.kind = FindingKind::large_pytree,
                      .category = Category::framework_overhead,
-                     .spots = inquiry.spots_of(calls),
-                     .summary = sentence("{} takes {} in each call", inquiry.name_of(first),
-                                         counted(leaves[first.detail], "separate array")),
-                     .evidence = {overhead_evidence(inquiry, calls)},
-                     .fix = together({cutting(inquiry, cuts),
-                                      cutting_around(inquiry, Estimate{0, 0.7, 1} * gone)}),
+                     .line_keys = context.line_keys_of(calls),
+                     .summary = fmt::format("{} takes {} in each call", context.name_of(first),
+                                            counted(leaves[first.detail], "separate array")),
+                     .evidence = {overhead_evidence(context, calls)},
+                     .fix = together({cutting(context, cuts),
+                                      cutting_around(context, Estimate{0, 0.7, 1} * gone)}),
                      .claims = calls});
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,8 +1,10 @@
 // Python lists that become tensors, or the reverse, one number at a time.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 namespace {
 
@@ -14,18 +16,18 @@ std::string dtype_of(const Trace& trace, const Operation& op) {
   const std::string_view dtypes = trace.strings[trace.details[op.detail].dtypes];
   for (const char* name : {"float32", "float64", "float16", "bfloat16", "int64", "int32", "int16",
                            "int8", "uint8", "bool"}) {
-    if (dtypes.starts_with(sentence("[\"{}\"", name))) return sentence("torch.{}", name);
+    if (dtypes.starts_with(fmt::format("[\"{}\"", name))) return fmt::format("torch.{}", name);
   }
   return "";
 }
 
-/// The operators at the spot tell which way the numbers go, and what type they have come to have.
-std::string pytorchs_advice(const Inquiry& inquiry, const Spot& spot) {
+/// The operators at the line tell which way the numbers go, and what type they have come to have.
+std::string pytorchs_advice(const FindingContext& context, const LineKey& line_key) {
   std::set<std::string> dtypes;
   bool reads = false;
-  for (const Operation& op : inquiry.ops) {
-    if (op.spot != spot) continue;
-    if (op.type == OperatorClass::intake) dtypes.insert(dtype_of(inquiry.trace, op));
+  for (const Operation& op : context.ops) {
+    if (op.line_key != line_key) continue;
+    if (op.type == OperatorClass::intake) dtypes.insert(dtype_of(context.trace, op));
     reads = reads || op.type == OperatorClass::read;
   }
   if (dtypes.empty() && reads) {
@@ -33,7 +35,7 @@ std::string pytorchs_advice(const Inquiry& inquiry, const Spot& spot) {
            "CPU, that array shares the tensor's memory, and changes with it.";
   }
   const bool is_known = dtypes.size() == 1 && !dtypes.begin()->empty();
-  return sentence(
+  return fmt::format(
       "Keep the data in one NumPy array, or np.stack the rows, and use "
       "torch.from_numpy(array).to({}){}: from_numpy alone keeps the array's type, often float64. "
       "The tensor may share the array's memory, so write to neither while the other is in use.",
@@ -42,36 +44,37 @@ std::string pytorchs_advice(const Inquiry& inquiry, const Spot& spot) {
 
 }  // namespace
 
-void find_list_conversions(Inquiry& inquiry) {
+void find_list_conversions(FindingContext& context) {
   // Casts and uploads are events. What is left of a line's conversions walks Python objects.
-  std::map<Spot, int64_t> in_events_ns;
+  std::map<LineKey, int64_t> in_events_ns;
   for (const EventIndex event :
-       inquiry.host_events([](const Label& label) { return label.role == Role::conversion; })) {
-    in_events_ns[inquiry.spot(event)] += inquiry.rank.timeline[event].duration_ns;
+       context.host_events([](const Label& label) { return label.role == Role::conversion; })) {
+    in_events_ns[context.line_key(event)] += context.rank.timeline[event].duration_ns;
   }
-  const Interval range = inquiry.what_if.range();
+  const Interval range = context.what_if.range();
   const double coverage =
-      ratio(covered_ns(inquiry.rank.timeline.windows(inquiry.rank.steps.process), range),
+      ratio(covered_ns(context.rank.timeline.windows(context.rank.steps.process), range),
             range.duration_ns());
-  std::map<Spot, size_t> operators;
-  for (const Operation& op : inquiry.ops) ++operators[op.spot];
-  for (const auto& [spot, count] : operators) {
-    const int64_t converting_ns = inquiry.host_time({spot})[Activity::conversion];
-    const double calls = inquiry.operations.per_step(count) * inquiry.what_if.steps();
-    if (coverage == 0 || !inquiry.could_matter(converting_ns) ||
+  std::map<LineKey, size_t> operators;
+  for (const Operation& op : context.ops) ++operators[op.line_key];
+  for (const auto& [line_key, count] : operators) {
+    const int64_t converting_ns = context.host_time({line_key})[Activity::conversion];
+    const double calls = context.operations.per_step(count) * context.what_if.steps();
+    if (coverage == 0 || !context.could_matter(converting_ns) ||
         static_cast<double>(converting_ns) < kLeastListNs * calls)
       continue;
-    const double by_element = 1 - ratio(in_events_ns[spot], converting_ns) / coverage;
+    const double by_element = 1 - ratio(in_events_ns[line_key], converting_ns) / coverage;
     if (by_element < 0.5) continue;
-    inquiry.propose(
+    context.propose(
         {.kind = FindingKind::list_conversion,
          .category = Category::transfer,
          .summary = "A Python list is converted one number at a time",
-         .evidence = {sentence("That takes {}, outside any operator.",
-                               inquiry.a_step(scaled(converting_ns, by_element)))},
-         .advice = inquiry.advised == Framework::pytorch ? pytorchs_advice(inquiry, spot) : "",
-         .fix = inquiry.cut_at({spot}, {Category::transfer}, Estimate{0.8, 0.96, 1} * by_element)});
+         .evidence = {fmt::format("That takes {}, outside any operator.",
+                                  context.a_step(scaled(converting_ns, by_element)))},
+         .advice = context.advised == Framework::pytorch ? pytorchs_advice(context, line_key) : "",
+         .fix = context.cut_at({line_key}, {Category::transfer},
+                               Estimate{0.8, 0.96, 1} * by_element)});
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

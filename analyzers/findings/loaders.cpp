@@ -1,10 +1,10 @@
 #include "analyzers/findings/loaders.h"
 
 #include "analyzers/findings/option_events.h"
-#include "analyzers/numbers.h"
-#include "trace/model/code_owner.h"
+#include "base/numbers.h"
+#include "base/strings.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// A fork server stands between a program and its workers.
@@ -16,15 +16,15 @@ bool descends_from(const Trace& trace, const Process& child, int64_t pid) {
          });
 }
 
-std::vector<Interval> lives_of_workers(const Inquiry& inquiry) {
-  const Trace& trace = inquiry.trace;
+std::vector<Interval> lives_of_workers(const FindingContext& context) {
+  const Trace& trace = context.trace;
   std::vector<Interval> lives;
   for (const ProcessId id : trace.processes.ids()) {
     const Process& process = trace.processes[id];
-    const Interval life = inquiry.rank.timeline.lifetime(id);
+    const Interval life = context.rank.timeline.lifetime(id);
     if (process.role == ProcessRole::worker && !contains(process.command, "compile_worker") &&
-        !life.within(inquiry.rank.steps.steady).empty() &&
-        descends_from(trace, process, trace.processes[inquiry.rank.steps.process].pid))
+        !life.within(context.rank.steps.steady).empty() &&
+        descends_from(trace, process, trace.processes[context.rank.steps.process].pid))
       lives.push_back(life);
   }
   return lives;
@@ -43,12 +43,12 @@ int64_t most_at_once(std::span<const Interval> lives) {
 }
 
 /// The requests for a batch of the one loader and line that take longest, in their order.
-std::vector<EventIndex> costliest_requests(const Inquiry& inquiry) {
-  const Timeline& timeline = inquiry.rank.timeline;
-  std::map<std::pair<LabelId, Spot>, std::pair<int64_t, std::vector<EventIndex>>> loaders;
+std::vector<EventIndex> costliest_requests(const FindingContext& context) {
+  const Timeline& timeline = context.rank.timeline;
+  std::map<std::pair<LabelId, LineKey>, std::pair<int64_t, std::vector<EventIndex>>> loaders;
   for (const EventIndex event :
-       inquiry.host_events([](const Label& label) { return label.role == Role::data_loading; })) {
-    auto& [total_ns, requests] = loaders[{timeline[event].label, inquiry.spot(event)}];
+       context.host_events([](const Label& label) { return label.role == Role::data_loading; })) {
+    auto& [total_ns, requests] = loaders[{timeline[event].label, context.line_key(event)}];
     total_ns += timeline[event].duration_ns;
     requests.push_back(event);
   }
@@ -75,15 +75,15 @@ double share_at_restarts(const Timeline& timeline, std::span<const EventIndex> r
 }
 
 /// Of all loaders that may be the one behind `request`.
-std::vector<EventIndex> options_behind(const Inquiry& inquiry, EventIndex request,
+std::vector<EventIndex> options_behind(const FindingContext& context, EventIndex request,
                                        bool has_workers) {
-  const Timeline& timeline = inquiry.rank.timeline;
-  std::vector<EventIndex> events = option_events(inquiry, "data loader options");
+  const Timeline& timeline = context.rank.timeline;
+  std::vector<EventIndex> events = option_events(context, "data loader options");
   std::erase_if(events, [&](EventIndex event) {
-    return (integer_attribute(inquiry.trace, timeline[event].detail, "workers") > 0) != has_workers;
+    return (integer_attribute(context.trace, timeline[event].detail, "workers") > 0) != has_workers;
   });
   const auto is_elsewhere = [&](EventIndex event) {
-    return inquiry.spot(event) != inquiry.spot(request);
+    return context.line_key(event) != context.line_key(request);
   };
   if (!std::ranges::all_of(events, is_elsewhere)) std::erase_if(events, is_elsewhere);
   // If it was iterated before the recording began, what was recorded later may be another's.
@@ -99,32 +99,32 @@ std::vector<EventIndex> options_behind(const Inquiry& inquiry, EventIndex reques
 
 }  // namespace
 
-LoaderUse loader_of(const Inquiry& inquiry) {
-  const std::vector<Interval> lives = lives_of_workers(inquiry);
-  const std::vector<EventIndex> requests = costliest_requests(inquiry);
+LoaderUse loader_of(const FindingContext& context) {
+  const std::vector<Interval> lives = lives_of_workers(context);
+  const std::vector<EventIndex> requests = costliest_requests(context);
   const std::string_view name =
-      requests.empty() ? "" : inquiry.trace.name(inquiry.rank.timeline[requests.front()].label);
+      requests.empty() ? "" : context.trace.name(context.rank.timeline[requests.front()].label);
   LoaderUse use{.is_pytorchs = name.starts_with("enumerate(DataLoader)") || !lives.empty()};
   if (contains(name, "MultiProcessing") || !lives.empty()) use.has_workers = true;
   if (contains(name, "SingleProcess")) use.has_workers = false;
   if (use.has_workers == true && !lives.empty()) {
     use.workers = most_at_once(lives);
     if (std::ssize(lives) >= 2 * *use.workers)
-      use.at_restarts = share_at_restarts(inquiry.rank.timeline, requests, lives);
+      use.at_restarts = share_at_restarts(context.rank.timeline, requests, lives);
   }
   if (requests.empty() || !use.has_workers) return use;
   const std::vector<EventIndex> events =
-      options_behind(inquiry, requests.front(), *use.has_workers);
+      options_behind(context, requests.front(), *use.has_workers);
   const auto flag = [&](const char* key) {
-    const std::optional<int64_t> value = common_option(inquiry, events, key);
+    const std::optional<int64_t> value = common_option(context, events, key);
     return value ? std::optional(*value != 0) : std::nullopt;
   };
-  if (const auto workers = common_option(inquiry, events, "workers")) use.workers = workers;
-  use.cores = common_option(inquiry, events, "cores");
+  if (const auto workers = common_option(context, events, "workers")) use.workers = workers;
+  use.cores = common_option(context, events, "cores");
   use.is_iterable = flag("iterable");
   use.pins_memory = flag("pin_memory");
   use.keeps_workers = flag("persistent_workers");
   return use;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,9 @@
 // What the trace shows of the data loader that the steps wait for longest.
 #pragma once
 
-#include "analyzers/findings/inquiry.h"
+#include "analyzers/findings/context.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// What is empty, the trace does not tell.
 struct LoaderUse {
@@ -20,6 +20,6 @@ struct LoaderUse {
   double at_restarts = 0;
 };
 
-LoaderUse loader_of(const Inquiry& inquiry);
+LoaderUse loader_of(const FindingContext& context);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,11 @@
 // A Python loop whose rounds run the same small operators and do not need each other's results.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/compiling.h"
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr int32_t kLeastRounds = 6;
@@ -52,19 +54,19 @@ bool is_batchable(std::span<const Operation> ops, const Selection& loop) {
 }
 
 /// The loop, and what the backward pass runs for it.
-Selection with_backward(const Inquiry& inquiry, const Selection& loop) {
+Selection with_backward(const FindingContext& context, const Selection& loop) {
   std::set<int64_t> correlations;
   for (const OperationIndex index : loop) {
     // Each operator inside may have taken a number of its own, up to that of the next operation.
-    const int64_t own = inquiry.ops[index].correlation;
-    const int64_t next = index + 1 < inquiry.ops.size() ? inquiry.ops[index + 1].correlation : own;
-    for (int64_t number = own; own > 0 && number - own <= inquiry.ops[index].nested_operators &&
+    const int64_t own = context.ops[index].correlation;
+    const int64_t next = index + 1 < context.ops.size() ? context.ops[index + 1].correlation : own;
+    for (int64_t number = own; own > 0 && number - own <= context.ops[index].nested_operators &&
                                (number == own || number < next);
          ++number) {
       correlations.insert(number);
     }
   }
-  Selection all = inquiry.select([&](const Operation& op) {
+  Selection all = context.select([&](const Operation& op) {
     return op.phase == Phase::backward && op.repeats >= kLeastRounds &&
            correlations.contains(op.correlation);
   });
@@ -94,32 +96,33 @@ std::vector<Interval> runs_of(std::span<const Operation> ops, const Selection& l
 /// For each line of Python between the loop's operators, the share of its time that it spends
 /// there. Empty unless a round spends so little there that it only prepares them, as by drawing an
 /// offset.
-std::map<Spot, double> body_of(const Inquiry& inquiry, const Selection& loop, double rounds) {
+std::map<LineKey, double> body_of(const FindingContext& context, const Selection& loop,
+                                  double rounds) {
   // What Python does with a value that it has read stays, however the value was computed.
-  if (reads_values(inquiry.ops, loop)) return {};
-  const std::vector<Interval> runs = runs_of(inquiry.ops, loop);
-  const Interval sampled{inquiry.ops.front().at.start_ns, inquiry.ops.back().at.end_ns};
-  const auto windows = inquiry.rank.timeline.windows(inquiry.rank.steps.process);
-  std::map<Spot, std::array<int64_t, 2>> samples;  // of Python outside the runs, and inside
+  if (reads_values(context.ops, loop)) return {};
+  const std::vector<Interval> runs = runs_of(context.ops, loop);
+  const Interval sampled{context.ops.front().at.start_ns, context.ops.back().at.end_ns};
+  const auto windows = context.rank.timeline.windows(context.rank.steps.process);
+  std::map<LineKey, std::array<int64_t, 2>> samples;  // of Python outside the runs, and inside
   int64_t all_inside = 0;
-  for (const Sample& sample : inquiry.rank.timeline.samples(inquiry.rank.steps.thread)) {
+  for (const Sample& sample : context.rank.timeline.samples(context.rank.steps.thread)) {
     const Interval at{sample.time_ns, sample.time_ns + 1};
     if (!sampled.holds(sample.time_ns) || overlapping(windows, at).empty()) continue;
     const bool is_inside = !overlapping(runs, at).empty();
     all_inside += is_inside ? 1 : 0;
     if (category_of(sample.activity) != Category::user_code) continue;
-    const FrameId site = inquiry.trace.stacks[sample.stack].user_frame;
-    ++samples[spot_of(inquiry.trace, Nesting{site})][is_inside ? 1 : 0];
+    const FrameId site = context.trace.stacks[sample.stack].user_frame;
+    ++samples[line_key_of(context.trace, CallSite{site})][is_inside ? 1 : 0];
   }
-  std::map<Spot, double> body;
+  std::map<LineKey, double> body;
   int64_t python_inside = 0;
-  for (const auto& [spot, counts] : samples) {
-    if (counts[1] > 0) body[spot] = ratio(counts[1], counts[0] + counts[1]);
+  for (const auto& [line_key, counts] : samples) {
+    if (counts[1] > 0) body[line_key] = ratio(counts[1], counts[0] + counts[1]);
     python_inside += counts[1];
   }
   const int64_t round_ns =
       scaled(covered_ns(runs, sampled), ratio(python_inside, all_inside) / rounds);
-  return round_ns <= kLongestPreparationNs ? body : std::map<Spot, double>();
+  return round_ns <= kLongestPreparationNs ? body : std::map<LineKey, double>();
 }
 
 bool only_reads(std::span<const Operation> ops, const Selection& loop) {
@@ -130,19 +133,19 @@ bool only_reads(std::span<const Operation> ops, const Selection& loop) {
 
 }  // namespace
 
-void find_operator_loops(Inquiry& inquiry) {
-  if (!inquiry.operations.has_edges) return;
-  const Selection repeated = inquiry.select([&](const Operation& op) {
-    return op.repeats >= kLeastRounds && is_tiny(inquiry, op) && op.phase == Phase::forward &&
+void find_operator_loops(FindingContext& context) {
+  if (!context.operations.has_edges) return;
+  const Selection repeated = context.select([&](const Operation& op) {
+    return op.repeats >= kLeastRounds && is_tiny(context, op) && op.phase == Phase::forward &&
            !op.is_compiled;
   });
-  for (const Selection& loop : regions_of(inquiry, repeated)) {
-    if (!is_batchable(inquiry.ops, loop)) continue;
-    const Selection all = with_backward(inquiry, loop);
-    std::vector<OperationCut> cuts(inquiry.ops.size());
+  for (const Selection& loop : regions_of(context, repeated)) {
+    if (!is_batchable(context.ops, loop)) continue;
+    const Selection all = with_backward(context, loop);
+    std::vector<OperationSaving> cuts(context.ops.size());
     std::vector<int64_t> rounds;
     for (const OperationIndex index : all) {
-      const Operation& op = inquiry.ops[index];
+      const Operation& op = context.ops[index];
       const double one = 1.0 / op.repeats;
       // The batched form takes a few more operators than one round does.
       const Estimate merged{1 - 3 * one, 1 - 1.5 * one, 1 - one};
@@ -152,34 +155,35 @@ void find_operator_loops(Inquiry& inquiry) {
     }
     const int64_t usual_rounds = quantile(rounds, 0.25);
     std::set<uint32_t> steps;
-    for (const OperationIndex index : loop) steps.insert(inquiry.ops[index].step);
+    for (const OperationIndex index : loop) steps.insert(context.ops[index].step);
     const auto all_rounds = static_cast<double>(usual_rounds * std::ssize(steps));
-    const std::map<Spot, double> body = body_of(inquiry, loop, all_rounds);
-    Spots body_spots;
-    for (const auto& [spot, share] : body) body_spots.insert(spot);
-    const Fix python{.host = [&inquiry, body](const HostCause& cause) {
-      const auto line = body.find(inquiry.spot(cause));
+    const std::map<LineKey, double> body = body_of(context, loop, all_rounds);
+    LineKeys body_lines;
+    for (const auto& [line_key, share] : body) body_lines.insert(line_key);
+    const Fix python{.host = [&context, body](const HostCause& cause) {
+      const auto line = body.find(context.line_key(cause));
       return line != body.end() && category_of(cause.activity) == Category::user_code
                  ? Estimate{0.8, 0.92, 1} * line->second
                  : Estimate{};
     }};
-    const bool is_reading = only_reads(inquiry.ops, loop);
-    inquiry.propose({.kind = FindingKind::operator_loop,
-                     .category = Category::framework_overhead,
-                     .spots = inquiry.spots_of(loop),
-                     .further_spots = body_spots,
-                     .summary = sentence("{} rounds of the same {} small operators", usual_rounds,
-                                         rounded(static_cast<double>(loop.size()) / all_rounds)),
-                     .evidence = {overhead_evidence(inquiry, loop),
-                                  sentence("The rounds run {}, and do not build on each other.",
-                                           inquiry.commonest(loop))},
-                     .advice = std::string(
-                         is_reading && inquiry.advised == Framework::pytorch ? kReadingAdvice : ""),
-                     .conditions = std::string(
-                         !is_reading && reads_values(inquiry.ops, loop) ? kReadsCondition : ""),
-                     .fix = together({cutting(inquiry, cuts), python}),
-                     .claims = all});
+    const bool is_reading = only_reads(context.ops, loop);
+    context.propose(
+        {.kind = FindingKind::operator_loop,
+         .category = Category::framework_overhead,
+         .line_keys = context.line_keys_of(loop),
+         .further_line_keys = body_lines,
+         .summary = fmt::format("{} rounds of the same {} small operators", usual_rounds,
+                                rounded(static_cast<double>(loop.size()) / all_rounds)),
+         .evidence = {overhead_evidence(context, loop),
+                      fmt::format("The rounds run {}, and do not build on each other.",
+                                  context.commonest(loop))},
+         .advice =
+             std::string(is_reading && context.advised == Framework::pytorch ? kReadingAdvice : ""),
+         .conditions =
+             std::string(!is_reading && reads_values(context.ops, loop) ? kReadsCondition : ""),
+         .fix = together({cutting(context, cuts), python}),
+         .claims = all});
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

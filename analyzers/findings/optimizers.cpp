@@ -2,9 +2,9 @@
 
 #include "analyzers/findings/option_events.h"
 #include "analyzers/timeline/attributes.h"
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// What the constructors in torch.optim take.
@@ -46,10 +46,10 @@ void go_by_name(OptimizerUse& use) {
   }
 }
 
-void go_by_recording(const Inquiry& inquiry, std::span<const EventIndex> events,
+void go_by_recording(const FindingContext& context, std::span<const EventIndex> events,
                      OptimizerUse& use) {
-  const auto all = [&](const char* key) { return common_option(inquiry, events, key) == 1; };
-  const auto any = [&](const char* key) { return common_option(inquiry, events, key) != 0; };
+  const auto all = [&](const char* key) { return common_option(context, events, key) == 1; };
+  const auto any = [&](const char* key) { return common_option(context, events, key) != 0; };
   const auto state = [&](const char* is_taken, const char* is_set) {
     return all(is_set) ? OptionState::on : off_if(all(is_taken));
   };
@@ -64,24 +64,24 @@ void go_by_recording(const Inquiry& inquiry, std::span<const EventIndex> events,
   use.is_restored = any("restored");
   std::set<std::string> layouts;
   for (const EventIndex event : events)
-    layouts.insert(text_attribute(inquiry.trace, inquiry.rank.timeline[event], "layout"));
+    layouts.insert(text_attribute(context.trace, context.rank.timeline[event], "layout"));
   if (layouts.contains("other")) use.layout = ParameterLayout::other;
   if (layouts.size() == 1 && layouts.contains("dense")) use.layout = ParameterLayout::dense;
 }
 
 /// The calls of `step` that hold such an operator, be it in the step of an optimizer that they
 /// wrap.
-std::set<EventIndex> steps_with(const Inquiry& inquiry,
+std::set<EventIndex> steps_with(const FindingContext& context,
                                 std::initializer_list<std::string_view> prefixes) {
   std::vector<Interval> found;
-  for (const Operation& op : inquiry.ops) {
-    if (op.phase == Phase::optimizer && starts_with_any(inquiry.trace.name(op.label), prefixes))
+  for (const Operation& op : context.ops) {
+    if (op.phase == Phase::optimizer && starts_with_any(context.trace.name(op.label), prefixes))
       found.push_back({op.at.start_ns, op.at.start_ns + 1});
   }
   std::set<EventIndex> steps;
-  for (const Operation& op : inquiry.ops) {
+  for (const Operation& op : context.ops) {
     if (op.phase == Phase::optimizer &&
-        !overlapping(found, inquiry.rank.timeline.interval(op.optimizer_step)).empty())
+        !overlapping(found, context.rank.timeline.interval(op.optimizer_step)).empty())
       steps.insert(op.optimizer_step);
   }
   return steps;
@@ -89,36 +89,36 @@ std::set<EventIndex> steps_with(const Inquiry& inquiry,
 
 }  // namespace
 
-std::vector<OptimizerUse> optimizers_of(const Inquiry& inquiry) {
-  const Timeline& timeline = inquiry.rank.timeline;
-  const std::set<EventIndex> fused = steps_with(inquiry, {"aten::_fused_"});
+std::vector<OptimizerUse> optimizers_of(const FindingContext& context) {
+  const Timeline& timeline = context.rank.timeline;
+  const std::set<EventIndex> fused = steps_with(context, {"aten::_fused_"});
   // Clipping gradients takes foreach operators too, but none that adds.
   const std::set<EventIndex> batched =
-      steps_with(inquiry, {"aten::_foreach_add", "aten::_foreach_sub"});
+      steps_with(context, {"aten::_foreach_add", "aten::_foreach_sub"});
   std::map<std::string, OptimizerUse> by_name;
-  for (OperationIndex index = 0; index < inquiry.ops.size(); ++index) {
-    const Operation& op = inquiry.ops[index];
+  for (OperationIndex index = 0; index < context.ops.size(); ++index) {
+    const Operation& op = context.ops[index];
     if (op.phase != Phase::optimizer || op.is_compiled) continue;
     OptimizerUse& use =
-        by_name[class_named_by(inquiry.trace.name(timeline[op.optimizer_step].label))];
+        by_name[class_named_by(context.trace.name(timeline[op.optimizer_step].label))];
     use.operations.push_back(index);
     if (!fused.contains(op.optimizer_step)) use.unfused.push_back(index);
   }
   if (by_name.empty()) return {};
   std::map<std::string, std::vector<EventIndex>> recorded;
-  for (const EventIndex event : option_events(inquiry, "optimizer options"))
-    recorded[text_attribute(inquiry.trace, timeline[event], "class")].push_back(event);
+  for (const EventIndex event : option_events(context, "optimizer options"))
+    recorded[text_attribute(context.trace, timeline[event], "class")].push_back(event);
   std::vector<OptimizerUse> uses;
   for (auto& [name, use] : by_name) {
     use.name = name;
     if (const auto events = recorded.find(name); events != recorded.end()) {
-      go_by_recording(inquiry, events->second, use);
+      go_by_recording(context, events->second, use);
     } else {
       go_by_name(use);
     }
     // On a GPU it is the default, and so is on without being set.
     const auto is_batched = [&](OperationIndex index) {
-      return batched.contains(inquiry.ops[index].optimizer_step);
+      return batched.contains(context.ops[index].optimizer_step);
     };
     if (!use.unfused.empty() && std::ranges::all_of(use.unfused, is_batched))
       use.foreach = OptionState::on;
@@ -127,4 +127,4 @@ std::vector<OptimizerUse> optimizers_of(const Inquiry& inquiry) {
   return uses;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,9 @@
 // What the trace shows of PyTorch's optimizers, and so which options advice may name.
 #pragma once
 
-#include "analyzers/findings/inquiry.h"
+#include "analyzers/findings/context.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// An argument of an optimizer's constructor.
 enum class OptionState { unknown, absent, off, on };
@@ -37,6 +37,6 @@ struct OptimizerUse {
 };
 
 /// Those that run eagerly in the sampled steps.
-std::vector<OptimizerUse> optimizers_of(const Inquiry& inquiry);
+std::vector<OptimizerUse> optimizers_of(const FindingContext& context);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

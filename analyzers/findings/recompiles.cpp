@@ -1,8 +1,10 @@
 // Functions that are compiled again and again in the steady state.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// One late compile, as for the last short batch of an epoch, does not recur.
@@ -15,7 +17,7 @@ constexpr std::string_view kTracingAdvice =
 
 struct Recurring {
   const std::string* name;
-  const Place* place;
+  const SourceLocation* place;
   const CompiledFunction* function;
   /// Of its compiles in the steady state, those that are not the first of their kind.
   int64_t repeats;
@@ -42,10 +44,10 @@ bool have_one_cause(const Recurring& a, const Recurring& b) {
 }
 
 /// Each group begins with its costliest.
-std::vector<std::vector<Recurring>> by_cause(const Inquiry& inquiry) {
+std::vector<std::vector<Recurring>> by_cause(const FindingContext& context) {
   std::vector<Recurring> all;
-  for (const auto& [key, function] : inquiry.compiles.functions) {
-    const int64_t repeats = repeats_of(function, inquiry.rank.steps.count);
+  for (const auto& [key, function] : context.compiles.functions) {
+    const int64_t repeats = repeats_of(function, context.rank.steps.count);
     if (repeats >= kLeastCompiles) all.push_back({&key.first, &key.second, &function, repeats});
   }
   std::ranges::stable_sort(all, std::greater(), &Recurring::repeated_ns);
@@ -59,10 +61,11 @@ std::vector<std::vector<Recurring>> by_cause(const Inquiry& inquiry) {
 }
 
 /// The group's part in the compiling that `lines` call for; with none, in all of it.
-double share_at(const Inquiry& inquiry, std::span<const Recurring> group, const Spots& lines) {
+double share_at(const FindingContext& context, std::span<const Recurring> group,
+                const LineKeys& lines) {
   int64_t all_ns = 0;
-  for (const auto& [key, function] : inquiry.compiles.functions) {
-    if (lines.empty() || lines.contains(inquiry.spot(key.second))) all_ns += function.steady_ns;
+  for (const auto& [key, function] : context.compiles.functions) {
+    if (lines.empty() || lines.contains(context.line_key(key.second))) all_ns += function.steady_ns;
   }
   int64_t own_ns = 0;
   for (const Recurring& each : group) own_ns += each.repeated_ns();
@@ -70,63 +73,63 @@ double share_at(const Inquiry& inquiry, std::span<const Recurring> group, const 
 }
 
 /// Tracing is charged in part to the lines that are traced, which call for no compile themselves.
-Spots traced_spots(const Inquiry& inquiry) {
-  Spots traced = inquiry.spots_with(Activity::compile);
-  for (const auto& [key, function] : inquiry.compiles.functions) {
-    if (function.steady_count > 0) traced.erase(inquiry.spot(key.second));
+LineKeys traced_lines(const FindingContext& context) {
+  LineKeys traced = context.line_keys_with(Activity::compile);
+  for (const auto& [key, function] : context.compiles.functions) {
+    if (function.steady_count > 0) traced.erase(context.line_key(key.second));
   }
   return traced;
 }
 
-void propose(Inquiry& inquiry, std::span<const Recurring> group) {
+void propose(FindingContext& context, std::span<const Recurring> group) {
   const CompiledFunction& worst = *group.front().function;
   const bool only_traces = worst.phases_ns.size() == 1 && worst.phases_ns.contains("tracing");
   std::vector<std::string> evidence = {
-      sentence("Each time takes {}.", duration(worst.steady_ns / worst.steady_count))};
+      fmt::format("Each time takes {}.", duration(worst.steady_ns / worst.steady_count))};
   if (!worst.reasons.empty()) {
     evidence.push_back(
-        sentence("Why: {}.", std::ranges::max(worst.reasons, {}, &RecompileReason::count).text));
+        fmt::format("Why: {}.", std::ranges::max(worst.reasons, {}, &RecompileReason::count).text));
   }
   if (group.size() > 1)
     evidence.push_back(
-        sentence("The same goes for {}.", counted(std::ssize(group) - 1, "other function")));
-  Spots calling;
+        fmt::format("The same goes for {}.", counted(std::ssize(group) - 1, "other function")));
+  LineKeys calling;
   for (const Recurring& each : group) {
-    if (each.place->known()) calling.insert(inquiry.spot(*each.place));
+    if (each.place->known()) calling.insert(context.line_key(*each.place));
   }
-  const Spots spots = calling.empty() ? inquiry.spots_with(Activity::compile) : calling;
-  const double share = share_at(inquiry, group, calling);
+  const LineKeys line_keys = calling.empty() ? context.line_keys_with(Activity::compile) : calling;
+  const double share = share_at(context, group, calling);
   // A call that misses the cache also takes the framework's slow path, which is short beside the
   // compile. Any more overhead at the line is that of other calls.
-  const Ledger at_lines = inquiry.host_ledger(calling);
+  const Ledger at_lines = context.host_ledger(calling);
   const double slow_path =
       std::min(1.0, kMostSlowPathPerCompile *
                         ratio(at_lines[Category::compile],
                               at_lines[Category::framework_overhead] + at_lines[Category::gc]));
-  Fix fix = together({inquiry.cut_at(spots, {Category::compile}, Estimate{0.93, 1, 1} * share),
-                      inquiry.cut_at(traced_spots(inquiry), {Category::compile},
-                                     Estimate{0.93, 1, 1} * share_at(inquiry, group, {})),
-                      inquiry.cut_at(calling, {Category::framework_overhead, Category::gc},
+  Fix fix = together({context.cut_at(line_keys, {Category::compile}, Estimate{0.93, 1, 1} * share),
+                      context.cut_at(traced_lines(context), {Category::compile},
+                                     Estimate{0.93, 1, 1} * share_at(context, group, {})),
+                      context.cut_at(calling, {Category::framework_overhead, Category::gc},
                                      Estimate{0, 0.7, 1} * (share * slow_path))});
   fix.is_timed = true;
-  inquiry.propose(
+  context.propose(
       {.kind = FindingKind::recompiles,
        .category = Category::compile,
-       .spots = spots,
-       .further_spots = traced_spots(inquiry),
+       .line_keys = line_keys,
+       .further_line_keys = traced_lines(context),
        .summary =
-           sentence("{} was {} {} in the steady state", *group.front().name,
-                    only_traces ? "traced" : "compiled", counted(worst.steady_count, "time")),
+           fmt::format("{} was {} {} in the steady state", *group.front().name,
+                       only_traces ? "traced" : "compiled", counted(worst.steady_count, "time")),
        .evidence = std::move(evidence),
        .advice = std::string(only_traces && worst.reasons.empty() ? kTracingAdvice : ""),
        .fix = std::move(fix)});
 }
 
-int64_t steps_that_compile(const Inquiry& inquiry) {
-  const std::vector<Interval>& steps = inquiry.rank.steps.known;
+int64_t steps_that_compile(const FindingContext& context) {
+  const std::vector<Interval>& steps = context.rank.steps.known;
   std::set<int64_t> starts_ns;
-  for (const TrackId thread : inquiry.rank.timeline.threads(inquiry.rank.steps.process)) {
-    for (const Sample& sample : inquiry.rank.timeline.samples(thread)) {
+  for (const TrackId thread : context.rank.timeline.threads(context.rank.steps.process)) {
+    for (const Sample& sample : context.rank.timeline.samples(thread)) {
       if (sample.activity != Activity::compile) continue;
       for (const Interval step : overlapping(steps, {sample.time_ns, sample.time_ns + 1}))
         starts_ns.insert(step.start_ns);
@@ -136,37 +139,37 @@ int64_t steps_that_compile(const Inquiry& inquiry) {
 }
 
 /// Under TensorFlow, XLA compiles for each new shape with no tracing, and only samples see it.
-void propose_from_samples(Inquiry& inquiry) {
-  const Spots spots = inquiry.spots_with(Activity::compile);
-  int64_t unexplained_ns = inquiry.host_ledger(spots)[Category::compile];
+void propose_from_samples(FindingContext& context) {
+  const LineKeys line_keys = context.line_keys_with(Activity::compile);
+  int64_t unexplained_ns = context.host_ledger(line_keys)[Category::compile];
   const auto all_ns = static_cast<double>(unexplained_ns);
-  for (const auto& [key, function] : inquiry.compiles.functions)
+  for (const auto& [key, function] : context.compiles.functions)
     unexplained_ns -= function.steady_ns;
-  const int64_t steps = steps_that_compile(inquiry);
-  if (!inquiry.could_matter(unexplained_ns) || steps < kManySteps ||
-      2 * steps < std::ssize(inquiry.rank.steps.known)) {
+  const int64_t steps = steps_that_compile(context);
+  if (!context.could_matter(unexplained_ns) || steps < kManySteps ||
+      2 * steps < std::ssize(context.rank.steps.known)) {
     return;
   }
-  inquiry.propose(
+  context.propose(
       {.kind = FindingKind::recompiles,
        .category = Category::compile,
-       .spots = spots,
+       .line_keys = line_keys,
        .summary =
-           sentence("Compiling goes on in most steps, for {}", inquiry.a_step(unexplained_ns)),
+           fmt::format("Compiling goes on in most steps, for {}", context.a_step(unexplained_ns)),
        .evidence = {"Nothing is traced again, so the reason was not recorded."},
        .advice = "With jit_compile=True each new shape is compiled; pad the shapes to a few sizes, "
                  "and mask the padding.",
        .fix =
-           inquiry.cut_at(spots, {Category::compile},
+           context.cut_at(line_keys, {Category::compile},
                           Estimate{0.8, 1, 1} * (static_cast<double>(unexplained_ns) / all_ns))});
 }
 
 }  // namespace
 
-void find_recompiles(Inquiry& inquiry) {
-  const std::vector<std::vector<Recurring>> groups = by_cause(inquiry);
-  for (const std::vector<Recurring>& group : groups) propose(inquiry, group);
-  if (groups.empty() && inquiry.framework == Framework::tensorflow) propose_from_samples(inquiry);
+void find_recompiles(FindingContext& context) {
+  const std::vector<std::vector<Recurring>> groups = by_cause(context);
+  for (const std::vector<Recurring>& group : groups) propose(context, group);
+  if (groups.empty() && context.framework == Framework::tensorflow) propose_from_samples(context);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,10 +1,12 @@
 // Data that is uploaded or cast at every step, although once would do.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/compiling.h"
 #include "analyzers/findings/copies.h"
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr Estimate kConvertedOnce{0.9, 1, 1};
@@ -30,33 +32,34 @@ struct Conversions {
   std::string_view advice;
 };
 
-bool narrows_float64(const Inquiry& inquiry, const Spot& spot) {
-  return std::ranges::any_of(inquiry.ops, [&](const Operation& op) {
-    return op.spot == spot && op.signature->known() && op.signature->largest().is_float64 &&
+bool narrows_float64(const FindingContext& context, const LineKey& line_key) {
+  return std::ranges::any_of(context.ops, [&](const Operation& op) {
+    return op.line_key == line_key && op.signature->known() && op.signature->largest().is_float64 &&
            !op.signature->output().is_float64;
   });
 }
 
 /// Uploads that name the host object which they come from. Slow ones are recorded outside the
 /// windows too, and are left out there.
-void add_uploads(const Inquiry& inquiry, std::map<Spot, Conversions>& found) {
-  const auto windows = inquiry.rank.timeline.windows(inquiry.rank.steps.process);
-  const Interval range = inquiry.what_if.range();
+void add_uploads(const FindingContext& context, std::map<LineKey, Conversions>& found) {
+  const auto windows = context.rank.timeline.windows(context.rank.steps.process);
+  const Interval range = context.what_if.range();
   const double steps =
-      inquiry.what_if.steps() * ratio(covered_ns(windows, range), range.duration_ns());
+      context.what_if.steps() * ratio(covered_ns(windows, range), range.duration_ns());
   std::map<DetailId, std::optional<int64_t>> sources;
-  std::map<Spot, std::map<int64_t, std::vector<int64_t>>> uploads;
+  std::map<LineKey, std::map<int64_t, std::vector<int64_t>>> uploads;
   for (const EventIndex index :
-       inquiry.host_events([](const Label& label) { return label.role == Role::conversion; })) {
-    const DetailId detail = inquiry.rank.timeline[index].detail;
-    const int64_t bytes = inquiry.trace.details[detail].bytes;
-    if (bytes <= 0 || overlapping(windows, inquiry.rank.timeline.interval(index)).empty()) continue;
+       context.host_events([](const Label& label) { return label.role == Role::conversion; })) {
+    const DetailId detail = context.rank.timeline[index].detail;
+    const int64_t bytes = context.trace.details[detail].bytes;
+    if (bytes <= 0 || overlapping(windows, context.rank.timeline.interval(index)).empty()) continue;
     const auto [entry, is_new] = sources.try_emplace(detail);
-    if (is_new) entry->second = integer_attribute(inquiry.trace, detail, "source");
-    if (const auto source = entry->second) uploads[inquiry.spot(index)][*source].push_back(bytes);
+    if (is_new) entry->second = integer_attribute(context.trace, detail, "source");
+    if (const auto source = entry->second)
+      uploads[context.line_key(index)][*source].push_back(bytes);
   }
-  for (const auto& [spot, by_source] : uploads) {
-    Conversions& there = found[spot];
+  for (const auto& [line_key, by_source] : uploads) {
+    Conversions& there = found[line_key];
     there.steps = steps;
     double constant_bytes = 0;
     for (const auto& [source, sizes] : by_source) {
@@ -68,7 +71,7 @@ void add_uploads(const Inquiry& inquiry, std::map<Spot, Conversions>& found) {
     if (constant_bytes > there.repeated_bytes / 2) continue;
     there.is_same = false;
     there.advice = kRecurringAdvice;
-    if (there.repeated_bytes < there.bytes / 2 && narrows_float64(inquiry, spot)) {
+    if (there.repeated_bytes < there.bytes / 2 && narrows_float64(context, line_key)) {
       there.repeated_bytes = there.bytes;
       there.share = kCastOnce;
       there.advice = kFloat64Advice;
@@ -77,24 +80,24 @@ void add_uploads(const Inquiry& inquiry, std::map<Spot, Conversions>& found) {
 }
 
 /// Casts of a tensor that nothing writes to, or on the host of an array that comes in from Python.
-void add_casts(const Inquiry& inquiry, std::map<Spot, Conversions>& found) {
-  const Selection casts = inquiry.select([](const Operation& op) {
+void add_casts(const FindingContext& context, std::map<LineKey, Conversions>& found) {
+  const Selection casts = context.select([](const Operation& op) {
     return op.type == OperatorClass::cast && !op.inputs.empty() && op.phase == Phase::forward;
   });
   std::map<int32_t, std::set<uint32_t>> steps_of_tensor;
   for (const OperationIndex index : casts)
-    steps_of_tensor[inquiry.ops[index].inputs.front().tensor].insert(inquiry.ops[index].step);
+    steps_of_tensor[context.ops[index].inputs.front().tensor].insert(context.ops[index].step);
   for (const OperationIndex index : casts) {
-    const Operation& op = inquiry.ops[index];
+    const Operation& op = context.ops[index];
     const Input& input = op.inputs.front();
     const bool is_same = steps_of_tensor[input.tensor].size() > 1;
     const bool is_taken_in =
         (input.producer != kNoOperation &&
-         inquiry.ops[input.producer].type == OperatorClass::intake) ||
+         context.ops[input.producer].type == OperatorClass::intake) ||
         (input.is_old && op.signature->output().bytes != op.signature->inputs.front().bytes);
-    Conversions& there = found[op.spot];
+    Conversions& there = found[op.line_key];
     there.bytes += input.bytes;
-    there.steps = inquiry.operations.steps;
+    there.steps = context.operations.steps;
     if (!is_same && (op.on_device() || !is_taken_in)) continue;
     there.repeated_bytes += input.bytes;
     there.operations.push_back(index);
@@ -106,48 +109,48 @@ void add_casts(const Inquiry& inquiry, std::map<Spot, Conversions>& found) {
 
 }  // namespace
 
-void find_repeated_conversions(Inquiry& inquiry) {
-  std::map<Spot, Conversions> found;
-  add_uploads(inquiry, found);
-  add_casts(inquiry, found);
+void find_repeated_conversions(FindingContext& context) {
+  std::map<LineKey, Conversions> found;
+  add_uploads(context, found);
+  add_casts(context, found);
   std::erase_if(found, [](const auto& entry) { return entry.second.repeated_bytes == 0; });
   if (found.empty()) return;
-  const std::vector<Copies> copies = copies_by_spot(
-      inquiry, [](const Detail& copy) { return copy.direction == CopyDirection::HtoD; });
-  for (const auto& [spot, there] : found) {
+  const std::vector<Copies> copies = copies_by_line(
+      context, [](const Detail& copy) { return copy.direction == CopyDirection::HtoD; });
+  for (const auto& [line_key, there] : found) {
     const Estimate share = there.share * (there.repeated_bytes / there.bytes);
-    const auto uploads = std::ranges::find(copies, spot, &Copies::spot);
-    const int64_t host_ns = inquiry.host_ledger({spot})[Category::transfer];
-    std::vector<OperationCut> cuts(inquiry.ops.size());
+    const auto uploads = std::ranges::find(copies, line_key, &Copies::line_key);
+    const int64_t host_ns = context.host_ledger({line_key})[Category::transfer];
+    std::vector<OperationSaving> cuts(context.ops.size());
     int64_t device_ns = 0;
     for (const OperationIndex index : there.operations) {
-      const Operation& op = inquiry.ops[index];
+      const Operation& op = context.ops[index];
       const int64_t kernel_ns = op.on_device() ? op.kernel_ns : 0;
       cuts[index] = {kConvertedOnce, kConvertedOnce * static_cast<double>(kernel_ns),
                      kConvertedOnce};
-      device_ns += scaled(kernel_ns, inquiry.what_if.steps() / inquiry.operations.steps);
+      device_ns += scaled(kernel_ns, context.what_if.steps() / context.operations.steps);
     }
     if (uploads != copies.end()) device_ns = std::max(device_ns, uploads->device_ns);
-    if (!inquiry.could_matter(host_ns + device_ns)) continue;
-    Lead lead{
+    if (!context.could_matter(host_ns + device_ns)) continue;
+    Candidate candidate{
         .kind = FindingKind::repeated_conversion,
         .category = Category::transfer,
-        .spots = {spot},
-        .summary = sentence(
+        .line_keys = {line_key},
+        .summary = fmt::format(
             "{}{} of input are cast or copied at every step", there.is_same ? "The same " : "",
             byte_size(std::llround(there.repeated_bytes / std::max(there.steps, 1e-3)))),
-        .evidence = {sentence("That takes {}.", inquiry.a_step(std::max(host_ns, device_ns)))},
+        .evidence = {fmt::format("That takes {}.", context.a_step(std::max(host_ns, device_ns)))},
         .advice = std::string(there.advice),
-        .fix =
-            together({inquiry.cut_at({spot}, {Category::transfer}, share), cutting(inquiry, cuts)}),
+        .fix = together(
+            {context.cut_at({line_key}, {Category::transfer}, share), cutting(context, cuts)}),
         .claims = there.operations};
     if (uploads == copies.end()) {
-      inquiry.propose(std::move(lead));
+      context.propose(std::move(candidate));
     } else {
-      lead.fix = together({lead.fix, relieving(inquiry, *uploads, share, share)});
-      propose_on(inquiry, *uploads, std::move(lead));
+      candidate.fix = together({candidate.fix, relieving(context, *uploads, share, share)});
+      propose_on(context, *uploads, std::move(candidate));
     }
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,11 @@
 // A kernel that is far slower than the same one is elsewhere in the run, on tensors of like size.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/compiling.h"
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// Caches alone can make a kernel several times slower.
@@ -27,8 +29,8 @@ std::tuple<LabelId, DetailId, bool, int, size_t> peers_of(const Operation& op) {
 
 }  // namespace
 
-void find_slow_kernels(Inquiry& inquiry) {
-  const Selection candidates = inquiry.select([](const Operation& op) {
+void find_slow_kernels(FindingContext& context) {
+  const Selection candidates = context.select([](const Operation& op) {
     const bool may_fault = !op.on_device() && op.signature->output().bytes > kMostHeapBytes;
     const bool is_regular =
         op.type == OperatorClass::product || (op.type == OperatorClass::pointwise && !may_fault);
@@ -41,41 +43,41 @@ void find_slow_kernels(Inquiry& inquiry) {
   };
   std::map<decltype(peers_of(Operation())), double> best_pace;
   for (const OperationIndex index : candidates) {
-    const Operation& op = inquiry.ops[index];
+    const Operation& op = context.ops[index];
     double& best = best_pace.try_emplace(peers_of(op), pace_of(op)).first->second;
     best = std::min(best, pace_of(op));
   }
-  std::map<Spot, Selection> slow;
+  std::map<LineKey, Selection> slow;
   for (const OperationIndex index : candidates) {
-    const Operation& op = inquiry.ops[index];
-    if (pace_of(op) >= kLeastSlowdown * best_pace[peers_of(op)]) slow[op.spot].push_back(index);
+    const Operation& op = context.ops[index];
+    if (pace_of(op) >= kLeastSlowdown * best_pace[peers_of(op)]) slow[op.line_key].push_back(index);
   }
-  for (const auto& [spot, selection] : slow) {
+  for (const auto& [line_key, selection] : slow) {
     // One that was merely interrupted is not slow at every step.
-    if (inquiry.operations.steps < 2 || inquiry.operations.per_step(selection.size()) < 0.9)
+    if (context.operations.steps < 2 || context.operations.per_step(selection.size()) < 0.9)
       continue;
-    std::vector<OperationCut> cuts(inquiry.ops.size());
+    std::vector<OperationSaving> cuts(context.ops.size());
     for (const OperationIndex index : selection) {
-      const Operation& op = inquiry.ops[index];
+      const Operation& op = context.ops[index];
       const double kept = best_pace[peers_of(op)] / pace_of(op);
       cuts[index].kernel_ns =
           Estimate{1 - 4 * kept, 1 - 1.3 * kept, 1 - kept} * static_cast<double>(op.kernel_ns);
     }
-    const Operation& first = inquiry.ops[selection.front()];
-    inquiry.propose(
+    const Operation& first = context.ops[selection.front()];
+    context.propose(
         {.kind = FindingKind::slow_kernel,
          .category = Category::compute,
-         .spots = {spot},
-         .summary = sentence("{} is {} times slower here than elsewhere on tensors of its size",
-                             inquiry.name_of(first),
-                             rounded(std::round(pace_of(first) / best_pace[peers_of(first)]))),
-         .evidence = {sentence(
+         .line_keys = {line_key},
+         .summary = fmt::format("{} is {} times slower here than elsewhere on tensors of its size",
+                                context.name_of(first),
+                                rounded(std::round(pace_of(first) / best_pace[peers_of(first)]))),
+         .evidence = {fmt::format(
              "It takes {} for {}. The trace holds no values, so it cannot tell why.",
              duration(first.kernel_ns), byte_size(std::llround(first.signature->largest().bytes)))},
          .advice = std::string(first.on_device() ? kDeviceAdvice : ""),
-         .fix = cutting(inquiry, cuts),
+         .fix = cutting(context, cuts),
          .claims = selection});
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,8 +1,10 @@
 // The program's own Python and NumPy, as in an augmentation or an environment.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// With this much of its time in the interpreter, code handles one small item at a time.
@@ -38,43 +40,43 @@ std::vector<FrameId> users_frames(const Trace& trace, StackId stack) {
   return frames;
 }
 
-/// For each spot, the outermost frame around it that does nothing but the program's own work. So an
+/// For each line, the outermost frame around it that does nothing but the program's own work. So an
 /// environment is one finding, however many helpers it calls.
-std::map<Spot, FrameId> owners_of_spots(const Inquiry& inquiry) {
-  const Trace& trace = inquiry.trace;
+std::map<LineKey, FrameId> owners_of_lines(const FindingContext& context) {
+  const Trace& trace = context.trace;
   std::map<StackId, std::array<int64_t, 2>> stacks;  // samples of the framework's, and the user's
-  for (const Sample& sample : inquiry.rank.timeline.samples(inquiry.rank.steps.thread)) {
+  for (const Sample& sample : context.rank.timeline.samples(context.rank.steps.thread)) {
     const bool is_neutral =
         sample.activity == Activity::profiler || sample.activity == Activity::gc;
-    if (inquiry.what_if.range().holds(sample.time_ns) && !is_neutral)
+    if (context.what_if.range().holds(sample.time_ns) && !is_neutral)
       ++stacks[sample.stack][is_users(sample.activity) ? 1 : 0];
   }
-  std::map<Function, int64_t> lead;
+  std::map<Function, int64_t> candidate;
   for (const auto& [stack, samples] : stacks) {
     for (const FrameId frame : users_frames(trace, stack))
-      lead[function_of(trace, frame)] += samples[1] - 50 * samples[0];
+      candidate[function_of(trace, frame)] += samples[1] - 50 * samples[0];
   }
-  for (const Operation& op : inquiry.ops) lead[function_of(trace, op.nesting.site)] = -1;
-  std::map<Spot, FrameId> owners;
+  for (const Operation& op : context.ops) candidate[function_of(trace, op.call_site.site)] = -1;
+  std::map<LineKey, FrameId> owners;
   for (const auto& [stack, samples] : stacks) {
     const std::vector<FrameId> frames = users_frames(trace, stack);
     if (frames.empty() || samples[1] == 0) continue;
     size_t owner = 0;
     // A comprehension or a lambda is part of the function that holds it.
     while (owner + 1 < frames.size() &&
-           (std::min(lead[function_of(trace, frames[owner])],
-                     lead[function_of(trace, frames[owner + 1])]) > 0 ||
+           (std::min(candidate[function_of(trace, frames[owner])],
+                     candidate[function_of(trace, frames[owner + 1])]) > 0 ||
             (is_nameless(trace, frames[owner]) &&
              trace.frames[frames[owner]].file == trace.frames[frames[owner + 1]].file))) {
       ++owner;
     }
-    owners.try_emplace(spot_of(trace, Nesting{frames.front()}), frames[owner]);
+    owners.try_emplace(line_key_of(trace, CallSite{frames.front()}), frames[owner]);
   }
   // A line that another thread ran for this one has no stack here, and needs one owner too.
   for (const bool nameless : {false, true}) {
-    for (const auto& [cause, ns] : inquiry.what_if.host_time()) {
+    for (const auto& [cause, ns] : context.what_if.host_time()) {
       if (is_nameless(trace, cause.site) == nameless)
-        owners.try_emplace(inquiry.spot(cause), cause.site);
+        owners.try_emplace(context.line_key(cause), cause.site);
     }
   }
   return owners;
@@ -82,50 +84,51 @@ std::map<Spot, FrameId> owners_of_spots(const Inquiry& inquiry) {
 
 }  // namespace
 
-void find_slow_user_code(Inquiry& inquiry) {
-  const std::map<Spot, FrameId> owners = owners_of_spots(inquiry);
-  const Fix others = together(inquiry.fixes);
+void find_slow_user_code(FindingContext& context) {
+  const std::map<LineKey, FrameId> owners = owners_of_lines(context);
+  const Fix others = together(context.fixes);
   // Glue between operators, and what another finding removes, is no cause of its own.
   const auto is_own_work = [others](const HostCause& cause) {
     return is_users(cause.activity) && is_set(cause.site) && cause.stride != Stride::brief &&
            others.host(cause).expected < 0.5;
   };
-  std::map<Function, std::pair<Spots, TimeBy<Activity>>> functions;
-  for (const auto& [cause, ns] : inquiry.what_if.host_time()) {
+  std::map<Function, std::pair<LineKeys, TimeBy<Activity>>> functions;
+  for (const auto& [cause, ns] : context.what_if.host_time()) {
     if (!is_own_work(cause)) continue;
-    const Spot spot = inquiry.spot(cause);
-    const Ledger there = inquiry.host_ledger({spot});
+    const LineKey line_key = context.line_key(cause);
+    const Ledger there = context.host_ledger({line_key});
     if (there[Category::user_code] < there[Category::framework_overhead]) continue;
-    auto& [spots, time] = functions[function_of(inquiry.trace, owners.at(spot))];
-    spots.insert(spot);
+    auto& [line_keys, time] = functions[function_of(context.trace, owners.at(line_key))];
+    line_keys.insert(line_key);
     time[cause.activity] += ns;
   }
   for (const auto& [function, entry] : functions) {
-    const auto& [spots, time] = entry;
-    if (!inquiry.could_matter(time.total_ns())) continue;
+    const auto& [line_keys, time] = entry;
+    if (!context.could_matter(time.total_ns())) continue;
     const double interpreted = ratio(time[Activity::user_python], time.total_ns());
     const bool is_interpreted = interpreted >= kInterpretedShare;
-    inquiry.propose(
+    context.propose(
         {.kind = FindingKind::slow_user_code,
          .category = Category::user_code,
-         .spots = spots,
+         .line_keys = line_keys,
          .summary =
-             sentence("The program's own code in {} takes {}",
-                      inquiry.trace.strings[function.second], inquiry.a_step(time.total_ns())),
+             fmt::format("The program's own code in {} takes {}",
+                         context.trace.strings[function.second], context.a_step(time.total_ns())),
          .evidence = {is_interpreted
-                          ? sentence("{} of that is the Python interpreter.", percent(interpreted))
-                          : sentence("{} of that is in compiled code already, so the gain "
-                                     "depends on doing less of it, or doing it elsewhere.",
-                                     percent(1 - interpreted))},
+                          ? fmt::format("{} of that is the Python interpreter.",
+                                        percent(interpreted))
+                          : fmt::format("{} of that is in compiled code already, so the gain "
+                                        "depends on doing less of it, or doing it elsewhere.",
+                                        percent(1 - interpreted))},
          .advice =
-             std::string(interpreted < kVectorizedShare && inquiry.framework != Framework::julia
+             std::string(interpreted < kVectorizedShare && context.framework != Framework::julia
                              ? kVectorizedAdvice
                              : ""),
          .fix = host_cut(is_interpreted ? Estimate{0.75, 0.94, 0.99} : Estimate{0.4, 0.6, 0.8},
-                         [&inquiry, is_own_work, at = spots](const HostCause& cause) {
-                           return is_own_work(cause) && at.contains(inquiry.spot(cause));
+                         [&context, is_own_work, at = line_keys](const HostCause& cause) {
+                           return is_own_work(cause) && at.contains(context.line_key(cause));
                          })});
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

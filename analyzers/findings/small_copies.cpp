@@ -1,9 +1,11 @@
 // Many small copies between host and device, where one would do.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/copies.h"
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr int64_t kSmallBytes = 64 << 10;
@@ -11,34 +13,34 @@ constexpr double kLeastCopies = 8;
 
 }  // namespace
 
-void find_small_copies(Inquiry& inquiry) {
+void find_small_copies(FindingContext& context) {
   for (const Copies& copies :
-       copies_by_spot(inquiry, [](const Detail& copy) { return copy.bytes <= kSmallBytes; })) {
-    const double count = static_cast<double>(copies.work.size()) / inquiry.what_if.steps();
+       copies_by_line(context, [](const Detail& copy) { return copy.bytes <= kSmallBytes; })) {
+    const double count = static_cast<double>(copies.work.size()) / context.what_if.steps();
     if (count < kLeastCopies) continue;
     const Estimate merged = Estimate{0.6, 0.9, 1} * (1 - 1 / count);
-    Fix fix = relieving(inquiry, copies, merged, merged);
+    Fix fix = relieving(context, copies, merged, merged);
     // The one copy that is left of each step still waits.
     std::set<EventIndex> kept;
     double position = 0;
     for (const WorkIndex work : copies.work) {
       if (++position < count) continue;
       position -= count;
-      kept.insert(inquiry.rank.graph[work].launch);
+      kept.insert(context.rank.graph[work].launch);
     }
     fix.unblocks = [all = fix.unblocks, kept](EventIndex call) {
       return all(call) && !kept.contains(call);
     };
-    propose_on(inquiry, copies,
+    propose_on(context, copies,
                {.kind = FindingKind::small_copies,
                 .category = Category::transfer,
-                .summary = sentence("{} small copies a step {} the device", rounded(count),
-                                    copies.direction == CopyDirection::HtoD ? "to" : "from"),
-                .evidence = {sentence("They average {}, and their calls hold the host for {}.",
-                                      byte_size(copies.bytes / std::ssize(copies.work)),
-                                      inquiry.a_step(copies.host_ns))},
+                .summary = fmt::format("{} small copies a step {} the device", rounded(count),
+                                       copies.direction == CopyDirection::HtoD ? "to" : "from"),
+                .evidence = {fmt::format("They average {}, and their calls hold the host for {}.",
+                                         byte_size(copies.bytes / std::ssize(copies.work)),
+                                         context.a_step(copies.host_ns))},
                 .fix = std::move(fix)});
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

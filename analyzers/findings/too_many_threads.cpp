@@ -1,8 +1,10 @@
 // Operators whose threads take longer to meet than to compute.
 
+#include <fmt/format.h>
+
 #include "analyzers/findings/finders.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// The pool's own frame may call the C library to wait.
@@ -22,45 +24,45 @@ bool is_coordinating(const Trace& trace, const Sample& sample) {
 
 }  // namespace
 
-void find_too_many_threads(Inquiry& inquiry) {
-  const Timeline& timeline = inquiry.rank.timeline;
-  const Trace& trace = inquiry.trace;
+void find_too_many_threads(FindingContext& context) {
+  const Timeline& timeline = context.rank.timeline;
+  const Trace& trace = context.trace;
   int64_t helpers = 0;
-  for (const TrackId thread : timeline.threads(inquiry.rank.steps.process)) {
+  for (const TrackId thread : timeline.threads(context.rank.steps.process)) {
     const auto in_pool = [&](const Sample& sample) { return is_coordinating(trace, sample); };
-    if (thread != inquiry.rank.steps.thread &&
+    if (thread != context.rank.steps.thread &&
         std::ranges::any_of(timeline.samples(thread), in_pool))
       ++helpers;
   }
   int64_t coordinating = 0;
   int64_t in_kernels = 0;
-  std::map<Spot, int64_t> coordinating_at;
-  for (const Sample& sample : timeline.samples(inquiry.rank.steps.thread)) {
-    if (sample.activity != Activity::kernel || !inquiry.what_if.range().holds(sample.time_ns))
+  std::map<LineKey, int64_t> coordinating_at;
+  for (const Sample& sample : timeline.samples(context.rank.steps.thread)) {
+    if (sample.activity != Activity::kernel || !context.what_if.range().holds(sample.time_ns))
       continue;
     ++in_kernels;
     if (!is_coordinating(trace, sample)) continue;
     ++coordinating;
-    ++coordinating_at[spot_of(trace, Nesting{trace.stacks[sample.stack].user_frame})];
+    ++coordinating_at[line_key_of(trace, CallSite{trace.stacks[sample.stack].user_frame})];
   }
   // On one thread the waiting goes, and the helpers' shares of the work come on top of its own.
   const double waiting = ratio(coordinating, in_kernels);
   const double taken_over = (1 - waiting) * static_cast<double>(std::max<int64_t>(helpers, 1));
   if (waiting <= taken_over) return;
-  Spots spots;
-  for (const auto& [spot, samples] : coordinating_at) spots.insert(spot);
+  LineKeys line_keys;
+  for (const auto& [line_key, samples] : coordinating_at) line_keys.insert(line_key);
   const Estimate gain =
       share_of({waiting - 1.5 * taken_over, waiting - taken_over, waiting - taken_over / 2}, 1);
-  inquiry.propose(
+  context.propose(
       {.kind = FindingKind::too_many_threads,
        .category = Category::compute,
-       .spots = spots,
+       .line_keys = line_keys,
        .summary = "Operators take longer to start and join their threads than to compute",
-       .evidence = {sentence("{} of the time in kernels is spent in the thread pool.",
-                             percent(waiting))},
+       .evidence = {fmt::format("{} of the time in kernels is spent in the thread pool.",
+                                percent(waiting))},
        .fix = host_cut(gain, [](const HostCause& cause) {
          return cause.activity == Activity::kernel || cause.activity == Activity::intermediates;
        })});
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 using Collectives = std::span<const Collective>;
@@ -245,4 +245,4 @@ std::optional<Clock> fit_clock(Collectives reference, Collectives own, const Clo
   return fitted;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -5,10 +5,10 @@
 #include <optional>
 #include <span>
 
-#include "analyzers/job/collective_log.h"
+#include "analyzers/results/collective_log.h"
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 struct Clock {
   struct Knot {
@@ -38,4 +38,4 @@ struct ClockHints {
 std::optional<Clock> fit_clock(std::span<const Collective> reference,
                                std::span<const Collective> own, const ClockHints& hints);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,10 +2,10 @@
 
 #include <queue>
 
-#include "analyzers/disjoint_sets.h"
 #include "analyzers/job/clock_fit.h"
+#include "base/disjoint_sets.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// So that ranks which fit no other do not take quadratic time.
@@ -116,4 +116,4 @@ class Aligner {
 
 std::vector<size_t> align_clocks(std::span<RankSummary> ranks) { return Aligner(ranks).run(); }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,13 +1,14 @@
 #include "analyzers/job/compare_ranks.h"
 
+#include <fmt/format.h>
+
+#include "analyzers/collectives/log_sums.h"
 #include "analyzers/job/clocks.h"
 #include "analyzers/job/late_ranks.h"
-#include "analyzers/job/log_sums.h"
-#include "analyzers/render/job_sections.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include "analyzers/results/ranks.h"
+#include "base/quantities.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 void find_missing_ranks(Report& job) {
@@ -23,14 +24,14 @@ void find_missing_ranks(Report& job) {
   if (job.job.world_size - 1 > last) missing.emplace_back(last + 1, job.job.world_size - 1);
   if (missing.empty()) return;
   if (job.ranks.size() == 1) {
-    job.capture.warnings.push_back(sentence(
+    job.capture.warnings.push_back(fmt::format(
         "this is rank {} of {} alone, so waiting for the others counts as exposed communication; "
         "report on the folder with all their files to see who is late",
         job.ranks.front().rank, with_commas(job.job.world_size)));
     return;
   }
   const bool is_one = missing.size() == 1 && missing.front().first == missing.front().second;
-  job.capture.warnings.push_back(sentence(
+  job.capture.warnings.push_back(fmt::format(
       "{}{} {} missing: there is no file, or no step in it; time spent waiting for {} counts as "
       "exposed communication",
       ranks_phrase(missing),
@@ -87,19 +88,19 @@ void warn_of_doubts(std::span<const RankMatches> matches, Report& job) {
   }
   std::vector<std::string>& warnings = job.capture.warnings;
   if (!unmatched.empty() && job.ranks.size() > 1) {
-    warnings.push_back(sentence(
+    warnings.push_back(fmt::format(
         "no collective of {} matches another rank's, so who waited for whom is unknown; the files "
         "may be of different jobs or steps",
         ranks_phrase(unmatched)));
   }
   if (const std::vector<int64_t> brief = ranks_that_end_early(job); !brief.empty()) {
-    warnings.push_back(
-        sentence("far fewer steps are recorded of {} than of the others; waiting for it at other "
-                 "times counts as exposed communication",
-                 ranks_phrase(brief)));
+    warnings.push_back(fmt::format(
+        "far fewer steps are recorded of {} than of the others; waiting for it at other "
+        "times counts as exposed communication",
+        ranks_phrase(brief)));
   }
   if (guesses > 0 && std::max(std::ssize(job.ranks), job.job.world_size) > 2) {
-    warnings.push_back(sentence(
+    warnings.push_back(fmt::format(
         "the trace names no process group for {}; those that ended together are taken to be one",
         counted(guesses, "collective")));
   }
@@ -107,7 +108,7 @@ void warn_of_doubts(std::span<const RankMatches> matches, Report& job) {
     return a.rank == b.rank && a.rank != kUnknown;
   });
   if (twice != job.ranks.end() && !job.job.groups.empty()) {
-    warnings.push_back(sentence(
+    warnings.push_back(fmt::format(
         "several processes are rank {}, as after a restart or with files of two jobs, so the ranks "
         "are numbered by position",
         twice->rank));
@@ -127,4 +128,4 @@ void compare_ranks(Report& job) {
   if (job.ranks.size() == 1) job.ranks.front().communication.late_ns = 0;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "analyzers/report/report.h"
+#include "analyzers/results/report.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Adds to a job's report all that takes several ranks to know. The logs are on one clock after.
 void compare_ranks(Report& job);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

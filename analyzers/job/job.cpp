@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "analyzers/job/compare_ranks.h"
+#include "analyzers/job/rank_parts.h"
 #include "analyzers/job/trials.h"
-#include "analyzers/report/rank_parts.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 bool is_stepless(const Report& summary) {
@@ -59,10 +59,4 @@ Report JobMerge::finish(std::vector<std::string> warnings) && {
   return std::move(job_);
 }
 
-Report analyze(const Trace& trace) {
-  JobMerge job;
-  job.add(summarize(trace));
-  return std::move(job).finish();
-}
-
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

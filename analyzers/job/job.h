@@ -3,11 +3,7 @@
 
 #include "analyzers/job/last_run.h"
 
-namespace gapscope {
-
-/// The report on a trace's ranks, each by itself and with its log of collectives. Until the
-/// ranks are compared, their clock offset is the trace's distance from the epoch, or 0.
-Report summarize(const Trace& trace);
+namespace gapscope::analyzers {
 
 /// Holds the summaries' sums and logs, and none of their events.
 class JobMerge {
@@ -27,4 +23,4 @@ class JobMerge {
   std::vector<Wait> waits_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,13 +2,13 @@
 
 #include <sys/stat.h>
 
+#include <fmt/format.h>
 #include <set>
 #include <utility>
 
-#include "analyzers/render/sentence.h"
-#include "analyzers/stretches/report_sum.h"
+#include "analyzers/segments/report_sum.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr int64_t kSecondNs = 1'000'000'000;
@@ -92,8 +92,8 @@ std::vector<Series> series_in(std::vector<FileSummary>& files, std::vector<std::
     }
     const FileSummary* skipped =
         fullness_of(file) >= fullness_of(**same) ? std::exchange(*same, &file) : &file;
-    warnings.push_back(sentence("skipped: {} holds the same process at the same times as {}",
-                                skipped->path.string(), (*same)->path.string()));
+    warnings.push_back(fmt::format("skipped: {} holds the same process at the same times as {}",
+                                   skipped->path.string(), (*same)->path.string()));
   }
   std::vector<Series> all;
   for (const auto& [process, own] : by_process) {
@@ -185,8 +185,8 @@ std::string names_of(std::span<const Series* const> all) {
   }
   std::ranges::sort(names);
   const size_t named = std::min(names.size(), kMostNamedFiles);
-  return sentence("{}{}", fmt::join(std::span(names).first(named), ", "),
-                  names.size() > named ? sentence(" and {} more", names.size() - named) : "");
+  return fmt::format("{}{}", fmt::join(std::span(names).first(named), ", "),
+                     names.size() > named ? fmt::format(" and {} more", names.size() - named) : "");
 }
 
 }  // namespace
@@ -207,7 +207,7 @@ std::vector<std::string> keep_last_run(std::vector<FileSummary>& files) {
   for (const Series& series : all) run.offer(series);
   run.drop_stale_ranks();
   if (!run.earlier.empty()) {
-    warnings.push_back(sentence(
+    warnings.push_back(fmt::format(
         "the files are of separate runs, not the ranks of one job: this is the last run ({}), "
         "without {}; name a run's files to see it, or set two against each other with `gapscope "
         "diff`",
@@ -233,4 +233,4 @@ std::vector<std::string> keep_last_run(std::vector<FileSummary>& files) {
   return warnings;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

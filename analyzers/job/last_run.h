@@ -3,9 +3,9 @@
 
 #include <filesystem>
 
-#include "analyzers/report/report.h"
+#include "analyzers/results/report.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 struct FileSummary {
   std::filesystem::path path;
@@ -18,4 +18,4 @@ bool has_collectives(const Report& summary);
 /// different times is one run, and its totals are added up. Returns what the user must be told.
 std::vector<std::string> keep_last_run(std::vector<FileSummary>& files);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

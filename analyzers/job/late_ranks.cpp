@@ -1,14 +1,14 @@
 #include "analyzers/job/late_ranks.h"
 
+#include <fmt/format.h>
+
+#include "analyzers/collectives/log_sums.h"
 #include "analyzers/findings/advice.h"
 #include "analyzers/job/lateness.h"
-#include "analyzers/job/log_sums.h"
-#include "analyzers/render/job_sections.h"
-#include "analyzers/render/palette.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include "analyzers/results/ranks.h"
+#include "base/quantities.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr double kLeastSaving = 0.03;
@@ -163,14 +163,14 @@ class Search {
     const bool is_one = finding.ranks.size() == 1;
     finding.summary =
         suspects.take_turns
-            ? sentence("{} take turns at being late, and each waits up to {}", who, wait)
-            : sentence("{} {} late: the others wait {} for {}", who, is_one ? "is" : "are", wait,
-                       is_one ? "it" : "them");
+            ? fmt::format("{} take turns at being late, and each waits up to {}", who, wait)
+            : fmt::format("{} {} late: the others wait {} for {}", who, is_one ? "is" : "are", wait,
+                          is_one ? "it" : "them");
     if (const Excess* cause = lateness.main_cause()) {
       finding.place = cause->task.place;
       finding.evidence = {evidence_of(*cause, rank, suspects.take_turns)};
     } else if (2 * lateness.head_start_ns > lateness.examined_ns) {
-      finding.evidence = {sentence(
+      finding.evidence = {fmt::format(
           "It began the recorded steps {} after rank {}, so the cause lies before them; record "
           "more steps.",
           duration(lateness.head_start_ns), number(lateness.waiter))};
@@ -192,14 +192,15 @@ class Search {
         task.category == Category::unattributed ? "on something that the trace cannot name"
         : task.category
             ? "on " + spoken(cause.category)
-            : sentence("{} ({})", task.place.known() ? "at this line" : "in " + task.outer_operator,
-                       spoken(cause.category));
-    if (take_turns) return sentence("The late one has spent that much longer {}.", what);
+            : fmt::format("{} ({})",
+                          task.place.known() ? "at this line" : "in " + task.outer_operator,
+                          spoken(cause.category));
+    if (take_turns) return fmt::format("The late one has spent that much longer {}.", what);
     const uint32_t waiter = lateness_[rank].waiter;
     const double of_waiter = share_on(task, waiter);
-    return sentence("Rank {} spends {} {}, and rank {} {}.", number(rank),
-                    a_step(share_on(task, rank), rank), what, number(waiter),
-                    of_waiter > 0 ? a_step(of_waiter, waiter) : "none");
+    return fmt::format("Rank {} spends {} {}, and rank {} {}.", number(rank),
+                       a_step(share_on(task, rank), rank), what, number(waiter),
+                       of_waiter > 0 ? a_step(of_waiter, waiter) : "none");
   }
 
   const Report& report_;
@@ -240,4 +241,4 @@ void find_late_ranks(std::span<const RankMatches> matches, Report& report) {
   if (!late.ranked.empty()) report.findings += late;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,8 +1,8 @@
 #include "analyzers/job/lateness.h"
 
-#include "analyzers/job/log_sums.h"
+#include "analyzers/collectives/log_sums.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// The many short waits of any job would hide the steps in which something happened.
@@ -109,4 +109,4 @@ std::vector<Lateness> explain_lateness(std::span<const RankSummary> ranks,
   return all;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

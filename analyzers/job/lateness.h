@@ -4,11 +4,11 @@
 
 #include "analyzers/job/matching.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A line; where there is none, an operator; and where there is neither, a category.
 struct Task {
-  Place place;
+  SourceLocation place;
   std::string outer_operator;
   std::optional<Category> category;
 
@@ -48,4 +48,4 @@ struct Lateness {
 std::vector<Lateness> explain_lateness(std::span<const RankSummary> ranks,
                                        std::span<const RankMatches> matches);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

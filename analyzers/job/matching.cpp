@@ -1,8 +1,8 @@
 #include "analyzers/job/matching.h"
 
-#include "analyzers/job/log_sums.h"
+#include "analyzers/collectives/log_sums.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// What aligned clocks may still be off by.
@@ -134,4 +134,4 @@ std::vector<RankMatches> match_collectives(std::span<const RankSummary> ranks,
   return matches;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -4,9 +4,9 @@
 
 #include <span>
 
-#include "analyzers/report/report.h"
+#include "analyzers/results/report.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A rank stood in a collective that another had not reached.
 struct Delay {
@@ -32,4 +32,4 @@ struct RankMatches {
 std::vector<RankMatches> match_collectives(std::span<const RankSummary> ranks,
                                            std::span<const size_t> origins);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "analyzers/job/job.h"
-#include "analyzers/job/workers.h"
-#include "trace/job_files.h"
+#include "base/workers.h"
+#include "formats/job_files.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 namespace fs = std::filesystem;
@@ -29,7 +29,7 @@ size_t workers_for(std::span<const fs::path> files) {
 }  // namespace
 
 Report report_on_job(const std::vector<fs::path>& paths, const SummaryOfFile& summary_of) {
-  const JobFiles files(paths);
+  const formats::JobFiles files(paths);
   InOrder<Report> summaries(files.all().size(), workers_for(files.all()),
                             [&](size_t file) { return summary_of(files.all()[file]); });
   JobMerge job;
@@ -38,4 +38,4 @@ Report report_on_job(const std::vector<fs::path>& paths, const SummaryOfFile& su
   return std::move(job).finish(std::move(warnings));
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

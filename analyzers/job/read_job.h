@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <functional>
 
-#include "analyzers/report/report.h"
+#include "analyzers/results/report.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Gives the summary of a file, or throws InputError. Several threads call it at once.
 using SummaryOfFile = std::function<Report(const std::filesystem::path&)>;
@@ -15,4 +15,4 @@ using SummaryOfFile = std::function<Report(const std::filesystem::path&)>;
 Report report_on_job(const std::vector<std::filesystem::path>& paths,
                      const SummaryOfFile& summary_of);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

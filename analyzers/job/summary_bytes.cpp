@@ -10,9 +10,9 @@
 #include <cereal/types/vector.hpp>
 #include <sstream>
 
-#include "trace/error.h"
+#include "base/error.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 template <typename Archive, typename Enum>
 void serialize(Archive& archive, TimeBy<Enum>& times) {
@@ -31,7 +31,7 @@ void serialize(Archive& archive, TimeBy<Enum>& times) {
 
 GAPSCOPE_FIELDS(Interval, start_ns, end_ns)
 GAPSCOPE_FIELDS(Estimate, low, expected, high)
-GAPSCOPE_FIELDS(Place, file, line, function, source)
+GAPSCOPE_FIELDS(SourceLocation, file, line, function, source)
 GAPSCOPE_FIELDS(Breakdown, ledger, activities, lines, operators)
 GAPSCOPE_FIELDS(Tally, count, duration_ns, bytes)
 GAPSCOPE_FIELDS(DeviceTotals, name, busy_ns, span_ns, streams)
@@ -103,4 +103,4 @@ Report summary_from_bytes(std::string_view bytes) {
   return summary;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,12 +1,12 @@
 #include "analyzers/job/trials.h"
 
+#include <fmt/format.h>
 #include <numeric>
 
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
-#include "analyzers/report/rank_parts.h"
+#include "analyzers/job/rank_parts.h"
+#include "base/quantities.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr size_t kMostNamedTrials = 8;
@@ -18,13 +18,13 @@ std::string trials_warning(std::span<const RankSummary> processes, size_t at_onc
   std::vector<std::string> named;
   for (const RankSummary* process : in_order) {
     if (named.size() == kMostNamedTrials) break;
-    named.push_back(sentence("{} of {} in process {}", counted(process->steps.count, "step"),
-                             duration(process->steps.median_ns), process->pid));
+    named.push_back(fmt::format("{} of {} in process {}", counted(process->steps.count, "step"),
+                                duration(process->steps.median_ns), process->pid));
   }
-  return sentence(
+  return fmt::format(
       "{} processes ran one after another{}, as trials or restarts do, and their steps are added "
       "up: {}{}; record one alone to see it apart",
-      processes.size(), at_once > 1 ? sentence(", {} at a time", at_once) : "",
+      processes.size(), at_once > 1 ? fmt::format(", {} at a time", at_once) : "",
       fmt::join(named, ", "), processes.size() > named.size() ? ", and others" : "");
 }
 
@@ -67,4 +67,4 @@ void join_trials(Report& summary) {
   join_parts_of_ranks(summary);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

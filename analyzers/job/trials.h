@@ -2,9 +2,9 @@
 // never work together, so they are not several ranks but one, at different times.
 #pragma once
 
-#include "analyzers/report/report.h"
+#include "analyzers/results/report.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 struct RankInTime {
   int64_t rank = kUnknown;
@@ -18,4 +18,4 @@ std::vector<size_t> first_trials(std::span<const RankInTime> processes);
 /// Makes one rank of each sequence in a trace's summary, and says so in a warning.
 void join_trials(Report& summary);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,9 @@
 #include "analyzers/ledger/awaited_collectives.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 #include "trace/model/collectives.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr int64_t kWakingNs = 500 * kMicrosecondNs;
@@ -38,4 +38,4 @@ Interval AwaitedCollectives::during(Interval pause) const {
   return was_released ? wait : Interval{};
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -4,7 +4,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 class AwaitedCollectives {
  public:
@@ -17,4 +17,4 @@ class AwaitedCollectives {
   std::vector<Interval> in_flight_;  // sorted and disjoint
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

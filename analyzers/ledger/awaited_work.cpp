@@ -2,9 +2,9 @@
 
 #include "analyzers/ledger/nearby_samples.h"
 #include "analyzers/ledger/pool_waits.h"
-#include "analyzers/timeline/merge_runs.h"
+#include "base/merge_runs.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 AwaitedWork::AwaitedWork(const Timeline& timeline, TrackId thread)
     : pool_waits_(explained_pool_waits(timeline, thread)) {
@@ -42,4 +42,4 @@ Sample AwaitedWork::behind(Sample sample) const {
   return sample;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

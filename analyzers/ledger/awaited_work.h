@@ -2,7 +2,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// What others did for a thread while it was blocked: the loader's workers when it waits for a
 /// batch, the framework's pool when it waits for a graph, and its fellow threads when it waits for
@@ -21,4 +21,4 @@ class AwaitedWork {
   std::vector<Sample> of_workers_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

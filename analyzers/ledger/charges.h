@@ -1,17 +1,10 @@
 #pragma once
 
-#include "analyzers/ledger/category.h"
+#include "analyzers/results/category.h"
+#include "analyzers/timeline/cause.h"
 #include "trace/model/trace.h"
 
-namespace gapscope {
-
-/// What time is charged to. Either id may be none.
-struct Cause {
-  Activity activity{};
-  FrameId site{};
-  LabelId outer_operator{};
-  bool operator==(const Cause&) const = default;
-};
+namespace gapscope::analyzers {
 
 /// The ledger at its finest: every other split is a sum over these.
 struct Charges {
@@ -29,4 +22,4 @@ struct Charges {
   }
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,9 @@
 #include "analyzers/ledger/executor_waits.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 #include "trace/model/cpu_executor.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 ExecutorWaits::ExecutorWaits(const Timeline& timeline, TrackId thread) : trace_(&timeline.trace()) {
   const ProcessId process = trace_->tracks[thread].process;
@@ -23,7 +23,7 @@ ExecutorWaits::ExecutorWaits(const Timeline& timeline, TrackId thread) : trace_(
     counted_until_ns = wait.end_ns;
     const int64_t work_ns = covered_ns(work, wait);
     const int64_t handover_ns = std::min(wait.duration_ns() - work_ns, kLongestHandoverNs);
-    Parts& parts = lines_[line_of(timeline.nesting(event).site)];
+    Parts& parts = lines_[line_of(timeline.call_site(event).site)];
     parts.work_ns += work_ns;
     parts.handover_ns += handover_ns;
     parts.unseen_ns += wait.duration_ns() - work_ns - handover_ns;
@@ -42,4 +42,4 @@ double ExecutorWaits::handover_share(FrameId site, bool in_window) const {
   return ratio(handover_ns, handover_ns + unseen_ns + (in_window ? 0 : work_ns));
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

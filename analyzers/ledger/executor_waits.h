@@ -6,7 +6,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 class ExecutorWaits {
  public:
@@ -31,4 +31,4 @@ class ExecutorWaits {
   std::map<Line, Parts> lines_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -8,9 +8,9 @@
 #include "analyzers/ledger/executor_waits.h"
 #include "analyzers/ledger/host_segments.h"
 #include "analyzers/ledger/sample_weights.h"
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 using Evidence = HostSegment::Evidence;
@@ -300,4 +300,4 @@ void charge_host(const Timeline& timeline, TrackId thread, std::span<const Inter
   charger.finish();
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

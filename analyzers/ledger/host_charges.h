@@ -8,7 +8,7 @@
 #include "analyzers/ledger/charges.h"
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Follows the charging piece by piece, in the order of time, to learn when each part was spent.
 class HostWitness {
@@ -28,4 +28,4 @@ class HostWitness {
 void charge_host(const Timeline& timeline, TrackId thread, std::span<const Interval> spans,
                  Charges& charges, HostWitness* witness = nullptr);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

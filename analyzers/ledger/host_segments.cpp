@@ -1,9 +1,9 @@
 #include "analyzers/ledger/host_segments.h"
 
 #include "analyzers/ledger/awaited_collectives.h"
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 using Evidence = HostSegment::Evidence;
@@ -95,9 +95,10 @@ class Sweep {
     const Interval wait = collectives_.during({now_ns_, end_ns});
     if (!wait.empty() && open.enclosing == Activity::unknown && !is_in_own_work(open)) {
       emit_own(wait.start_ns, kNoEvent);
-      const Nesting nesting = timeline_->nesting(open.event);
-      (*visit_)(
-          {wait, Evidence::exact, {Activity::communication, nesting.site, nesting.outer_operator}});
+      const CallSite call_site = timeline_->call_site(open.event);
+      (*visit_)({wait,
+                 Evidence::exact,
+                 {Activity::communication, call_site.site, call_site.outer_operator}});
       now_ns_ = wait.end_ns;
     }
     emit_own(end_ns, next);
@@ -112,9 +113,9 @@ class Sweep {
   void emit_own(int64_t end_ns, EventIndex next) {
     if (end_ns <= now_ns_) return;
     const Open& open = open_.back();
-    const Nesting nesting = timeline_->nesting(open.event);
+    const CallSite call_site = timeline_->call_site(open.event);
     HostSegment segment{
-        {now_ns_, end_ns}, Evidence::between, {{}, nesting.site, nesting.outer_operator}};
+        {now_ns_, end_ns}, Evidence::between, {{}, call_site.site, call_site.outer_operator}};
     now_ns_ = end_ns;
     if (open.event != kNoEvent) segment.innermost = (*timeline_)[open.event].label;
     const EventKind kind =
@@ -172,7 +173,8 @@ class Sweep {
 
   /// A short gap is the interpreter on its way to the next operator; a long one could be anything.
   void describe_gap(const Open& open, EventIndex next, HostSegment& segment) const {
-    if (const FrameId site = timeline_->nesting(next).site; is_set(site)) segment.cause.site = site;
+    if (const FrameId site = timeline_->call_site(next).site; is_set(site))
+      segment.cause.site = site;
     segment.cause.activity = open.framework_layer;
     if (open.framework_layer != Activity::unknown) return;
     segment.cause.activity = Activity::framework_unsplit;
@@ -195,4 +197,4 @@ void for_each_host_segment(const Timeline& timeline, TrackId thread, Interval ra
   Sweep(timeline, thread, range, visit).run(timeline.events(thread));
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

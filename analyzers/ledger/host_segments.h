@@ -7,7 +7,7 @@
 #include "analyzers/ledger/charges.h"
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 struct HostSegment {
   enum class Evidence : uint32_t {
@@ -30,4 +30,4 @@ struct HostSegment {
 void for_each_host_segment(const Timeline& timeline, TrackId thread, Interval range,
                            const std::function<void(const HostSegment&)>& visit);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

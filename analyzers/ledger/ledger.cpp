@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "analyzers/ledger/host_charges.h"
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 void charge_kernel(Cause cause, int64_t ns, double on_intermediates, Charges& charges) {
@@ -16,7 +16,7 @@ void charge_kernel(Cause cause, int64_t ns, double on_intermediates, Charges& ch
   charges.add(cause, gap_ns);
 }
 
-void split_host_kernels(const Cuts& fusion_gaps, Charges& charges) {
+void split_host_kernels(const OperationSavings& fusion_gaps, Charges& charges) {
   int64_t kernels_ns = 0;
   int64_t gaps_ns = 0;
   for (const auto& [cause, ns] : std::exchange(charges.ns, {})) {
@@ -35,11 +35,11 @@ void split_host_kernels(const Cuts& fusion_gaps, Charges& charges) {
 
 }  // namespace
 
-Charges charge_steady_state(const Rank& rank, const Cuts& fusion_gaps) {
+Charges charge_steady_state(const Rank& rank, const OperationSavings& fusion_gaps) {
   return charge_path(rank, rank.steady, fusion_gaps);
 }
 
-Charges charge_path(const Rank& rank, Interval part, const Cuts& fusion_gaps) {
+Charges charge_path(const Rank& rank, Interval part, const OperationSavings& fusion_gaps) {
   Charges on_device;
   std::vector<Interval> on_host;
   walk_steady_path(rank, [&](const PathSegment& segment) {
@@ -69,7 +69,7 @@ Charges charge_host_during(const Rank& rank, std::span<const Interval> stretches
 
 Cause cause_of(const Rank& rank, const PathSegment& segment) {
   // Why a device stood idle is unknown, so the work that came next is not to blame for it.
-  const Nesting launch = rank.timeline.nesting(
+  const CallSite launch = rank.timeline.call_site(
       segment.activity == Activity::device_gap ? kNoEvent : rank.graph[segment.work].launch);
   return {segment.activity, launch.site, launch.outer_operator};
 }
@@ -86,4 +86,4 @@ std::map<TrackId, std::vector<Interval>> by_thread(const Rank& rank,
   return of_threads;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

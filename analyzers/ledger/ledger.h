@@ -2,15 +2,15 @@
 
 #include "analyzers/device/critical_path.h"
 #include "analyzers/ledger/charges.h"
-#include "analyzers/operations/cuts.h"
+#include "analyzers/operations/savings.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Charges every nanosecond of the rank's steady state to what its critical path was doing.
 /// `fusion_gaps` tells how much of each kernel is spent on intermediates.
-Charges charge_steady_state(const Rank& rank, const Cuts& fusion_gaps);
+Charges charge_steady_state(const Rank& rank, const OperationSavings& fusion_gaps);
 /// Likewise for a part of it.
-Charges charge_path(const Rank& rank, Interval part, const Cuts& fusion_gaps);
+Charges charge_path(const Rank& rank, Interval part, const OperationSavings& fusion_gaps);
 
 /// Charges `stretches`, sorted and disjoint, to what the host was doing, on the path or not.
 Charges charge_host_during(const Rank& rank, std::span<const Interval> stretches);
@@ -22,4 +22,4 @@ Cause cause_of(const Rank& rank, const PathSegment& segment);
 std::map<TrackId, std::vector<Interval>> by_thread(const Rank& rank,
                                                    std::span<const Interval> stretches);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <span>
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A sample stands for the time around it: a little over half of the usual 4 ms between two.
 constexpr int64_t kSampleReachNs = 2500 * kMicrosecondNs;
@@ -37,4 +37,4 @@ inline const Sample* nearest_sample(std::span<const Sample> samples, int64_t tim
   return nearest;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,9 @@
 #include "analyzers/ledger/pool.h"
 
-#include "analyzers/ledger/category.h"
 #include "analyzers/ledger/nearby_samples.h"
+#include "analyzers/results/category.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// A pool that is seen to run twice within this time has not stopped between.
@@ -145,4 +145,4 @@ std::vector<const PoolStall*> Pool::blocked_callbacks_at(int64_t time_ns) const 
   return found;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,7 +2,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A stretch in which one of the pool's threads is blocked at one place.
 struct PoolStall {
@@ -40,4 +40,4 @@ class Pool {
   std::vector<std::vector<PoolStall>> blocked_callbacks_;  // by thread
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -8,7 +8,7 @@
 #include "analyzers/ledger/nearby_samples.h"
 #include "analyzers/ledger/pool.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// A pool that has not been seen to run for this long tells nothing.
@@ -141,4 +141,4 @@ std::vector<Sample> explained_pool_waits(const Timeline& timeline, TrackId threa
   return waits;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,7 +2,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Whether the thread has handed a graph to the framework's own threads.
 inline bool awaits_pool(const Sample& sample) {
@@ -12,4 +12,4 @@ inline bool awaits_pool(const Sample& sample) {
 /// Those samples of `thread`, in order, each with the activity and stack of what held its graph up.
 std::vector<Sample> explained_pool_waits(const Timeline& timeline, TrackId thread);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

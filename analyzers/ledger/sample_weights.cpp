@@ -1,8 +1,8 @@
 #include "analyzers/ledger/sample_weights.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// The slowest kernel tick is 10 ms.
@@ -35,4 +35,4 @@ SampleWeights sample_weights(const Timeline& timeline, TrackId thread, Interval 
           running == 0 ? ratio(running_ns, blocked) : 0};
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

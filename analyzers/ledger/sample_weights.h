@@ -2,7 +2,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// How much of a thread's time one sample stands for. Running and blocked samples are taken by
 /// different means and at different rates, so the thread's clocks decide between them.
@@ -18,4 +18,4 @@ struct SampleWeights {
 /// Not usable if the sampler missed most of the time that the thread ran.
 SampleWeights sample_weights(const Timeline& timeline, TrackId thread, Interval range);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

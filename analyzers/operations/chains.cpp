@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "analyzers/disjoint_sets.h"
-#include "analyzers/numbers.h"
+#include "base/disjoint_sets.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 using enum OperatorClass;
@@ -288,4 +288,4 @@ std::vector<Chain> find_chains(const Rank& rank, const Operations& operations) {
   return chains;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

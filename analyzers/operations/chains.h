@@ -2,10 +2,10 @@
 // on intermediates. docs/findings.md states the model.
 #pragma once
 
-#include "analyzers/estimate.h"
 #include "analyzers/operations/operations.h"
+#include "base/estimate.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 struct Chain {
   /// In order; at least two.
@@ -22,4 +22,4 @@ struct Chain {
 
 std::vector<Chain> find_chains(const Rank& rank, const Operations& operations);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

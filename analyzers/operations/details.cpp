@@ -1,10 +1,9 @@
 #include "analyzers/operations/details.h"
 
-#include <nlohmann/json.hpp>
+#include "base/json.h"
+#include "base/strings.h"
 
-#include "trace/model/code_owner.h"
-
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 using nlohmann::json;
@@ -13,7 +12,7 @@ using nlohmann::json;
 constexpr double kMostElements = 1e12;
 
 json parsed(const Trace& trace, StringId text) {
-  return is_set(text) ? json::parse(trace.strings[text], nullptr, false) : json();
+  return is_set(text) ? parse_json(trace.strings[text]) : json();
 }
 
 double bytes_of_element(std::string_view dtype) {
@@ -83,4 +82,4 @@ std::optional<int64_t> integer_attribute(const Trace& trace, DetailId detail, co
   return value.is_number_integer() ? std::optional(value.get<int64_t>()) : std::nullopt;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

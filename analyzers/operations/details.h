@@ -7,7 +7,7 @@
 
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// One argument or result; a list counts as the sum of its tensors. All 0 for what is no tensor.
 struct TensorSize {
@@ -30,4 +30,4 @@ Signature signature_of(const Trace& trace, DetailId detail);
 
 std::optional<int64_t> integer_attribute(const Trace& trace, DetailId detail, const char* key);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,9 @@
 #include "analyzers/operations/operations.h"
 
-#include "analyzers/numbers.h"
 #include "analyzers/operations/rounds.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// The sample ends with the step that takes it beyond this many host events.
@@ -135,8 +135,8 @@ class Collector {
   /// of that, only their line tells the optimizer's operators from the model's.
   [[nodiscard]] bool is_optimizers(const Operation& op, const OptimizerStep& step) const {
     if (op.at.start_ns >= step.backward.end_ns) return true;
-    return op.at.start_ns >= step.backward.start_ns && is_set(op.nesting.site) &&
-           op.nesting.site == timeline_->nesting(step.event).site;
+    return op.at.start_ns >= step.backward.start_ns && is_set(op.call_site.site) &&
+           op.call_site.site == timeline_->call_site(step.event).site;
   }
 
   [[nodiscard]] Enclosing enclosing_of(EventIndex index) const {
@@ -153,8 +153,8 @@ class Collector {
     const Trace& trace = timeline_->trace();
     return timeline_->label(inner).role == Role::compiled_call ||
            (timeline_->label(inner).kind == EventKind::op &&
-            trace.frames[timeline_->nesting(inner).site].line !=
-                trace.frames[timeline_->nesting(call).site].line);
+            trace.frames[timeline_->call_site(inner).site].line !=
+                trace.frames[timeline_->call_site(call).site].line);
   }
 
   OperatorClass class_of(LabelId label) {
@@ -195,7 +195,7 @@ class Collector {
     const bool is_call = trace.kind(event) == EventKind::api;
     Operation op{.event = events.front(),
                  .at = timeline_->interval(events.front()),
-                 .nesting = timeline_->nesting(events.front()),
+                 .call_site = timeline_->call_site(events.front()),
                  .label = event.label,
                  .detail = is_call ? DetailId{} : event.detail,
                  .type = class_of(event.label),
@@ -205,7 +205,7 @@ class Collector {
                  .correlation = enclosing.phase == Phase::backward || is_call
                                     ? enclosing.correlation
                                     : event.correlation};
-    op.spot = spot_of(trace, op.nesting);
+    op.line_key = line_key_of(trace, op.call_site);
     if (!optimizer_steps_.empty()) {
       op.optimizer_step = optimizer_steps_.back().event;
       if (op.phase == Phase::forward && is_optimizers(op, optimizer_steps_.back()))
@@ -255,7 +255,7 @@ class Collector {
 void compare_like_operations(std::vector<Operation>& all) {
   std::map<std::tuple<FrameId, LabelId, DetailId>, std::vector<OperationIndex>> groups;
   for (OperationIndex index = 0; index < all.size(); ++index)
-    groups[{all[index].nesting.site, all[index].label, all[index].detail}].push_back(index);
+    groups[{all[index].call_site.site, all[index].label, all[index].detail}].push_back(index);
   for (const auto& [key, group] : groups) {
     std::vector<int64_t> durations_ns;
     std::vector<int64_t> kernels_ns;
@@ -337,4 +337,4 @@ Operations::Operations(const Rank& rank) {
   rounds = rounds_in_one_call(rank, *this);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

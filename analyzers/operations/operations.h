@@ -4,12 +4,12 @@
 
 #include <map>
 
+#include "analyzers/device/rank.h"
 #include "analyzers/operations/details.h"
-#include "analyzers/operations/spot.h"
-#include "analyzers/rank.h"
+#include "analyzers/timeline/line_key.h"
 #include "trace/model/operator_classes.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A position in `Operations::all`.
 using OperationIndex = uint32_t;
@@ -31,8 +31,8 @@ struct Input {
 struct Operation {
   EventIndex event = kNoEvent;
   Interval at;  // on the host
-  Nesting nesting;
-  Spot spot;
+  CallSite call_site;
+  LineKey line_key;
   LabelId label{};
   DetailId detail{};
   OperatorClass type{};
@@ -89,4 +89,4 @@ struct Operations {
   std::map<DetailId, Signature> signatures;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

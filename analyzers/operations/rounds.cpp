@@ -1,6 +1,6 @@
 #include "analyzers/operations/rounds.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// A compiler unrolls a loop, so one call is given no more operators than this.
@@ -48,4 +48,4 @@ double rounds_in_one_call(const Rank& rank, const Operations& operations) {
   return rounds >= kLeastRounds ? rounds : 1;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -3,9 +3,9 @@
 
 #include "analyzers/operations/operations.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// See `Operations::rounds`.
 double rounds_in_one_call(const Rank& rank, const Operations& operations);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

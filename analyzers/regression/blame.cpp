@@ -6,7 +6,7 @@
 #include "analyzers/diff/line_matching.h"
 #include "analyzers/regression/intervals.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr size_t kMostLines = 5;
@@ -14,15 +14,16 @@ constexpr size_t kMostLines = 5;
 /// Gives the base's lines the places that they have in the head.
 class LineMap {
  public:
-  LineMap(const std::set<Place>& base, const std::set<Place>& head)
+  LineMap(const std::set<SourceLocation>& base, const std::set<SourceLocation>& head)
       : matches_(match_lines({base.begin(), base.end()}, {head.begin(), head.end()})) {
     matches_[{}] = {};
   }
 
   /// Leaves out the lines that the head does not have.
   template <typename Amount>
-  [[nodiscard]] std::map<Place, Amount> moved(const std::map<Place, Amount>& lines) const {
-    std::map<Place, Amount> in_head;
+  [[nodiscard]] std::map<SourceLocation, Amount> moved(
+      const std::map<SourceLocation, Amount>& lines) const {
+    std::map<SourceLocation, Amount> in_head;
     for (const auto& [place, amount] : lines) {
       if (const auto match = matches_.find(place); match != matches_.end())
         in_head[match->second] = amount;
@@ -31,22 +32,22 @@ class LineMap {
   }
 
  private:
-  std::map<Place, Place> matches_;
+  std::map<SourceLocation, SourceLocation> matches_;
 };
 
 template <typename Lines>
-void add_places(std::set<Place>& places, const Lines& lines) {
+void add_places(std::set<SourceLocation>& places, const Lines& lines) {
   for (const auto& [place, amount] : lines) places.insert(place);
 }
 
-std::set<Place> places_of(const std::vector<LineTimes>& runs) {
-  std::set<Place> places;
+std::set<SourceLocation> places_of(const std::vector<LineTimes>& runs) {
+  std::set<SourceLocation> places;
   for (const LineTimes& run : runs) add_places(places, run);
   return places;
 }
 
-std::set<Place> places_of(const Survey& survey) {
-  std::set<Place> places;
+std::set<SourceLocation> places_of(const Survey& survey) {
+  std::set<SourceLocation> places;
   add_places(places, survey.timing.lines);
   for (const auto& [counter, count] : survey.counts) add_places(places, count.lines);
   for (const auto& [counter, count] : survey.other_counts) add_places(places, count.lines);
@@ -59,7 +60,7 @@ Value value_at(const std::map<Key, Value>& map, const Key& key) {
   return found == map.end() ? Value{} : found->second;
 }
 
-LineGrowth growth_of(const Place& place, const std::vector<LineTimes>& base,
+LineGrowth growth_of(const SourceLocation& place, const std::vector<LineTimes>& base,
                      const std::vector<LineTimes>& head) {
   Ledger before;
   Ledger after;
@@ -92,7 +93,7 @@ void add_changes(const std::map<Counter, Count>& base, const std::map<Counter, C
                                               std::abs(change) > margin + rounding);
     entry.is_of_other_loops = are_of_other_loops;
     if (!entry.has_grown()) continue;
-    const std::map<Place, double> earlier = map.moved(before.lines);
+    const std::map<SourceLocation, double> earlier = map.moved(before.lines);
     double most = 0;
     for (const auto& [place, amount] : after.lines) {
       if (const double growth = amount - value_at(earlier, place); growth > most) {
@@ -107,7 +108,7 @@ void add_changes(const std::map<Counter, Count>& base, const std::map<Counter, C
 
 std::vector<LineGrowth> lines_that_grew(const std::vector<LineTimes>& base,
                                         const std::vector<LineTimes>& head) {
-  const std::set<Place> places = places_of(head);
+  const std::set<SourceLocation> places = places_of(head);
   const LineMap map(places_of(base), places);
   std::vector<LineTimes> moved;
   for (size_t run = 0; run < std::min(base.size(), head.size()); ++run)
@@ -115,7 +116,7 @@ std::vector<LineGrowth> lines_that_grew(const std::vector<LineTimes>& base,
   if (moved.empty()) return {};
   std::vector<LineGrowth> lines;
   lines.reserve(places.size());
-  for (const Place& place : places) lines.push_back(growth_of(place, moved, head));
+  for (const SourceLocation& place : places) lines.push_back(growth_of(place, moved, head));
   const auto growth_ns = [](const LineGrowth& line) { return line.head_ns - line.base_ns; };
   std::ranges::stable_sort(lines, std::greater(), growth_ns);
   const int64_t least_ns = lines.empty() ? 0 : std::max<int64_t>(0, growth_ns(lines.front()) / 10);
@@ -134,4 +135,4 @@ std::vector<CountChange> count_changes(const Survey& base, const Survey& head) {
   return changes;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -3,10 +3,10 @@
 
 #include "analyzers/regression/verdict.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A run's time by line, for one step or whatever else is compared.
-using LineTimes = std::map<Place, Ledger>;
+using LineTimes = std::map<SourceLocation, Ledger>;
 
 /// The few lines that grew most, from runs that are compared one by one.
 std::vector<LineGrowth> lines_that_grew(const std::vector<LineTimes>& base,
@@ -14,4 +14,4 @@ std::vector<LineGrowth> lines_that_grew(const std::vector<LineTimes>& base,
 
 std::vector<CountChange> count_changes(const Survey& base, const Survey& head);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,7 +2,7 @@
 
 #include "analyzers/regression/verdict.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// How the sides were run. The names are public.
 GAPSCOPE_VOCABULARY(Method, one_at_a_time, taking_turns, stored_baseline, counts_only);
@@ -21,4 +21,4 @@ struct CheckResult {
   bool counts_are_for_a_step = true;  // else for the run
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <span>
 
-#include "analyzers/regression/student_t.h"
+#include "base/student_t.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr double kEndless = std::numeric_limits<double>::infinity();
@@ -86,4 +86,4 @@ TypicalTimes trimmed_geometric_means(const std::vector<int64_t>& base_ns,
   return geometric_means(kept_base_ns, kept_head_ns);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "analyzers/estimate.h"
+#include "base/estimate.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Of the mean of the middle 60% (Tukey and McLaughlin). With fewer than two values, it is endless.
 Estimate trimmed_mean(std::vector<double> values, double confidence);
@@ -31,4 +31,4 @@ TypicalTimes geometric_means(const std::vector<int64_t>& base_ns,
 TypicalTimes trimmed_geometric_means(const std::vector<int64_t>& base_ns,
                                      const std::vector<int64_t>& head_ns);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

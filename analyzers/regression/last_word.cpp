@@ -3,11 +3,11 @@
 #include <limits>
 #include <span>
 
-#include "analyzers/numbers.h"
 #include "analyzers/regression/intervals.h"
 #include "analyzers/regression/yardstick.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr double kEndless = std::numeric_limits<double>::infinity();
@@ -199,4 +199,4 @@ std::optional<Verdict> judge_few_runs(const Measurements& base, const Measuremen
   return {};
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

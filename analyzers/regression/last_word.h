@@ -4,7 +4,7 @@
 
 #include "analyzers/regression/verdict.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 struct Tolerance {
   double threshold = 0;
@@ -22,4 +22,4 @@ std::optional<Verdict> judge_few_runs(const Measurements& base, const Measuremen
                                       Pairing pairing, const CheckRules& rules,
                                       Tolerance tolerance);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

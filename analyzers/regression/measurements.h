@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "analyzers/ledger/category.h"
-#include "analyzers/report/place.h"
+#include "analyzers/results/category.h"
+#include "analyzers/results/source_location.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// What is counted. The names are public.
 GAPSCOPE_VOCABULARY(Counter, operators, launches, syncs, bytes_copied, recompiles);
@@ -18,7 +18,7 @@ struct Count {
   double per_step = 0;
   /// How far it may move by which steps were counted; 0 if all steps are alike.
   double margin = 0;
-  std::map<Place, double> lines;
+  std::map<SourceLocation, double> lines;
 };
 
 struct MarkedLoop {
@@ -35,7 +35,7 @@ struct OtherWork {
   int64_t guessed_ns = 0;
   /// All else after the main loop, but for imports and a usual exit.
   int64_t rest_ns = 0;
-  std::map<Place, Ledger> lines;
+  std::map<SourceLocation, Ledger> lines;
   /// If the main loop is several: those of programs in a row, or with marks on different lines.
   std::vector<MarkedLoop> parts;
 
@@ -49,7 +49,7 @@ struct Timing {
   int64_t steady_ns = 0;  // of a mean rank, as are the steps and lines
   double steps = 0;       // 0 if none were found
   bool steps_are_estimated = false;
-  std::map<Place, Ledger> lines;
+  std::map<SourceLocation, Ledger> lines;
   /// A baseline may lack it.
   std::optional<OtherWork> other;
   int64_t run_queue_ns = 0;  // of the thread that waited longest for a CPU
@@ -64,7 +64,7 @@ struct Timing {
 struct UnfinishedRun {
   Timing timing;
   bool steps_are_guessed = false;
-  Place place;  // at which it was last seen
+  SourceLocation place;  // at which it was last seen
 };
 
 /// One run with every operator recorded. It is slowed by that, but its counts are exact.
@@ -104,4 +104,4 @@ struct Measurements {
   }
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

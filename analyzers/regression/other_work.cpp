@@ -1,11 +1,12 @@
 #include "analyzers/regression/other_work.h"
 
-#include "analyzers/numbers.h"
+#include "analyzers/report/rank_report.h"
+#include "analyzers/segments/segments.h"
+#include "analyzers/segments/slicer.h"
 #include "analyzers/steps/marked_steps.h"
-#include "analyzers/stretches/slicer.h"
-#include "analyzers/stretches/stretches.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// Shutting down takes longer with each import, so only what it takes beyond this is work.
@@ -75,7 +76,7 @@ class LoopSearch {
     Trace part = description_of(*trace_);
     Slicer(*trace_, {range}).fill(0, part);
     const Timeline timeline(part);
-    const std::vector<Steps> ranks = ranks_of_stretch(timeline);
+    const std::vector<Steps> ranks = ranks_of_segment(timeline);
     if (ranks.empty()) return {};
     const Steps& first = ranks.front();
     const bool is_marked = first.source < StepSource::period;
@@ -145,8 +146,8 @@ std::vector<MarkedLoop> loops_by_mark(const Timeline& timeline, const Steps& ste
   for (const EventIndex mark : timeline.events(steps.thread)) {
     if (timeline.label(mark).role != Role::step_mark) continue;
     const EventIndex before = std::exchange(last, mark);
-    const FrameId site = timeline.nesting(mark).site;
-    if (before == kNoEvent || timeline.nesting(before).site != site ||
+    const FrameId site = timeline.call_site(mark).site;
+    if (before == kNoEvent || timeline.call_site(before).site != site ||
         !steps.steady.holds(timeline[before].start_ns))
       continue;
     MarkedLoop& loop = by_line[{trace.strings[trace.frames[site].file], trace.frames[site].line}];
@@ -190,4 +191,4 @@ OtherWork other_work_of(const Timeline& timeline, const std::vector<Steps>& rank
   return std::move(loops.work);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

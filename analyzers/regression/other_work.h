@@ -6,7 +6,7 @@
 #include "analyzers/regression/measurements.h"
 #include "analyzers/steps/steps.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Is shown the ranks of each further loop whose steps are marked.
 using LoopVisitor = std::function<void(const Timeline&, const std::vector<Steps>&)>;
@@ -15,4 +15,4 @@ using LoopVisitor = std::function<void(const Timeline&, const std::vector<Steps>
 OtherWork other_work_of(const Timeline& timeline, const std::vector<Steps>& ranks, int64_t end_ns,
                         const LoopVisitor& visit = {});
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

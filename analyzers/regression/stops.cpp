@@ -1,9 +1,9 @@
 #include "analyzers/regression/stops.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 #include "trace/model/process_stops.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 bool ran_during(const Trace& trace, std::span<const Interval> stops) {
   int64_t running = 0;
@@ -47,4 +47,4 @@ void remove_stops(Trace& trace, std::span<const Interval> stops) {
   for (const ProcessId process : trace.processes.ids()) move_ends(trace.processes[process]);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,13 +1,14 @@
 #include "analyzers/regression/survey.h"
 
+#include "analyzers/analyze.h"
+#include "analyzers/device/rank.h"
 #include "analyzers/job/job.h"
-#include "analyzers/numbers.h"
 #include "analyzers/operations/details.h"
-#include "analyzers/rank.h"
 #include "analyzers/regression/other_work.h"
+#include "base/numbers.h"
 #include "trace/model/left_out.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// `report` is a summary, in which programs that ran in a row are still apart.
@@ -63,7 +64,7 @@ class StepCounter {
       count.per_step += mean;
       count.margin += 3 * std::sqrt(squares) / steps;
       for (const auto& [site, amount] : tally.sites)
-        count.lines[place_of(timeline_->trace(), site)] += amount / steps;
+        count.lines[location_of(timeline_->trace(), site)] += amount / steps;
     }
   }
 
@@ -79,7 +80,7 @@ class StepCounter {
     if (step == steps_.end() || !step->holds(at_ns) || amount <= 0) return;
     Tally& tally = tallies_[counter];
     tally.steps[static_cast<size_t>(step - steps_.begin())] += amount;
-    tally.sites[timeline_->nesting(call).site] += amount;
+    tally.sites[timeline_->call_site(call).site] += amount;
   }
 
   [[nodiscard]] double converted_bytes(const Event& event) const {
@@ -193,14 +194,14 @@ double share_watching_the_clock(const Timeline& timeline, const Steps& steps) {
     int64_t samples = 0;
     int64_t in_clock = 0;
   };
-  std::map<Place, Seen> lines;
+  std::map<SourceLocation, Seen> lines;
   int64_t all = 0;
   for (const Sample& sample : timeline.samples(steps.thread)) {
     if (!steps.steady.holds(sample.time_ns)) continue;
     ++all;
     if (sample.activity == Activity::profiler) continue;
     const Frame& leaf = trace.frames[trace.stacks[sample.native_stack].frame];
-    Seen& seen = lines[place_of(trace, trace.stacks[sample.stack].user_frame)];
+    Seen& seen = lines[location_of(trace, trace.stacks[sample.stack].user_frame)];
     ++seen.samples;
     seen.in_clock += trace.strings[leaf.file].starts_with("linux-vdso") ? 1 : 0;
   }
@@ -263,7 +264,7 @@ UnfinishedRun unfinished_run_of(const Trace& trace, int64_t wall_ns, int64_t end
   const std::span<const Sample> samples = timeline.samples(ranks.front().thread);
   // An earlier sample, as of a program that has since ended, would mislead.
   if (!samples.empty() && samples.back().time_ns > end_ns - wall_ns / 10)
-    run.place = place_of(trace, trace.stacks[samples.back().stack].user_frame);
+    run.place = location_of(trace, trace.stacks[samples.back().stack].user_frame);
   return run;
 }
 
@@ -294,4 +295,4 @@ Survey survey_of(const Trace& trace, int64_t wall_ns, int64_t end_ns) {
   return survey;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

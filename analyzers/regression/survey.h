@@ -2,7 +2,7 @@
 
 #include "analyzers/regression/measurements.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// `end_ns` is when the command ended, on the trace's clock.
 Timing timing_of(const Trace& trace, int64_t wall_ns, int64_t end_ns = 0);
@@ -12,4 +12,4 @@ Survey survey_of(const Trace& trace, int64_t wall_ns, int64_t end_ns = 0);
 
 UnfinishedRun unfinished_run_of(const Trace& trace, int64_t wall_ns, int64_t end_ns);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,10 +1,10 @@
 #include "analyzers/regression/verdict.h"
 
-#include "analyzers/numbers.h"
 #include "analyzers/regression/blame.h"
 #include "analyzers/regression/yardstick.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// Beyond these, more runs seldom find a regression's line, or narrow the allowance for drift.
@@ -144,4 +144,4 @@ Verdict judge(const Measurements& base, const Measurements& head, Pairing pairin
   return verdict;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

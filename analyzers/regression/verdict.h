@@ -7,7 +7,7 @@
 #include "analyzers/regression/intervals.h"
 #include "analyzers/regression/measurements.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// The names of these are public.
 GAPSCOPE_VOCABULARY(Answer, inconclusive, no_regression, regression);
@@ -35,7 +35,7 @@ constexpr double kCheckConfidence = 0.99;
 constexpr size_t kLeastRounds = 3;
 
 struct LineGrowth {
-  Place place;  // in the head; unknown for time outside the user's lines
+  SourceLocation place;  // in the head; unknown for time outside the user's lines
   Category category{};
   int64_t base_ns = 0;
   int64_t head_ns = 0;
@@ -47,7 +47,7 @@ struct CountChange {
   double base = 0;
   double head = 0;
   bool is_beyond_margin = false;
-  Place place;  // that changed most
+  SourceLocation place;  // that changed most
   bool is_of_other_loops = false;
 
   [[nodiscard]] bool has_grown() const { return is_beyond_margin && head > base; }
@@ -58,7 +58,7 @@ struct Shortfall {
   double steps = 0;
   double base_steps = 0;
   bool keeps_pace = false;  // it made more steps than the base, at the base's speed
-  Place place;              // at which it was last seen
+  SourceLocation place;     // at which it was last seen
 };
 
 struct Verdict {
@@ -99,4 +99,4 @@ struct Verdict {
 Verdict judge(const Measurements& base, const Measurements& head, Pairing pairing,
               const CheckRules& rules);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

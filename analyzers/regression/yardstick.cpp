@@ -4,9 +4,9 @@
 #include <set>
 
 #include "analyzers/diff/line_matching.h"
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr double kUnlike = 1.3;
@@ -33,8 +33,8 @@ std::vector<const Timing*> runs_of(const Measurements& side) {
   return runs;
 }
 
-std::vector<Place> places_of(const Timing& run) {
-  std::set<Place> places;
+std::vector<SourceLocation> places_of(const Timing& run) {
+  std::set<SourceLocation> places;
   for (const auto& [place, ledger] : run.lines) places.insert(place);
   if (run.other) {
     for (const auto& [place, ledger] : run.other->lines) places.insert(place);
@@ -229,4 +229,4 @@ std::vector<Yardstick> yardsticks_for(const Measurements& base, const Measuremen
   return other_work_grew ? std::vector{main, whole} : std::vector{main};
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -3,7 +3,7 @@
 
 #include "analyzers/regression/blame.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// It refers to both sides, which must outlive it.
 class Yardstick {
@@ -43,4 +43,4 @@ bool steps_may_be_unlike(const Survey& base, const Survey& head);
 std::vector<Yardstick> yardsticks_for(const Measurements& base, const Measurements& head,
                                       const CheckRules& rules);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,8 +1,8 @@
 #include "analyzers/report/breakdown.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 void extend_operators_beyond_windows(Breakdown& breakdown, const Ledger& outside) {
@@ -22,12 +22,6 @@ void extend_operators_beyond_windows(Breakdown& breakdown, const Ledger& outside
 
 }  // namespace
 
-Place place_of(const Trace& trace, FrameId frame) {
-  const Frame& at = trace.frames[frame];
-  return {std::string(trace.strings[at.file]), at.line, std::string(trace.strings[at.function]),
-          std::string(trace.strings[at.source])};
-}
-
 Breakdown break_down(const Trace& trace, const Charges& charges) {
   Breakdown breakdown;
   std::map<FrameId, Ledger> by_site;
@@ -38,17 +32,9 @@ Breakdown break_down(const Trace& trace, const Charges& charges) {
     by_site[cause.site][category] += ns;
     breakdown.operators[std::string(trace.name(cause.outer_operator))][category] += ns;
   }
-  for (const auto& [site, ledger] : by_site) breakdown.lines[place_of(trace, site)] += ledger;
+  for (const auto& [site, ledger] : by_site) breakdown.lines[location_of(trace, site)] += ledger;
   extend_operators_beyond_windows(breakdown, charges.outside_windows);
   return breakdown;
 }
 
-Breakdown& Breakdown::operator+=(const Breakdown& other) {
-  ledger += other.ledger;
-  activities += other.activities;
-  for (const auto& [place, part] : other.lines) lines[place] += part;
-  for (const auto& [name, part] : other.operators) operators[name] += part;
-  return *this;
-}
-
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,15 +1,15 @@
 // What a reader must know before trusting a report.
 #pragma once
 
+#include "analyzers/device/rank.h"
 #include "analyzers/ledger/charges.h"
-#include "analyzers/rank.h"
-#include "analyzers/report/report.h"
+#include "analyzers/results/report.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 void note_ending(const Process& process, CaptureSummary& capture);
 
 CaptureSummary capture_of(const Trace& trace);
 CaptureSummary capture_of(const Rank& rank, const Charges& charges, const Breakdown& breakdown);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

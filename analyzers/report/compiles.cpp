@@ -1,16 +1,9 @@
 #include "analyzers/report/compiles.h"
 
-#include "analyzers/rank.h"
 #include "analyzers/timeline/attributes.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
-
-void add_reason(std::vector<RecompileReason>& reasons, const RecompileReason& reason) {
-  const auto known = std::ranges::find(reasons, reason.text, &RecompileReason::text);
-  if (known == reasons.end()) return reasons.push_back(reason);
-  known->count += reason.count;
-}
 
 class CompileGatherer {
  public:
@@ -51,7 +44,7 @@ class CompileGatherer {
   void add(EventIndex index) {
     const Event& event = (*timeline_)[index];
     const std::string_view name = trace_->name(event.label);
-    const Place place = place_of(*trace_, timeline_->nesting(index).site);
+    const SourceLocation place = location_of(*trace_, timeline_->call_site(index).site);
     if (name == kGraphBreakName) {
       ++compiles_.graph_breaks[{place, text_attribute(*trace_, event, "reason")}];
       return;
@@ -79,7 +72,7 @@ class CompileGatherer {
     ++rounds.all;
     rounds.steady += steady_ns > 0 ? 1 : 0;
     const std::string reason = text_attribute(*trace_, (*timeline_)[index], "reason");
-    if (!reason.empty()) add_reason(outermost_->reasons, {reason, 1});
+    if (!reason.empty()) outermost_->add({reason, 1});
   }
 
   const Timeline* timeline_;
@@ -93,22 +86,6 @@ class CompileGatherer {
 
 }  // namespace
 
-CompiledFunction& CompiledFunction::operator+=(const CompiledFunction& other) {
-  count += other.count;
-  duration_ns += other.duration_ns;
-  steady_count += other.steady_count;
-  steady_ns += other.steady_ns;
-  for (const auto& [phase, ns] : other.phases_ns) phases_ns[phase] += ns;
-  for (const RecompileReason& reason : other.reasons) add_reason(reasons, reason);
-  return *this;
-}
-
-Compiles& Compiles::operator+=(const Compiles& other) {
-  for (const auto& [key, function] : other.functions) functions[key] += function;
-  for (const auto& [key, count] : other.graph_breaks) graph_breaks[key] += count;
-  return *this;
-}
-
 Compiles compiles_of(const Rank& rank) {
   CompileGatherer gatherer(rank);
   for (const TrackId thread : rank.timeline.threads(rank.steps.process))
@@ -116,4 +93,4 @@ Compiles compiles_of(const Rank& rank) {
   return std::move(gatherer).finish();
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -7,7 +7,7 @@
 #include "analyzers/report/breakdown.h"
 #include "trace/model/kernel_names.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 Tally one(const Trace& trace, const Event& event) {
@@ -96,4 +96,4 @@ DeviceUse device_use_of(const Rank& rank) {
   return use;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

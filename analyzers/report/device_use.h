@@ -1,13 +1,13 @@
 #pragma once
 
-#include "analyzers/rank.h"
-#include "analyzers/report/report.h"
+#include "analyzers/device/rank.h"
+#include "analyzers/results/report.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 Totals totals_of(const Timeline& timeline);
 
 /// Empty for a rank without a device.
 DeviceUse device_use_of(const Rank& rank);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,15 +1,14 @@
 #include "analyzers/report/slow_steps.h"
 
+#include "analyzers/device/rank.h"
 #include "analyzers/ledger/ledger.h"
 #include "analyzers/ledger/nearby_samples.h"
-#include "analyzers/numbers.h"
-#include "analyzers/rank.h"
 #include "analyzers/report/breakdown.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
-constexpr size_t kMostExplained = 5;
 constexpr int64_t kLeastFactor = 4;
 /// Less holds too few samples to be explained.
 constexpr int64_t kLeastExcessNs = 30 * kMillisecondNs;
@@ -59,7 +58,7 @@ int64_t profilers_ns(const Rank& rank, Interval step) {
 }
 
 SlowStep explained(const Rank& rank, Interval step, const Breakdown& steady,
-                   const Cuts& fusion_gaps) {
+                   const OperationSavings& fusion_gaps) {
   const Trace& trace = rank.timeline.trace();
   SlowStep slow{trace.processes[rank.steps.process].pid, step.start_ns,
                 step.start_ns - rank.timeline.lifetime(rank.steps.process).start_ns,
@@ -81,16 +80,8 @@ SlowStep explained(const Rank& rank, Interval step, const Breakdown& steady,
 
 }  // namespace
 
-SlowSteps& SlowSteps::operator+=(const SlowSteps& other) {
-  count += other.count;
-  duration_ns += other.duration_ns;
-  longest.insert(longest.end(), other.longest.begin(), other.longest.end());
-  std::ranges::stable_sort(longest, std::greater(), &SlowStep::duration_ns);
-  longest.resize(std::min(longest.size(), kMostExplained));
-  return *this;
-}
-
-SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady, const Cuts& fusion_gaps) {
+SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady,
+                        const OperationSavings& fusion_gaps) {
   std::vector<Interval> steps;
   std::vector<int64_t> durations_ns;
   durations_ns.reserve(rank.steps.known.size());
@@ -115,10 +106,10 @@ SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady, const Cuts& f
   SlowSteps slow{std::ssize(steps)};
   for (const Interval step : steps) {
     slow.duration_ns += step.duration_ns();
-    if (slow.longest.size() == kMostExplained) continue;
+    if (slow.longest.size() == SlowSteps::kMostExplained) continue;
     slow.longest.emplace_back(explained(rank, step, steady, fusion_gaps)).usual_ns = usual_ns;
   }
   return slow;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,39 +1,12 @@
-// The rare steps that take far longer than the others, each with its own cause.
 #pragma once
 
-#include <vector>
+#include "analyzers/operations/savings.h"
+#include "analyzers/results/report.h"
 
-#include "analyzers/ledger/category.h"
-#include "analyzers/report/place.h"
-
-namespace gapscope {
-
-struct Rank;
-struct Breakdown;
-class Cuts;
-
-struct SlowStep {
-  int64_t pid = 0;
-  int64_t start_ns = 0;
-  int64_t since_start_ns = 0;  // of its process
-  /// If its bounds were not recorded, that of the time in which it ran no operator.
-  int64_t duration_ns = 0;
-  int64_t usual_ns = 0;
-  /// What it has most of beyond a mean step, and how much.
-  Category category{};
-  Place place;
-  int64_t excess_ns = 0;
-};
-
-struct SlowSteps {
-  int64_t count = 0;
-  int64_t duration_ns = 0;
-  std::vector<SlowStep> longest;  // a few, the longest first
-
-  SlowSteps& operator+=(const SlowSteps& other);
-};
+namespace gapscope::analyzers {
 
 /// Leaves out steps that were slow only because their thread was kept from the CPU.
-SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady, const Cuts& fusion_gaps);
+SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady,
+                        const OperationSavings& fusion_gaps);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,9 +1,9 @@
 #include "analyzers/report/step_margin.h"
 
-#include "analyzers/numbers.h"
-#include "analyzers/regression/student_t.h"
+#include "base/numbers.h"
+#include "base/student_t.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr int64_t kBatches = 10;
@@ -53,4 +53,4 @@ int64_t mean_step_margin_ns(const Rank& rank) {
                 student_t_factor(0.95, count - 1) * standard_error / mean);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -3,7 +3,7 @@
 #include "analyzers/device/critical_path.h"
 #include "trace/model/kernel_names.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr size_t kLongestCalls = 10;
@@ -36,20 +36,20 @@ void describe_what_it_waited_for(const Rank& rank, const BlockingCall& blocked, 
     if (!is_work) return;
     ++wait.waited_work;
     by_name[trace.name(rank.timeline[work.event].label)] += segment.at.duration_ns();
-    by_site[rank.timeline.nesting(work.launch).site] += segment.at.duration_ns();
+    by_site[rank.timeline.call_site(work.launch).site] += segment.at.duration_ns();
   });
   if (!by_name.empty()) wait.longest_work = readable_kernel_name(heaviest(by_name));
-  wait.launched_at = place_of(trace, heaviest(by_site));
+  wait.launched_at = location_of(trace, heaviest(by_site));
 }
 
 Wait describe(const Rank& rank, const BlockingCall& blocked, const Group& group) {
   const Trace& trace = rank.timeline.trace();
   const Event& call = rank.timeline[blocked.call];
-  const Nesting nesting = rank.timeline.nesting(blocked.call);
+  const CallSite call_site = rank.timeline.call_site(blocked.call);
   Wait wait{.name = trace.role(call) == Role::launch ? readable_kernel_name(trace.name(call.label))
                                                      : std::string(trace.name(call.label)),
-            .outer_operator = std::string(trace.name(nesting.outer_operator)),
-            .place = place_of(trace, nesting.site),
+            .outer_operator = std::string(trace.name(call_site.outer_operator)),
+            .place = location_of(trace, call_site.site),
             .host_ns = call.duration_ns,
             .queue_was_full = blocked.queue_was_full,
             .group = group.tally,
@@ -79,12 +79,12 @@ std::vector<Wait> longest_waits(const Rank& rank) {
             .within({rank.steps.steady.start_ns, rank.steady.end_ns})
             .empty())
       continue;
-    const Nesting nesting = timeline.nesting(blocked.call);
+    const CallSite call_site = timeline.call_site(blocked.call);
     // Between windows the same call has no operator around it.
-    const bool line_tells = timeline.trace().capture.windowed && is_set(nesting.site);
+    const bool line_tells = timeline.trace().capture.windowed && is_set(call_site.site);
     Group& group =
-        by_call[{timeline[blocked.call].label, line_tells ? LabelId{} : nesting.outer_operator,
-                 nesting.site, blocked.own_copy != kNoWork}];
+        by_call[{timeline[blocked.call].label, line_tells ? LabelId{} : call_site.outer_operator,
+                 call_site.site, blocked.own_copy != kNoWork}];
     group.tally += {1, host_ns(&blocked)};
     group.calls.push_back(&blocked);
   }
@@ -111,4 +111,4 @@ std::vector<Wait> longest_waits(const Rank& rank) {
   return waits;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// The events of one role that no other of that role encloses.
@@ -62,7 +62,7 @@ std::vector<EventIndex> most_frequent_call(const Timeline& timeline,
                                            std::span<const EventIndex> all) {
   std::map<std::pair<LabelId, FrameId>, std::vector<EventIndex>> by_call;
   for (const EventIndex event : all) {
-    by_call[{timeline[event].label, timeline.nesting(event).site}].push_back(event);
+    by_call[{timeline[event].label, timeline.call_site(event).site}].push_back(event);
   }
   const auto best = std::ranges::max_element(by_call, {}, [&](const auto& call) {
     return std::pair(call.second.size(), timeline[call.second.back()].end_ns());
@@ -109,4 +109,4 @@ std::optional<Steps> marked_steps(const Timeline& timeline, ProcessId process) {
   return {};
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

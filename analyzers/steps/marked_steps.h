@@ -3,9 +3,9 @@
 
 #include "analyzers/steps/steps.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// Nothing if no thread of the process has enough marks of any kind.
 std::optional<Steps> marked_steps(const Timeline& timeline, ProcessId process);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr size_t kLeastSteps = 2;
@@ -289,4 +289,4 @@ std::optional<Steps> periodic_steps(const Timeline& timeline, TrackId thread, In
   return agrees ? exact : steps;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

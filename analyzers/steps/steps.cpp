@@ -2,13 +2,13 @@
 
 #include <tuple>
 
-#include "analyzers/numbers.h"
 #include "analyzers/steps/marked_steps.h"
 #include "analyzers/steps/period.h"
+#include "base/numbers.h"
 #include "trace/model/collectives.h"
 #include "trace/model/device_marks.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 using Drive = std::tuple<bool, int64_t, int64_t, int64_t>;
@@ -27,7 +27,7 @@ Drive work_of(const Timeline& timeline, TrackId thread) {
     }
     if (timeline[event].start_ns < backward_until_ns) continue;
     operators += label.kind == EventKind::op ? timeline[event].duration_ns : 0;
-    runs_users_operators |= label.kind == EventKind::op && is_set(timeline.nesting(event).site);
+    runs_users_operators |= label.kind == EventKind::op && is_set(timeline.call_site(event).site);
     calls += label.kind != EventKind::api || label.role != Role::none ? 1 : 0;
   }
   // OpenMP's workers run operators too, but never under a line of the user's.
@@ -229,4 +229,4 @@ std::vector<Steps> find_ranks(const Timeline& timeline) {
   return ranks;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,12 +1,10 @@
 // Finds the processes that run steps, and where their steps and their start-up lie.
 #pragma once
 
+#include "analyzers/results/step_source.h"
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
-
-/// From the best evidence to none.
-GAPSCOPE_VOCABULARY(StepSource, marks, profiler_step, optimizer, period, whole_run);
+namespace gapscope::analyzers {
 
 struct Steps {
   ProcessId process{};
@@ -29,4 +27,4 @@ struct Steps {
 /// One entry for each rank, and at least one if the trace has any process.
 std::vector<Steps> find_ranks(const Timeline& timeline);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

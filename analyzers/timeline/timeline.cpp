@@ -2,12 +2,12 @@
 
 #include <tuple>
 
-#include "analyzers/numbers.h"
-#include "analyzers/timeline/merge_runs.h"
 #include "analyzers/timeline/waiting_lines.h"
+#include "base/merge_runs.h"
+#include "base/numbers.h"
 #include "trace/model/cpu_executor.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// Of events with the same times, which one is taken to enclose the other.
@@ -51,7 +51,7 @@ Timeline::Timeline(const Trace& trace)
     : trace_(&trace),
       tracks_(trace.tracks.id_limit()),
       processes_(trace.processes.id_limit()),
-      nesting_(trace.events.size()),
+      call_sites_(trace.events.size()),
       uses_device_(trace.events.size()) {
   sort_tracks();
   describe_processes();
@@ -62,7 +62,7 @@ Timeline::Timeline(const Trace& trace)
       nest(thread, sites);
       if (waiting.waits(thread)) continue;
       for (const EventIndex event : events(thread)) {
-        FrameId& site = nesting_[event].site;
+        FrameId& site = call_sites_[event].site;
         if (!is_set(site)) site = waiting.at((*this)[event].start_ns);
       }
     }
@@ -147,7 +147,7 @@ void Timeline::nest(TrackId thread, const FlatMap<int64_t, FrameId>& forward_sit
   for (const EventIndex index : events(thread)) {
     const Event& event = (*this)[index];
     while (!open.empty() && (*this)[open.back()].end_ns() <= event.start_ns) open.pop_back();
-    Nesting nested = open.empty() ? Nesting{} : nesting_[open.back()];
+    CallSite nested = open.empty() ? CallSite{} : call_sites_[open.back()];
     const Label& own = label(index);
     if (const FrameId site = trace_->stacks[event.stack].user_frame; is_set(site)) {
       nested.site = site;
@@ -162,7 +162,7 @@ void Timeline::nest(TrackId thread, const FlatMap<int64_t, FrameId>& forward_sit
         (!is_set(nested.outer_operator) || is_wrapper(trace_->labels[nested.outer_operator]))) {
       nested.outer_operator = event.label;
     }
-    nesting_[index] = nested;
+    call_sites_[index] = nested;
     if (own.kind == EventKind::api) {
       for (auto outer = open.rbegin(); outer != open.rend() && !uses_device_[*outer]; ++outer) {
         uses_device_[*outer] = true;
@@ -186,4 +186,4 @@ std::optional<ThreadClock> Timeline::clocks_over(TrackId thread, Interval range)
                      last.run_queue_ns - first.run_queue_ns, last.operators - first.operators};
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

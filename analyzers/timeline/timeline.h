@@ -4,17 +4,17 @@
 #include <span>
 #include <vector>
 
-#include "analyzers/timeline/interval.h"
+#include "base/interval.h"
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// A position in `Trace::events`.
 using EventIndex = uint32_t;
 constexpr EventIndex kNoEvent = UINT32_MAX;
 
 /// What an event owes to the events around it.
-struct Nesting {
+struct CallSite {
   /// The user's line: its own, or that of what encloses it, or a backward operator's forward one.
   FrameId site{};
   /// The outermost operator around it that is more than a wrapper, which may be itself; with
@@ -61,8 +61,8 @@ class Timeline {
   [[nodiscard]] bool has_gpu(ProcessId process) const;
 
   /// Of host events only; a device event has that of its launch.
-  [[nodiscard]] Nesting nesting(EventIndex event) const {
-    return event == kNoEvent ? Nesting{} : nesting_[event];
+  [[nodiscard]] CallSite call_site(EventIndex event) const {
+    return event == kNoEvent ? CallSite{} : call_sites_[event];
   }
   /// Whether a host event contains a call into a device's runtime.
   [[nodiscard]] bool uses_device(EventIndex event) const { return uses_device_[event]; }
@@ -100,8 +100,8 @@ class Timeline {
   const Trace* trace_;
   std::vector<TrackRows> tracks_;
   std::vector<ProcessRows> processes_;
-  std::vector<Nesting> nesting_;
+  std::vector<CallSite> call_sites_;
   std::vector<bool> uses_device_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

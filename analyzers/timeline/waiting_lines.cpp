@@ -4,7 +4,7 @@
 
 #include "analyzers/timeline/timeline.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 WaitingLines::WaitingLines(const Timeline& timeline, ProcessId process) {
   const Trace& trace = timeline.trace();
@@ -43,4 +43,4 @@ bool WaitingLines::waits(TrackId thread) const {
   return std::ranges::count(waiting_threads_, thread) > 0;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -4,7 +4,7 @@
 
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 class Timeline;
 
@@ -24,4 +24,4 @@ class WaitingLines {
   std::vector<TrackId> waiting_threads_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 Fix together(std::vector<Fix> fixes) {
   const auto all = std::make_shared<const std::vector<Fix>>(std::move(fixes));
@@ -18,9 +18,9 @@ Fix together(std::vector<Fix> fixes) {
               },
           .work =
               [all](WorkIndex work) {
-                WorkCut cut;
+                WorkSaving cut;
                 for (const Fix& fix : *all) {
-                  const WorkCut own = fix.work ? fix.work(work) : WorkCut{};
+                  const WorkSaving own = fix.work ? fix.work(work) : WorkSaving{};
                   cut = {larger_of(cut.duration, own.duration), larger_of(cut.gap, own.gap)};
                 }
                 return cut;
@@ -40,4 +40,4 @@ Fix host_cut(Estimate share, std::function<bool(const HostCause&)> applies) {
   }};
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "analyzers/operations/cuts.h"
+#include "analyzers/operations/savings.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// How long the host's way is from one call into a device's runtime to the next.
 enum class Stride : uint32_t {
@@ -29,7 +29,7 @@ struct HostCause : Cause {
 struct Fix {
   /// The share of the host's time for a cause that goes away.
   std::function<Estimate(const HostCause&)> host;
-  std::function<WorkCut(WorkIndex)> work;
+  std::function<WorkSaving(WorkIndex)> work;
   /// Whether a call no longer waits for the device.
   std::function<bool(EventIndex)> unblocks;
   /// Work that the fix itself brings, in each step.
@@ -45,4 +45,4 @@ Fix together(std::vector<Fix> fixes);
 /// Removes `share` of the host's time for the causes that `applies` accepts.
 Fix host_cut(Estimate share, std::function<bool(const HostCause&)> applies);
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

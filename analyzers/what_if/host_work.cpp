@@ -5,9 +5,9 @@
 #include "analyzers/ledger/awaited_work.h"
 #include "analyzers/ledger/host_segments.h"
 #include "analyzers/ledger/sample_weights.h"
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 Stride stride_of(int64_t ns) {
@@ -75,7 +75,7 @@ class HostWork::Builder {
 
     const HostStretch& stretch = stretches_[part.stretch];
     Stratum& stratum =
-        strata_[{timeline_->nesting(stretch.from).site, timeline_->nesting(stretch.to).site}];
+        strata_[{timeline_->call_site(stretch.from).site, timeline_->call_site(stretch.to).site}];
     for (size_t piece = first_piece; piece < out_->pieces_.size(); ++piece)
       stratum.pieces.push_back(static_cast<uint32_t>(piece));
     if (std::exchange(stratum.last_stretch, part.stretch) != part.stretch) {
@@ -167,4 +167,4 @@ std::vector<Estimate> HostWork::cut_ns(const Fix& fix, bool without_profiler) co
   return cut;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

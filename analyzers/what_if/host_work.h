@@ -3,7 +3,7 @@
 
 #include "analyzers/what_if/fix.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 /// The host's way from one call to the next; either may be missing.
 struct HostStretch {
@@ -42,4 +42,4 @@ class HostWork {
   size_t stretch_count_ = 0;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

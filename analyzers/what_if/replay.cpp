@@ -1,8 +1,8 @@
 #include "analyzers/what_if/replay.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 constexpr size_t kMostWork = 50'000;
@@ -267,7 +267,7 @@ std::vector<WorkIndex> Replay::work() const {
 
 Estimate Replay::duration_ns(const Fix& fix, bool without_profiler) const {
   const std::vector<Estimate> host_cut_ns = host_.cut_ns(fix, without_profiler);
-  std::vector<WorkCut> cuts(tasks_.size());
+  std::vector<WorkSaving> cuts(tasks_.size());
   for (size_t i = 0; fix.work && i < tasks_.size(); ++i) cuts[i] = fix.work(tasks_[i].work);
   // The steps begin when the device has finished the ones before.
   const auto begin_ns = static_cast<double>(with_device_.start_ns - on_host_.start_ns);
@@ -286,7 +286,7 @@ Estimate Replay::duration_ns(const Fix& fix, bool without_profiler) const {
             std::max(host_ns, action.offset_ns + (action.task != kNone ? end_ns[action.task] : 0));
       } else if (action.task != kNone) {
         const Task& task = tasks_[action.task];
-        const WorkCut& cut = cuts[action.task];
+        const WorkSaving& cut = cuts[action.task];
         double ready_ns = task.not_before_ns;
         for (const uint32_t other : task.after) {
           if (other != kNone) ready_ns = std::max(ready_ns, end_ns[other]);
@@ -303,4 +303,4 @@ Estimate Replay::duration_ns(const Fix& fix, bool without_profiler) const {
   return duration;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

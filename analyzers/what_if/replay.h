@@ -6,7 +6,7 @@
 
 #include "analyzers/what_if/host_work.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 class Replay {
  public:
@@ -55,4 +55,4 @@ class Replay {
   HostWork host_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -1,8 +1,8 @@
 #include "analyzers/what_if/what_if.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 namespace {
 
 /// No fix leaves nothing to do.
@@ -75,4 +75,4 @@ Estimate WhatIf::with_sampling_error(Estimate saving) const {
   return widened(saving, margin);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -4,7 +4,7 @@
 
 #include "analyzers/what_if/replay.h"
 
-namespace gapscope {
+namespace gapscope::analyzers {
 
 class WhatIf {
  public:
@@ -35,4 +35,4 @@ class WhatIf {
   double sampled_share_ = 0;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::analyzers

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "base/error.h"
 #include "python/native/bindings.h"
-#include "trace/error.h"
 #include "trace/spool/collector_api.h"
 
 namespace gapscope::python {

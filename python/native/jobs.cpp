@@ -1,13 +1,14 @@
 #include <pybind11/functional.h>
 #include <pybind11/stl.h>
 
+#include "analyzers/analyze.h"
 #include "analyzers/job/job.h"
 #include "analyzers/job/read_job.h"
 #include "analyzers/job/summary_bytes.h"
+#include "base/error.h"
+#include "formats/job_files.h"
+#include "formats/load.h"
 #include "python/native/bindings.h"
-#include "trace/error.h"
-#include "trace/job_files.h"
-#include "trace/load.h"
 #include "trace/spool/job_place.h"
 
 namespace gapscope::python {
@@ -17,7 +18,7 @@ namespace fs = std::filesystem;
 namespace py = pybind11;
 
 std::vector<py::bytes> job_files(const std::vector<std::string>& paths) {
-  const JobFiles job({paths.begin(), paths.end()});
+  const formats::JobFiles job({paths.begin(), paths.end()});
   std::vector<py::bytes> files;
   for (const fs::path& file : job.all()) files.emplace_back(file.string());
   return files;
@@ -27,27 +28,29 @@ py::bytes summary_of_file(const std::string& path) {
   std::string bytes;
   {
     const py::gil_scoped_release others_may_run;
-    bytes = to_bytes(summarize(load_trace(path)));
+    bytes = analyzers::to_bytes(analyzers::summarize(formats::load_trace(path)));
   }
   return bytes;
 }
 
 /// `fetch` gives a file's summary as bytes, or as text why there is none.
-Report merge_summaries(const std::vector<std::string>& paths, const py::function& fetch) {
-  JobMerge job;
+analyzers::Report merge_summaries(const std::vector<std::string>& paths,
+                                  const py::function& fetch) {
+  analyzers::JobMerge job;
   std::vector<std::string> warnings =
-      JobFiles({paths.begin(), paths.end()}).add_each([&](const fs::path& file) {
+      formats::JobFiles({paths.begin(), paths.end()}).add_each([&](const fs::path& file) {
         const py::object summary = fetch(py::bytes(file.string()));
         if (py::isinstance<py::str>(summary)) throw InputError(summary.cast<std::string>());
-        job.add(summary_from_bytes(summary.cast<std::string_view>()), file);
+        job.add(analyzers::summary_from_bytes(summary.cast<std::string_view>()), file);
       });
   const py::gil_scoped_release others_may_run;
   return std::move(job).finish(std::move(warnings));
 }
 
-Report report_on_threads(const std::vector<std::string>& paths) {
-  return report_on_job({paths.begin(), paths.end()},
-                       [](const fs::path& file) { return summarize(load_trace(file)); });
+analyzers::Report report_on_threads(const std::vector<std::string>& paths) {
+  return report_on_job({paths.begin(), paths.end()}, [](const fs::path& file) {
+    return analyzers::summarize(formats::load_trace(file));
+  });
 }
 
 py::bytes output_path(const std::string& name, bool is_default) {

@@ -1,7 +1,7 @@
 #include <pybind11/pybind11.h>
 
+#include "base/error.h"
 #include "python/native/bindings.h"
-#include "trace/error.h"
 
 PYBIND11_MODULE(_native, module) {
   module.attr("version") = GAPSCOPE_VERSION;

@@ -2,9 +2,9 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
-#include "analyzers/render/render.h"
+#include "formats/load.h"
 #include "python/native/bindings.h"
-#include "trace/load.h"
+#include "render/render.h"
 #include "trace/store/reader.h"
 #include "trace/store/writer.h"
 
@@ -59,7 +59,7 @@ py::dict event_columns(const Trace& trace) {
   const auto track = [&](const Event& e) -> const Track& { return trace.tracks[e.track]; };
   py::dict all;
   all["kind"] = py::make_tuple(columns.numbers([&](const Event& e) { return trace.kind(e); }),
-                               Names<EventKind>::all);
+                               kNamesOf<EventKind>);
   all["name"] = columns.texts([&](const Event& e) { return trace.labels[e.label].name; });
   all["start_ns"] = columns.numbers([](const Event& e) { return e.start_ns; });
   all["duration_ns"] = columns.numbers([](const Event& e) { return e.duration_ns; });
@@ -80,23 +80,25 @@ py::dict event_columns(const Trace& trace) {
 
 void bind_traces(py::module_& module) {
   using WithoutGil = py::call_guard<py::gil_scoped_release>;
-  py::class_<Report>(module, "Report")
-      .def("render", [](const Report& report, std::string_view format, std::string_view name) {
-        return render(report, from_name<Format>(format), name);
-      });
-  py::class_<Diff>(module, "Diff")
-      .def(py::init([](const Report& before, const Report& after, std::string_view per) {
-        return compare(before, after, from_name<DiffBasis>(per));
+  py::class_<analyzers::Report>(module, "Report")
+      .def("render",
+           [](const analyzers::Report& report, std::string_view format, std::string_view name) {
+             return render(report, from_name<render::Format>(format), name);
+           });
+  py::class_<analyzers::Diff>(module, "Diff")
+      .def(py::init([](const analyzers::Report& before, const analyzers::Report& after,
+                       std::string_view per) {
+        return compare(before, after, from_name<analyzers::DiffBasis>(per));
       }))
-      .def("render", [](const Diff& diff, std::string_view format, std::string_view before_name,
-                        std::string_view after_name) {
-        return render(diff, from_name<Format>(format), before_name, after_name);
+      .def("render", [](const analyzers::Diff& diff, std::string_view format,
+                        std::string_view before_name, std::string_view after_name) {
+        return render(diff, from_name<render::Format>(format), before_name, after_name);
       });
   py::class_<Trace>(module, "Trace")
       .def("analyze", &analyze, WithoutGil())
       .def("event_columns", event_columns);
   module.def(
-      "load", [](const std::string& path) { return load_trace(path); }, WithoutGil());
+      "load", [](const std::string& path) { return formats::load_trace(path); }, WithoutGil());
   module.def("metadata", [](const std::string& path, std::string_view key) {
     return py::bytes(is_our_trace(path) ? read_trace_metadata(path, key) : "");
   });

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "recorder/spool_reader.h"
+#include "recorder/spool/reader.h"
 
 namespace gapscope::recorder {
 namespace {

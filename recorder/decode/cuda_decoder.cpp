@@ -6,11 +6,11 @@
 
 #include <span>
 
-#include "trace/import/builder.h"
-#include "trace/import/torch_names.h"
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
+#include "base/text.h"
+#include "formats/import/builder.h"
+#include "formats/import/torch_names.h"
 #include "trace/model/device_marks.h"
-#include "trace/text.h"
 
 namespace gapscope::recorder {
 namespace {
@@ -45,7 +45,7 @@ std::string_view function_as_written(std::string_view name) {
 }
 
 std::string attributes_of(const spool::CudaWork& work) {
-  Attributes attributes;
+  formats::Attributes attributes;
   if (work.grid[0] != 0) {
     attributes.numbers("grid", fmt::format("[{}]", fmt::join(work.grid, ",")))
         .numbers("block", fmt::format("[{}]", fmt::join(work.block, ",")));
@@ -205,10 +205,10 @@ CudaDecoder::Description CudaDecoder::describe(const spool::CudaWork& work) {
     text = fmt::format("Memcpy {} ({} -> {})", spelling(kCopyKinds, work.copy_kind),
                        spelling(kMemoryKinds, work.source_memory),
                        spelling(kMemoryKinds, work.target_memory));
-    detail = copy_detail_from_name(text);
+    detail = formats::copy_detail_from_name(text);
   }
   if (work.kind != EventKind::kernel) {
-    detail.bytes = TraceBuilder::bytes(static_cast<int64_t>(work.bytes));
+    detail.bytes = formats::TraceBuilder::bytes(static_cast<int64_t>(work.bytes));
   }
   detail.attributes = trace_->strings.intern(attributes_of(work));
   return {trace_->label(work.kind, text), trace_->details.intern(detail)};

@@ -1,7 +1,7 @@
 #include "recorder/decode/cuda_sites.h"
 
+#include "base/text.h"
 #include "trace/spool/users_binary.h"
-#include "trace/text.h"
 
 namespace gapscope::recorder {
 namespace {

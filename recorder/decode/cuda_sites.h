@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "recorder/decode/compiled_frames.h"
-#include "recorder/decode/python_frames.h"
+#include "recorder/frames/compiled_frames.h"
+#include "recorder/frames/python_frames.h"
 #include "recorder/native/address_space.h"
 #include "trace/spool/cuda_records.h"
 

@@ -1,10 +1,10 @@
 #include "recorder/decode/process_decoder.h"
 
-#include "trace/import/builder.h"
+#include "base/text.h"
+#include "formats/import/builder.h"
 #include "trace/model/collectives.h"
 #include "trace/model/operator_classes.h"
 #include "trace/model/process_stops.h"
-#include "trace/text.h"
 
 namespace gapscope::recorder {
 namespace {
@@ -171,7 +171,7 @@ bool ProcessDecoder::add(int32_t tid, const spool::NvtxRecord& record, RecordByt
                 .label = context_->ranges.label_of(valid_utf8(name)),
                 .track = owner.track,
                 .stack = python_.call_site_at(record.user_position)},
-      .attributes = trace_->strings.intern(Attributes().text("domain", domain).json())};
+      .attributes = trace_->strings.intern(formats::Attributes().text("domain", domain).json())};
   if (record.token == 0) {
     emit(open, record.time_ns, {});
   } else {
@@ -196,7 +196,7 @@ bool ProcessDecoder::add(int32_t tid, const spool::EventRecord& record, RecordBy
        .track = thread(tid).track,
        .stack = file.empty() ? python_.call_site_at(record.user_position)
                              : python_.users_line(file, function, record.line),
-       .detail = trace_->details.intern({.bytes = TraceBuilder::bytes(record.bytes),
+       .detail = trace_->details.intern({.bytes = formats::TraceBuilder::bytes(record.bytes),
                                          .attributes = trace_->strings.intern(attributes)})});
   note_membership(*trace_, trace_->events.back());
   return true;

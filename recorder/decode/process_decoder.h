@@ -4,11 +4,11 @@
 
 #include "recorder/decode/arguments.h"
 #include "recorder/decode/cuda_decoder.h"
+#include "recorder/decode/julia_decoder.h"
 #include "recorder/decode/range_names.h"
 #include "recorder/decode/sample_namer.h"
 #include "recorder/decode/start_up_costs.h"
 #include "recorder/decode/tensor_links.h"
-#include "recorder/julia/julia_decoder.h"
 #include "recorder/xla/xla_decoder.h"
 
 namespace gapscope::recorder {

@@ -3,11 +3,11 @@
 #include <cxxabi.h>
 #include <sys/syscall.h>
 
-#include "recorder/julia/julia_meaning.h"
-#include "recorder/julia/julia_stack.h"
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
+#include "base/text.h"
+#include "recorder/frames/julia_stack.h"
+#include "recorder/native/julia_meaning.h"
 #include "trace/spool/julia_records.h"
-#include "trace/text.h"
 
 namespace gapscope::recorder {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 
 // Exported for unwinders of copied stacks, but declared in no installed header.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "trace/file_descriptor.h"
+#include "base/file_descriptor.h"
 
 namespace gapscope::recorder {
 namespace {

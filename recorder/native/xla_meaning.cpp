@@ -1,6 +1,6 @@
 #include "recorder/native/xla_meaning.h"
 
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 
 namespace gapscope::recorder {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "trace/file_descriptor.h"
+#include "base/file_descriptor.h"
 
 namespace gapscope::recorder {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/error.h"
+#include "base/error.h"
 #include "trace/store/reader.h"
 #include "trace/store/writer.h"
 

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include "base/error.h"
 #include "recorder/output/claim.h"
-#include "trace/error.h"
 #include "trace/spool/job_place.h"
 #include "trace/store/reader.h"
 

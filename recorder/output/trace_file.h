@@ -8,8 +8,8 @@
 #include <chrono>
 #include <optional>
 
+#include "base/file_descriptor.h"
 #include "recorder/output/earlier_trace.h"
-#include "trace/file_descriptor.h"
 #include "trace/store/writer.h"
 
 namespace gapscope::recorder {

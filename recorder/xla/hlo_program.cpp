@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "trace/import/proto_fields.h"
+#include "formats/import/proto_fields.h"
 #include "trace/model/code_owner.h"
 #include "trace/model/kernel_names.h"
 
@@ -40,7 +40,7 @@ enum StackFrameField : uint32_t { kFrameLocation = 1, kFrameParent = 2 };
 constexpr double kMostBytes = 1e15;
 
 /// A repeated field may be packed or not.
-void append_numbers(const ProtoValue& value, std::vector<int64_t>& numbers) {
+void append_numbers(const formats::ProtoValue& value, std::vector<int64_t>& numbers) {
   if (value.bytes.data() == nullptr) return numbers.push_back(value.number);
   const char* end = value.bytes.data() + value.bytes.size();
   for (const char* at = value.bytes.data(); at < end;) {
@@ -62,7 +62,7 @@ double shape_bytes(std::string_view outermost) {
     shapes.pop_back();
     std::vector<int64_t> dimensions;
     double bytes = 0;
-    for_fields(shape, [&](const ProtoValue& value) {
+    formats::for_fields(shape, [&](const formats::ProtoValue& value) {
       if (value.field == kElementType) bytes = element_bytes(value.number);
       if (value.field == kDimensions) append_numbers(value, dimensions);
       if (value.field == kTupleShape) shapes.push_back(value.bytes);
@@ -89,7 +89,7 @@ struct Instruction {
 
 Instruction read_instruction(std::string_view message) {
   Instruction read;
-  for_fields(message, [&](const ProtoValue& value) {
+  formats::for_fields(message, [&](const formats::ProtoValue& value) {
     switch (value.field) {
       case kName: read.name = value.bytes; break;
       case kOpcode: read.opcode = value.bytes; break;
@@ -110,26 +110,27 @@ Instruction read_instruction(std::string_view message) {
 class SourceTables {
  public:
   explicit SourceTables(std::string_view message) {
-    for_fields(message, [&](const ProtoValue& value) {
+    formats::for_fields(message, [&](const formats::ProtoValue& value) {
       if (value.field < tables_.size()) tables_[value.field].push_back(value.bytes);
     });
   }
 
   void find_users_line(std::string_view metadata, HloKernel& kernel) const {
-    int64_t id = find_field(metadata, kFrame).number;
+    int64_t id = formats::find_field(metadata, kFrame).number;
     for (size_t left = tables_[kStackFrame].size(); id != 0 && left > 0; --left) {
       const std::string_view frame = at(kStackFrame, id);
-      const std::string_view location = at(kLocation, find_field(frame, kFrameLocation).number);
+      const std::string_view location =
+          at(kLocation, formats::find_field(frame, kFrameLocation).number);
       const std::string_view function =
-          at(kFunctionName, find_field(location, kLocationFunction).number);
-      if (take(at(kFileName, find_field(location, kLocationFile).number), function,
-               find_field(location, kLocationLine).number, kernel)) {
+          at(kFunctionName, formats::find_field(location, kLocationFunction).number);
+      if (take(at(kFileName, formats::find_field(location, kLocationFile).number), function,
+               formats::find_field(location, kLocationLine).number, kernel)) {
         return;
       }
-      id = find_field(frame, kFrameParent).number;
+      id = formats::find_field(frame, kFrameParent).number;
     }
-    take(find_field(metadata, kSourceFile).bytes, "", find_field(metadata, kSourceLine).number,
-         kernel);
+    take(formats::find_field(metadata, kSourceFile).bytes, "",
+         formats::find_field(metadata, kSourceLine).number, kernel);
   }
 
  private:
@@ -183,7 +184,7 @@ HloKernel describe(const Instruction& instruction, const Computations& computati
       if (!part.metadata.empty() && (dominates || metadata.empty())) metadata = part.metadata;
     }
   }
-  kernel.operation = find_field(metadata, kOperation).bytes;
+  kernel.operation = formats::find_field(metadata, kOperation).bytes;
   sources.find_users_line(metadata, kernel);
   return kernel;
 }
@@ -199,19 +200,20 @@ std::string kernel_key(std::string_view name) {
 
 HloProgram read_hlo_program(std::string_view module) {
   Computations computations;
-  for_fields(module, [&](const ProtoValue& computation) {
+  formats::for_fields(module, [&](const formats::ProtoValue& computation) {
     if (computation.field != kModuleComputation) return;
-    auto& instructions = computations[find_field(computation.bytes, kComputationId).number];
-    for_fields(computation.bytes, [&](const ProtoValue& value) {
+    auto& instructions =
+        computations[formats::find_field(computation.bytes, kComputationId).number];
+    formats::for_fields(computation.bytes, [&](const formats::ProtoValue& value) {
       if (value.field == kComputationInstruction)
         instructions.push_back(read_instruction(value.bytes));
     });
   });
 
-  HloProgram program{std::string(find_field(module, kModuleName).bytes),
-                     find_field(module, kModuleId).number};
-  const SourceTables sources(find_field(module, kModuleFrames).bytes);
-  const int64_t entry = find_field(module, kModuleEntry).number;
+  HloProgram program{std::string(formats::find_field(module, kModuleName).bytes),
+                     formats::find_field(module, kModuleId).number};
+  const SourceTables sources(formats::find_field(module, kModuleFrames).bytes);
+  const int64_t entry = formats::find_field(module, kModuleEntry).number;
   std::set<int64_t> reached = {entry};
   for (std::vector<int64_t> pending = {entry}; !pending.empty();) {
     const int64_t id = pending.back();

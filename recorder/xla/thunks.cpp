@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "trace/import/proto_fields.h"
-#include "trace/import/xplane_fields.h"
+#include "formats/import/proto_fields.h"
+#include "formats/import/xplane_fields.h"
 #include "trace/model/trace.h"
 
 namespace gapscope::recorder {
 namespace {
 
-using namespace xplane;
+using namespace formats::xplane;
 
 /// Thunks that a thread runs one right after another are at most this far apart.
 constexpr int64_t kChainGapNs = 20'000;
@@ -19,10 +19,10 @@ using Names = std::unordered_map<int64_t, std::string_view>;
 
 Names names_in(std::string_view plane, PlaneField table) {
   Names names;
-  for_fields(plane, [&](const ProtoValue& entry) {
+  formats::for_fields(plane, [&](const formats::ProtoValue& entry) {
     if (entry.field != table) return;
-    names[find_field(entry.bytes, kMapKey).number] =
-        find_field(find_field(entry.bytes, kMapValue).bytes, kMetadataName).bytes;
+    names[formats::find_field(entry.bytes, kMapKey).number] =
+        formats::find_field(formats::find_field(entry.bytes, kMapValue).bytes, kMetadataName).bytes;
   });
   return names;
 }
@@ -34,7 +34,7 @@ class ThunkReader {
   void read_plane(std::string_view plane) {
     stat_names_ = names_in(plane, kPlaneStatMetadata);
     event_names_ = names_in(plane, kPlaneEventMetadata);
-    for_fields(plane, [&](const ProtoValue& value) {
+    formats::for_fields(plane, [&](const formats::ProtoValue& value) {
       if (value.field == kPlaneLine) read_line(value.bytes);
       if (value.field != kPlaneStat) return;
       const XStat stat = read_stat(value.bytes, stat_names_);
@@ -77,7 +77,7 @@ class ThunkReader {
   XEvent read_event(std::string_view message, int64_t line_start_ns) {
     XEvent event;
     int64_t duration_ns = 0;
-    for_fields(message, [&](const ProtoValue& value) {
+    formats::for_fields(message, [&](const formats::ProtoValue& value) {
       if (value.field == kEventMetadata) event.name = event_names_[value.number];
       if (value.field == kEventOffsetPs) event.thunk.start_ns = as_time(value.number / 1000);
       if (value.field == kEventDurationPs) duration_ns = as_time(value.number / 1000);
@@ -95,10 +95,10 @@ class ThunkReader {
   }
 
   void read_line(std::string_view line) {
-    const int64_t line_start_ns = as_time(find_field(line, kLineStartNs).number);
+    const int64_t line_start_ns = as_time(formats::find_field(line, kLineStartNs).number);
     int64_t chain_start_ns = 0;
     int64_t chain_end_ns = -kTimeLimitNs;
-    for_fields(line, [&](const ProtoValue& value) {
+    formats::for_fields(line, [&](const formats::ProtoValue& value) {
       if (value.field != kLineEvent) return;
       const auto [name, thunk, flow] = read_event(value.bytes, line_start_ns);
       if (name == "H2D Dispatch") thunks_.push_back(thunk);
@@ -124,7 +124,7 @@ class ThunkReader {
 
 std::vector<Thunk> read_thunks(std::string_view xspace, int64_t wall_clock_lead_ns) {
   ThunkReader reader;
-  for_fields(xspace, [&](const ProtoValue& value) {
+  formats::for_fields(xspace, [&](const formats::ProtoValue& value) {
     if (value.field == kSpacePlane) reader.read_plane(value.bytes);
   });
   return std::move(reader).finish(wall_clock_lead_ns);

@@ -5,12 +5,12 @@
 #include <protozero/exception.hpp>
 #include <set>
 
-#include "trace/import/builder.h"
-#include "trace/import/numbers.h"
-#include "trace/json_text.h"
-#include "trace/model/code_owner.h"
+#include "base/json_text.h"
+#include "base/strings.h"
+#include "base/text.h"
+#include "formats/import/builder.h"
+#include "formats/import/numbers.h"
 #include "trace/model/kernel_names.h"
-#include "trace/text.h"
 
 namespace gapscope::recorder {
 namespace {
@@ -56,7 +56,7 @@ XlaDecoder::ArrayTexts XlaDecoder::texts_of(std::string_view arrays) {
     dtypes.push_back(json_string(valid_utf8(take_until(array, ':'))));
     std::vector<int64_t> sizes;
     while (!array.empty())
-      sizes.push_back(parse_integer(take_until(array, ',')).value_or(kUnknown));
+      sizes.push_back(formats::parse_integer(take_until(array, ',')).value_or(kUnknown));
     shapes.push_back(fmt::format("[{}]", fmt::join(sizes, ",")));
   }
   StringPool& strings = trace_->strings;
@@ -91,7 +91,7 @@ bool XlaDecoder::add(int32_t tid, const spool::XlaDispatchRecord& record, Record
 bool XlaDecoder::add(int32_t /*tid*/, const spool::XlaRunRecord& record, RecordBytes rest) {
   if (!is_time(record.end_ns) || record.handed_over_ns < record.time_ns ||
       record.handed_over_ns > record.end_ns ||
-      TraceBuilder::bytes(record.upload_bytes) == kUnknown) {
+      formats::TraceBuilder::bytes(record.upload_bytes) == kUnknown) {
     return false;
   }
   ExecutorTimeline::Call call{.thread = thread_track_(record.tid)};
@@ -177,12 +177,12 @@ Event XlaDecoder::describe(const Thunk& thunk, const HloKernel* kernel) {
   Event event{.start_ns = thunk.start_ns, .duration_ns = thunk.end_ns - thunk.start_ns};
   event.label =
       trace_->label(EventKind::kernel, kernel != nullptr ? kernel->role : kernel_class(name), name);
-  Attributes attributes;
+  formats::Attributes attributes;
   attributes.text("hlo_op", name).text("hlo_module", valid_utf8(thunk.program));
   Detail detail;
   if (kernel != nullptr) {
     attributes.text("operation", valid_utf8(kernel->operation));
-    detail.bytes = TraceBuilder::bytes(kernel->bytes);
+    detail.bytes = formats::TraceBuilder::bytes(kernel->bytes);
     if (!kernel->file.empty()) {
       event.stack = python_->users_line(kernel->file, kernel->function, kernel->line);
     }
@@ -201,7 +201,7 @@ void XlaDecoder::note_launch(uint32_t correlation, std::string_view range) {
     launch.instruction = value_in(range, "hlo_op=");
   } else {
     launch.program = value_in(range, "hlo_module=");
-    launch.program_id = parse_integer(value_in(range, "program_id=")).value_or(0);
+    launch.program_id = formats::parse_integer(value_in(range, "program_id=")).value_or(0);
   }
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "recorder/decode/python_frames.h"
+#include "recorder/frames/python_frames.h"
 #include "recorder/xla/executor_timeline.h"
 #include "recorder/xla/hlo_program.h"
 #include "recorder/xla/thunks.h"

@@ -7,6 +7,8 @@
 namespace gapscope::test {
 namespace {
 
+using namespace analyzers;
+
 using enum FindingKind;
 using testing::AllOf;
 using testing::HasSubstr;

@@ -1,11 +1,15 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "analyzers/render/render.h"
+#include "analyzers/analyze.h"
+#include "render/render.h"
 #include "tests/support/scene.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 using testing::AllOf;
 using testing::ElementsAre;

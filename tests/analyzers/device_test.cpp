@@ -1,9 +1,13 @@
 #include <gmock/gmock.h>
 
+#include "analyzers/analyze.h"
+#include "analyzers/results/warnings.h"
 #include "tests/support/scene.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
 
 using enum Category;
 using testing::Contains;

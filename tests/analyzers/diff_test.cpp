@@ -2,13 +2,17 @@
 
 #include <random>
 
+#include "analyzers/analyze.h"
 #include "analyzers/diff/line_matching.h"
-#include "analyzers/render/render.h"
+#include "base/error.h"
+#include "render/render.h"
 #include "tests/support/scene.h"
-#include "trace/error.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 using testing::AllOf;
 using testing::Contains;
@@ -175,16 +179,16 @@ TEST(Diff, NamesStayText) {
               AllOf(Not(HasSubstr("<i>")), Not(HasSubstr("\x1b")), HasSubstr("&#60;i&#62;")));
 }
 
-std::map<int32_t, int32_t> moves(const std::vector<Place>& before,
-                                 const std::vector<Place>& after) {
+std::map<int32_t, int32_t> moves(const std::vector<SourceLocation>& before,
+                                 const std::vector<SourceLocation>& after) {
   std::map<int32_t, int32_t> lines;
   for (const auto& [old, now] : match_lines(before, after)) lines[old.line] = now.line;
   return lines;
 }
 
 TEST(LineMatching, FollowsTheTextIntoAnotherFolderAndAnotherName) {
-  const std::vector<Place> before = {{"/a/train.py", 5, "f", "x = g(x)"},
-                                     {"/a/train.py", 6, "f", "y = h(x)"}};
+  const std::vector<SourceLocation> before = {{"/a/train.py", 5, "f", "x = g(x)"},
+                                              {"/a/train.py", 6, "f", "y = h(x)"}};
   for (const char* file : {"/a/train.py", "/b/train.py", "/a/faster.py"}) {
     EXPECT_THAT(moves(before, {{file, 6, "f", "x=g( x )"}, {file, 5, "other", "y = h(x)"}}),
                 ElementsAre(Pair(5, 6), Pair(6, 5)));

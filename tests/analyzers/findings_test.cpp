@@ -1,11 +1,15 @@
 // For each kind of finding, a program where it fires and a near miss where it must not.
 #include <gmock/gmock.h>
 
-#include "analyzers/render/render.h"
+#include "analyzers/analyze.h"
+#include "render/render.h"
 #include "tests/support/program.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 using enum FindingKind;
 using testing::HasSubstr;

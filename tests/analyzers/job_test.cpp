@@ -4,14 +4,19 @@
 
 #include <random>
 
+#include "analyzers/analyze.h"
 #include "analyzers/job/summary_bytes.h"
-#include "analyzers/render/render.h"
+#include "analyzers/results/warnings.h"
+#include "base/error.h"
+#include "render/render.h"
 #include "tests/support/scene.h"
-#include "trace/error.h"
 #include "trace/model/collectives.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 using enum Category;
 using testing::Contains;

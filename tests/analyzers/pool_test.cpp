@@ -1,10 +1,13 @@
 // A thread hands a graph to the framework's pool, and its wait is divided as the pool's work is.
 #include <gmock/gmock.h>
 
+#include "analyzers/analyze.h"
 #include "tests/support/scene.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
 
 using enum Category;
 

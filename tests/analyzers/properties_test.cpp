@@ -4,11 +4,15 @@
 
 #include <random>
 
-#include "analyzers/render/render.h"
+#include "analyzers/analyze.h"
+#include "render/render.h"
 #include "tests/support/scene.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 class RandomTimeline {
  public:

@@ -7,11 +7,14 @@
 #include "analyzers/regression/stops.h"
 #include "analyzers/regression/survey.h"
 #include "analyzers/regression/verdict.h"
-#include "analyzers/render/check_layout.h"
+#include "check/layout.h"
 #include "tests/support/program.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 using testing::ContainsRegex;
 using testing::HasSubstr;
@@ -19,12 +22,13 @@ using testing::HasSubstr;
 constexpr double kSteps = 100;
 constexpr int64_t kSecond = 1'000'000'000;
 
-Place line(int32_t number, std::string source, std::string file = "/old/train.py") {
+SourceLocation line(int32_t number, std::string source, std::string file = "/old/train.py") {
   return {std::move(file), number, "step", std::move(source)};
 }
 
 /// A run whose step takes 1 ms at `model` and `extra_ms` at `extra`, all times `speed`.
-Timing run_of(double speed, const Place& model, const Place& extra, double extra_ms) {
+Timing run_of(double speed, const SourceLocation& model, const SourceLocation& extra,
+              double extra_ms) {
   Timing run{.steady_ns = std::llround(kSteps * 1e6 * speed * (1 + extra_ms)), .steps = kSteps};
   run.wall_ns = run.steady_ns + 3'000'000'000;
   run.lines[model][Category::compute] = std::llround(kSteps * 1e6 * speed);
@@ -41,7 +45,7 @@ class Sides {
 
   void add_round(double slowdown, double scatter = 0.02) {
     const double speed = std::exp(0.2 * normal_(random_));
-    const Place log = line(5, "log()");
+    const SourceLocation log = line(5, "log()");
     base.runs.push_back(run_of(speed, line(4, "model(x)"), log, 0));
     head.runs.push_back(run_of(speed * std::exp(scatter * normal_(random_)),
                                line(9, "model(x)", "/new/train.py"),

@@ -1,12 +1,16 @@
-#include "analyzers/render/render.h"
+#include "render/render.h"
 
 #include <gmock/gmock.h>
 
-#include "analyzers/render/quantities.h"
+#include "analyzers/analyze.h"
+#include "base/quantities.h"
 #include "tests/support/scene.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 using testing::AllOf;
 using testing::HasSubstr;

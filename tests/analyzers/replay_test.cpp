@@ -5,14 +5,17 @@
 #include <filesystem>
 #include <random>
 
+#include "formats/load.h"
 #include "tests/support/program.h"
-#include "trace/load.h"
 
 namespace gapscope::test {
 namespace {
 
+using namespace analyzers;
+using namespace formats;
+
 Fix halved_kernels() {
-  return {.work = [](WorkIndex) { return WorkCut{Estimate::exactly(0.5)}; }};
+  return {.work = [](WorkIndex) { return WorkSaving{Estimate::exactly(0.5)}; }};
 }
 
 struct Replayed {
@@ -85,7 +88,7 @@ TEST(Replay, WorkOffTheCriticalPathSavesNothing) {
   s.call("cudaDeviceSynchronize", 20, 1000);
   const auto halving = [&](WorkIndex halved) {
     const Fix fix{.work = [&](WorkIndex work) {
-      return work == halved ? halved_kernels().work(work) : WorkCut{};
+      return work == halved ? halved_kernels().work(work) : WorkSaving{};
     }};
     return replay_ranks(s.trace, fix).at(0).edited_ns / kUs;
   };

@@ -3,10 +3,14 @@
 
 #include <random>
 
+#include "analyzers/analyze.h"
 #include "tests/support/program.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 /// Pieces of a step, each at lines of its own. Some run only once in several steps.
 class RandomProgram {
@@ -80,7 +84,7 @@ class RandomProgram {
 
 int64_t time_at_its_lines_ns(const Report& report, const Finding& finding) {
   int64_t total_ns = report.steady.lines.at(finding.place).total_ns();
-  for (const Place& place : finding.other_places)
+  for (const SourceLocation& place : finding.other_places)
     total_ns += report.steady.lines.at(place).total_ns();
   return total_ns;
 }

@@ -3,11 +3,13 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "analyzers/stretches/thinned_summary.h"
+#include "analyzers/segments/thinned_summary.h"
 #include "trace/model/left_out.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
 
 using nlohmann::json;
 

@@ -1,1 +1,1 @@
-gapscope_test(bench_tests SOURCES comparison_test.cpp LIBRARIES gapscope_harness)
+gapscope_test(bench_tests SOURCES comparison_test.cpp LIBRARIES gapscope_workloads)

@@ -3,8 +3,10 @@
 #include "workloads/harness/phrases.h"
 #include "workloads/harness/series_sections.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
+
+using namespace analyzers;
 
 using enum Category;
 using testing::ElementsAre;
@@ -89,4 +91,4 @@ TEST(BenchSweep, SaysWhereOverheadGivesWayToCompute) {
 }
 
 }  // namespace
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

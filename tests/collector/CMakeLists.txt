@@ -7,8 +7,8 @@ set(shared_state core/events core/monitor core/session core/spool_file core/stre
                  cupti/buffer_pool sampler/cpu_timer sampler/sample sampler/thread_watcher)
 list(JOIN shared_state "|" replaced)
 list(TRANSFORM shared_state REPLACE ".+" "${PROJECT_SOURCE_DIR}/collector/\\0.cpp")
-gapscope_test(concurrency_tests
-  SOURCES concurrency_test.cpp ${shared_state} ${PROJECT_SOURCE_DIR}/recorder/spool_reader.cpp
+gapscope_test(concurrency_tests OWN_FLAGS
+  SOURCES concurrency_test.cpp ${shared_state} ${PROJECT_SOURCE_DIR}/recorder/spool/reader.cpp
   LIBRARIES "$<FILTER:$<TARGET_OBJECTS:gapscope_collector>,EXCLUDE,/(${replaced}|core/preload)[.]>"
             gapscope_cupti_decoder ${CMAKE_DL_LIBS})
 add_dependencies(concurrency_tests gapscope_collector)

@@ -13,7 +13,7 @@
 #include "collector/core/threads.h"
 #include "collector/cupti/buffer_pool.h"
 #include "collector/cupti/signal_word.h"
-#include "recorder/spool_reader.h"
+#include "recorder/spool/reader.h"
 #include "tests/support/files.h"
 
 namespace {

@@ -6,7 +6,7 @@ foreach(name load_fuzzer names_fuzzer spool_fuzzer)
   else()
     add_library(${name} OBJECT ${name}.cpp)  # still compiled, so that it cannot rot
   endif()
-  target_link_libraries(${name} PRIVATE gapscope_trace)
+  target_link_libraries(${name} PRIVATE gapscope_formats)
 endforeach()
 
 gapscope_library(spool_input spool_input.cpp)

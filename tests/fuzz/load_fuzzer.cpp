@@ -4,13 +4,14 @@
 
 #include <fstream>
 
+#include "base/error.h"
+#include "formats/export/perfetto.h"
+#include "formats/load.h"
 #include "tests/support/traces.h"
-#include "trace/error.h"
-#include "trace/export/perfetto.h"
-#include "trace/load.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace gapscope;
+  using namespace formats;
   // The script runs this in a scratch folder.
   const std::string path = fmt::format("input-{}", getpid());
   std::ofstream(path, std::ios::binary) << std::string_view(data, size);

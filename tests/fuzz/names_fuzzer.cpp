@@ -1,17 +1,18 @@
 // The readers of names and numbers, which whole files reach only slowly.
 #include <stdexcept>
 
-#include "trace/import/json_repair.h"
-#include "trace/import/numbers.h"
-#include "trace/import/nvtx_names.h"
-#include "trace/import/python_frames.h"
-#include "trace/import/python_stacks.h"
-#include "trace/import/torch_names.h"
+#include "base/text.h"
+#include "formats/import/json_repair.h"
+#include "formats/import/numbers.h"
+#include "formats/import/nvtx_names.h"
+#include "formats/import/python_frames.h"
+#include "formats/import/python_stacks.h"
+#include "formats/import/torch_names.h"
 #include "trace/model/kernel_names.h"
-#include "trace/text.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace gapscope;
+  using namespace formats;
   const std::string_view text(data, size);
   TraceBuilder builder;
   parse_scaled(text, 3);

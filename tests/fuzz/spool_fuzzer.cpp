@@ -1,6 +1,6 @@
 // A wild pointer in the program may have written anything into its spool.
+#include "base/temporary_file.h"
 #include "tests/fuzz/spool_input.h"
-#include "trace/temporary_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace gapscope;

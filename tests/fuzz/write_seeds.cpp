@@ -1,7 +1,7 @@
 // Writes the tests' sample traces into a folder, as the fuzzers' first corpus.
+#include "formats/export/perfetto.h"
 #include "tests/fuzz/spool_input.h"
 #include "tests/trace/samples.h"
-#include "trace/export/perfetto.h"
 
 int main(int count, char** arguments) {
   using namespace gapscope::test;
@@ -15,5 +15,5 @@ int main(int count, char** arguments) {
   std::ofstream(folder / "signature") << "void a::reduce_kernel<(int)1, b::MeanOps<int> >(int)";
   std::ofstream(folder / "mangled") << "_ZN1a6KernelINS1_4GemmILi128EDF16bEEEEvT_";
   std::ofstream(folder / "spool") << sample_spool_input();
-  gapscope::export_perfetto(load_bytes(kineto_json()), folder / "export");
+  gapscope::formats::export_perfetto(load_bytes(kineto_json()), folder / "export");
 }

@@ -4,14 +4,18 @@
 
 #include <random>
 
-#include "analyzers/render/render.h"
+#include "analyzers/analyze.h"
 #include "recorder/recorder.h"
+#include "render/render.h"
 #include "tests/fuzz/spool_input.h"
 #include "tests/support/files.h"
 #include "trace/store/reader.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 std::string damaged_input(unsigned seed) {
   static const std::string whole = sample_spool_input();

@@ -2,11 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include "analyzers/analyze.h"
 #include "analyzers/regression/stops.h"
-#include "analyzers/stretches/slicer.h"
-#include "analyzers/stretches/stretches.h"
+#include "analyzers/segments/segments.h"
+#include "analyzers/segments/slicer.h"
 #include "recorder/decode/range_names.h"
-#include "recorder/keep/trace_keeper.h"
+#include "recorder/retention/retention.h"
 #include "tests/support/files.h"
 #include "tests/support/scene.h"
 #include "trace/model/left_out.h"
@@ -16,6 +17,8 @@
 
 namespace gapscope::test {
 namespace {
+
+using namespace analyzers;
 
 using Action = spool::PauseLog::Action;
 using testing::Contains;
@@ -94,7 +97,7 @@ class MadeUpRun : public Scene {
     live.metadata[kMaxSizeKey] = std::to_string(max_size_bytes);
     live.processes[process].end_ns = 0;
     save_trace(live, path());
-    recorder::TraceKeeper keeper(path(), folder.path(), live);
+    recorder::Retention retention(path(), folder.path(), live);
     const int64_t end_ns = now_us * kUs;
     for (Interval batch{0, 0}; batch.end_ns <= end_ns;) {
       batch = {batch.end_ns, batch.end_ns + kSecondUs / 2 * kUs};
@@ -108,12 +111,12 @@ class MadeUpRun : public Scene {
       const bool is_last = batch.end_ns > end_ns;
       live.processes[process].end = is_last ? ProcessEnd::exited : ProcessEnd::running;
       live.processes[process].end_ns = std::min(batch.end_ns, end_ns);
-      keeper.sort_out(batch.end_ns);
-      keeper.write();
-      keeper.summarise(batch.end_ns, is_last);
+      retention.sort_out(batch.end_ns);
+      retention.write();
+      retention.summarise(batch.end_ns, is_last);
     }
-    keeper.write();
-    keeper.file().appender().close();
+    retention.write();
+    retention.file().appender().close();
     return read_our_trace(path());
   }
 
@@ -242,7 +245,7 @@ TEST(Pauses, ATimelineGetsTheLongestStretchesWithSteps) {
   Trace trace = run.kept(kLargeBytes, pauses_us);
   Report report = analyze(trace);
   std::vector<int64_t> counts;
-  for (const Trace& part : longest_stretches(std::move(trace), report))
+  for (const Trace& part : longest_segments(std::move(trace), report))
     counts.push_back(analyze(part).steps().count);
   EXPECT_THAT(counts, testing::ElementsAre(4, 5, 6, 7, 8, 9, 10, 11));
   EXPECT_THAT(report.capture.warnings, Contains(HasSubstr("8 of the 11 stretches")));

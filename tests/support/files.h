@@ -8,7 +8,7 @@
 #include <sstream>
 #include <string>
 
-#include "trace/error.h"
+#include "base/error.h"
 
 namespace gapscope::test {
 

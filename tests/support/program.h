@@ -6,10 +6,13 @@
 
 #include <functional>
 
-#include "analyzers/render/finding_sections.h"
+#include "analyzers/analyze.h"
+#include "render/finding_sections.h"
 #include "tests/support/scene.h"
 
 namespace gapscope::test {
+
+using namespace analyzers;
 
 struct Tensor {
   int64_t elements = 4;

@@ -1,9 +1,11 @@
 // Builds small traces by hand, with times in microseconds.
 #pragma once
 
-#include "analyzers/report/report.h"
+#include "analyzers/results/report.h"
 
 namespace gapscope::test {
+
+using namespace analyzers;
 
 constexpr int64_t kUs = 1000;
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "trace/model/trace.h"
-#include "trace/text.h"
 
 namespace gapscope::test {
 

@@ -2,14 +2,16 @@
 
 #include <random>
 
+#include "formats/export/perfetto.h"
+#include "formats/import/numbers.h"
+#include "formats/load.h"
 #include "tests/trace/samples.h"
-#include "trace/export/perfetto.h"
-#include "trace/import/numbers.h"
-#include "trace/load.h"
 #include "trace/store/writer.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace formats;
 
 using testing::AllOf;
 using testing::HasSubstr;

@@ -1,11 +1,13 @@
 #include <nlohmann/json.hpp>
 
+#include "formats/export/perfetto.h"
+#include "formats/load.h"
 #include "tests/trace/samples.h"
-#include "trace/export/perfetto.h"
-#include "trace/load.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace formats;
 
 using nlohmann::json;
 

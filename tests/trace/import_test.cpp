@@ -1,9 +1,11 @@
 // What each format's events become.
+#include "formats/import/python_frames.h"
 #include "tests/trace/samples.h"
-#include "trace/import/python_frames.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace formats;
 
 using testing::ElementsAre;
 using testing::IsEmpty;

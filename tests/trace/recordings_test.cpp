@@ -2,12 +2,14 @@
 // expected.json holds the facts that an independent reader found in each.
 #include <nlohmann/json.hpp>
 
+#include "formats/export/perfetto.h"
+#include "formats/load.h"
 #include "tests/trace/samples.h"
-#include "trace/export/perfetto.h"
-#include "trace/load.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace formats;
 
 using nlohmann::json;
 

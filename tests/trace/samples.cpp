@@ -5,11 +5,13 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "trace/load.h"
+#include "formats/load.h"
 #include "trace/store/sqlite.h"
 
 namespace gapscope::test {
 namespace {
+
+using namespace formats;
 
 struct PlaneEvent {
   std::string name;

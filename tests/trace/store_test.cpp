@@ -2,13 +2,15 @@
 
 #include <thread>
 
+#include "formats/load.h"
 #include "tests/support/files.h"
-#include "trace/load.h"
 #include "trace/store/reader.h"
 #include "trace/store/writer.h"
 
 namespace gapscope {
 namespace {
+
+using namespace formats;
 
 using test::input_error_of;
 using testing::HasSubstr;

@@ -12,6 +12,8 @@
 namespace gapscope::viewer {
 namespace {
 
+using namespace analyzers;
+
 using test::kUs;
 using test::Scene;
 using testing::ElementsAre;

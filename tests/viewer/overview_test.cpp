@@ -1,15 +1,19 @@
 // The ledger at each instant, and the overview that a trace stores.
 #include <gmock/gmock.h>
 
-#include "analyzers/overview/stored_overview.h"
+#include "analyzers/analyze.h"
+#include "formats/load.h"
 #include "tests/support/files.h"
 #include "tests/support/program.h"
-#include "trace/load.h"
 #include "trace/store/writer.h"
 #include "viewer/model/job.h"
+#include "viewer/overview/stored_overview.h"
 
 namespace gapscope::viewer {
 namespace {
+
+using namespace analyzers;
+using namespace formats;
 
 using test::kUs;
 using test::Program;
@@ -83,7 +87,7 @@ TEST(LedgerLane, ChargesAWaitToTheKernelAndPutsThePathOnItsStream) {
   const Job job = job_of(std::move(scene.trace));
   EXPECT_EQ(job.ledger_during(0, {100 * kUs, 900 * kUs})[Category::compute], 800 * kUs);
   EXPECT_EQ(job.ledger_during(0, {0, 10 * kUs})[Category::framework_overhead], 10 * kUs);
-  const auto& path = job.parts[0]->ranks[0]->trail.path;
+  const auto& path = job.parts[0]->ranks[0]->over_time.path;
   EXPECT_EQ(covered_ns(path.at(stream), {100 * kUs, 900 * kUs}), 800 * kUs);
   EXPECT_EQ(covered_ns(path.at(scene.thread), {100 * kUs, 900 * kUs}), 0);
 }

@@ -1,14 +1,18 @@
 // What each command does, with no window.
 #include <gmock/gmock.h>
 
-#include "analyzers/overview/stored_overview.h"
+#include "analyzers/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/program.h"
 #include "trace/store/writer.h"
 #include "viewer/model/session.h"
+#include "viewer/overview/stored_overview.h"
 
 namespace gapscope::viewer {
 namespace {
+
+using namespace analyzers;
+using namespace render;
 
 using test::kUs;
 using test::Program;
@@ -267,7 +271,8 @@ TEST(Highlight, AFindingWithNoLineLightsTheOperatorsThatItNames) {
 
 TEST(Source, AFileIsShownWholeOnlyWhileItHasTheRecordedLines) {
   const test::ScratchFolder folder;
-  const Place place{folder.write("train.py", "import torch\n\ty = x @ w\n"), 2, "", "y = x @ w"};
+  const SourceLocation place{folder.write("train.py", "import torch\n\ty = x @ w\n"), 2, "",
+                             "y = x @ w"};
   Report report;
   report.steady.lines[place][Category::compute] = 7;
   const auto line = [](int number, const char* text) {

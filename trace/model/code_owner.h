@@ -5,22 +5,10 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "base/strings.h"
 #include "trace/model/vocabulary.h"
 
-namespace gapscope {
-
-constexpr bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
-constexpr bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
-}
-
-constexpr bool starts_with_any(std::string_view text,
-                               std::initializer_list<std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes, [&](std::string_view p) { return text.starts_with(p); });
-}
+namespace gapscope::inline trace {
 
 /// The owner of a path given from the top of its package, as in "torch/nn/functional.py".
 constexpr Owner owner_of_package_path(std::string_view path) {
@@ -58,4 +46,4 @@ constexpr Owner owner_of_path(std::string_view path) {
   return Owner::user;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

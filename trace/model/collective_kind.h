@@ -2,7 +2,7 @@
 
 #include "trace/model/vocabulary.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// In those up to `barrier`, no rank can finish before all of its group have begun.
 GAPSCOPE_VOCABULARY(CollectiveKind, all_reduce, all_gather, reduce_scatter, all_to_all, barrier,
@@ -10,4 +10,4 @@ GAPSCOPE_VOCABULARY(CollectiveKind, all_reduce, all_gather, reduce_scatter, all_
 
 constexpr bool awaits_all(CollectiveKind kind) { return kind <= CollectiveKind::barrier; }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

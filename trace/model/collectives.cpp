@@ -1,12 +1,12 @@
 #include "trace/model/collectives.h"
 
 #include <charconv>
-#include <nlohmann/json.hpp>
 
-#include "trace/model/code_owner.h"
+#include "base/json.h"
+#include "base/strings.h"
 #include "trace/model/kernel_names.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 using nlohmann::json;
@@ -29,8 +29,7 @@ constexpr auto kKindsByPart = std::to_array<std::pair<std::string_view, Collecti
 });
 
 json attributes_of(const Trace& trace, DetailId detail) {
-  return json::parse(trace.strings[trace.details[detail].attributes], nullptr,
-                     /*allow_exceptions=*/false);
+  return parse_json(trace.strings[trace.details[detail].attributes]);
 }
 
 std::string text_at(const json& object, const char* key) {
@@ -114,4 +113,4 @@ int64_t count_in_metadata(const Trace& trace, const std::string& key) {
   return count > 0 ? count : kUnknown;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -6,7 +6,7 @@
 #include "trace/model/collective_kind.h"
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// In `Trace::metadata`: how many ranks the job has, and how many process groups.
 constexpr const char* kWorldSizeKey = "world_size";
@@ -38,4 +38,4 @@ std::string group_named_by(const Trace& trace, DetailId detail);
 /// kUnknown unless the entry is a whole number above 0.
 int64_t count_in_metadata(const Trace& trace, const std::string& key);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

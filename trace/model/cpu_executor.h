@@ -3,7 +3,7 @@
 
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// The device number of such an executor's streams, beyond that of any GPU.
 constexpr int64_t kCpuExecutorDevice = 1000;
@@ -14,4 +14,4 @@ constexpr int64_t kLongestHandoverNs = 300'000;
 /// Its streams hold only the work that was seen, so a gap in them is no sign of idleness.
 inline bool is_cpu_executor(const Track& track) { return track.device == kCpuExecutorDevice; }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

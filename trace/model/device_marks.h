@@ -2,9 +2,9 @@
 
 #include <string_view>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// Names the moment from which a process's device work is missing, as another profiler took over.
 constexpr std::string_view kDeviceRecordingEndsName = "gapscope: GPU recording ends";
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

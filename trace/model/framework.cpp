@@ -1,8 +1,8 @@
 #include "trace/model/framework.h"
 
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 Framework framework_of(const Trace& trace) {
   size_t pytorch = 0;
@@ -40,4 +40,4 @@ bool coordinates_threads(std::string_view library, std::string_view function) {
          !contains(function, "invoke_microtask");
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

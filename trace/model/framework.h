@@ -3,7 +3,7 @@
 
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 enum class Framework { other, pytorch, jax, tensorflow, julia };
 
@@ -15,4 +15,4 @@ double compiled_call_cost(Framework framework, bool with_gradients);
 /// Whether a native frame is a thread pool handing out work or waiting for it.
 bool coordinates_threads(std::string_view library, std::string_view function);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

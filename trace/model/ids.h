@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <vector>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 enum class StringId : uint32_t {};
 enum class LabelId : uint32_t {};
@@ -97,4 +97,4 @@ class InternTable {
   FlatMap<Row, Id> ids_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -3,7 +3,7 @@
 
 #include "trace/model/code_owner.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// Pkg installs into "packages/NAME/SLUG/", with a slug of five characters. Empty for other paths.
 constexpr std::string_view julia_package_of(std::string_view path) {
@@ -39,4 +39,4 @@ constexpr Owner owner_of_julia_source(std::string_view path) {
                                                                    : Owner::user;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -2,10 +2,10 @@
 #include <array>
 #include <utility>
 
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 #include "trace/model/kernel_names.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 struct Rule {
@@ -140,4 +140,4 @@ Role kernel_class(std::string_view name) {
   return starts_with_any(readable.text(), {"wrapped_", "fused_"}) ? Role::fused : Role::none;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -4,9 +4,9 @@
 #include <charconv>
 #include <vector>
 
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 constexpr size_t kLongestReadableName = 80;
@@ -207,4 +207,4 @@ std::string readable_kernel_name(std::string_view name) {
   return readable.substr(0, size) + "...";
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

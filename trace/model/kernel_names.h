@@ -6,7 +6,7 @@
 
 #include "trace/model/vocabulary.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// One of the kernel classes in `Role`, or `Role::none` when the name does not tell.
 Role kernel_class(std::string_view name);
@@ -14,4 +14,4 @@ Role kernel_class(std::string_view name);
 /// The name without return type, namespaces, arguments and the template noise around its functor.
 std::string readable_kernel_name(std::string_view name);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

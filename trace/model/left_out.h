@@ -6,7 +6,7 @@
 
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// A pause that has ended is an event of this name and of the kind `call`, and holds for all
 /// processes.
@@ -36,4 +36,4 @@ inline bool leaves_time_out(const Trace& trace) {
   return has_pauses(trace) || trace.metadata.contains(kThinnedSinceKey);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

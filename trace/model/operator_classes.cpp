@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 struct Rule {
@@ -112,4 +112,4 @@ bool copies_elements(std::string_view name) { return name == "aten::copy_"; }
 
 bool stores_gradient(std::string_view name) { return name == "torch::autograd::AccumulateGrad"; }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 enum class OperatorClass {
   /// Not named like a tensor operator: a node of the backward pass, or a dispatched function.
@@ -44,4 +44,4 @@ bool copies_elements(std::string_view name);
 /// around it does not tell: that is there too if the gradient is only returned.
 bool stores_gradient(std::string_view name);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

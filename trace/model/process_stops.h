@@ -5,7 +5,7 @@
 
 #include "trace/model/trace.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// In the metadata, a line for each stop: the process's id in the trace, the start and the end.
 constexpr const char* kStopsKey = "stops";
@@ -43,4 +43,4 @@ inline std::vector<ProcessStop> stops_in(const Trace& trace) {
   return stops;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -1,9 +1,9 @@
 #include "trace/model/roles.h"
 
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 #include "trace/model/kernel_names.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 Role host_role(std::string_view name) {
@@ -72,4 +72,4 @@ Role role_of(EventKind kind, std::string_view name) {
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -5,11 +5,11 @@
 
 #include "trace/model/vocabulary.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// The name of the range that `gapscope.step()` records.
 constexpr std::string_view kStepMarkName = "gapscope.step";
 
 Role role_of(EventKind kind, std::string_view name);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -6,7 +6,7 @@
 
 #include "trace/model/ids.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// Stores each distinct string once. The empty string has id 0. Views stay valid while the pool
 /// lives, moves included.
@@ -33,4 +33,4 @@ class StringPool {
   tsl::robin_map<std::string_view, StringId> ids_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

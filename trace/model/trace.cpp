@@ -2,7 +2,7 @@
 
 #include "trace/model/roles.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 LabelId Trace::label(EventKind kind, std::string_view name) {
   const Label key{kind, Role::none, strings.intern(name)};
@@ -14,4 +14,4 @@ LabelId Trace::label(EventKind kind, std::string_view name) {
   return id;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

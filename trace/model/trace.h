@@ -12,7 +12,7 @@
 #include "trace/model/string_pool.h"
 #include "trace/model/vocabulary.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// Stands for a count, size or number that the source does not give.
 constexpr int64_t kUnknown = -1;
@@ -196,4 +196,4 @@ struct Trace {
   FlatMap<Label, LabelId> labels_by_name_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -2,63 +2,9 @@
 // values may be added anywhere but not renamed. A name from a later release reads as the first one.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <string_view>
+#include "base/vocabulary.h"
 
-namespace gapscope {
-
-template <typename Enum>
-struct Names;
-
-/// Declares `enum class Enum` together with the spelling of each value.
-#define GAPSCOPE_VOCABULARY(Enum, ...)                                \
-  enum class Enum : uint32_t { __VA_ARGS__ };                         \
-  template <>                                                         \
-  struct Names<Enum> {                                                \
-    static constexpr std::string_view list = #__VA_ARGS__;            \
-    static constexpr auto all = split_names<count_names(list)>(list); \
-  }
-
-constexpr size_t count_names(std::string_view list) {
-  size_t count = 1;
-  for (const char c : list) count += c == ',' ? 1 : 0;
-  return count;
-}
-
-template <size_t Count>
-constexpr std::array<std::string_view, Count> split_names(std::string_view list) {
-  std::array<std::string_view, Count> names;
-  for (std::string_view& name : names) {
-    list.remove_prefix(list.find_first_not_of(", "));
-    name = list.substr(0, list.find(','));
-    list.remove_prefix(name.size());
-  }
-  return names;
-}
-
-template <typename Enum>
-constexpr size_t kValueCount = Names<Enum>::all.size();
-
-template <typename Enum>
-constexpr std::string_view name_of(Enum value) {
-  return Names<Enum>::all[static_cast<size_t>(value)];
-}
-
-template <typename Enum>
-constexpr Enum from_name(std::string_view name) {
-  for (size_t i = 0; i < kValueCount<Enum>; ++i) {
-    if (Names<Enum>::all[i] == name) return static_cast<Enum>(i);
-  }
-  return Enum{};
-}
-
-template <typename Enum>
-constexpr std::array<Enum, kValueCount<Enum>> all_values() {
-  std::array<Enum, kValueCount<Enum>> values{};
-  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<Enum>(i);
-  return values;
-}
+namespace gapscope::inline trace {
 
 /// `call` is a Python function call, as other profilers trace them; it is not in the `events` view.
 GAPSCOPE_VOCABULARY(EventKind, range, op, api, kernel, copy, memset, compile, gc, call);
@@ -104,4 +50,4 @@ GAPSCOPE_VOCABULARY(ProcessEnd, unknown, running, exited, killed, replaced);
 /// or (`stream_wait`) one stream waits for an event on another.
 GAPSCOPE_VOCABULARY(SyncKind, device, stream, event, stream_wait);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -6,7 +6,7 @@
 
 #include "trace/secrets/pattern.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
@@ -90,4 +90,4 @@ bool is_random_key(std::string_view name, std::string_view value) {
          (value.size() >= 32 || small_letters * 100 <= value.size() * 60);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

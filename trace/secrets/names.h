@@ -8,7 +8,7 @@
 
 #include <string_view>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 enum class Secrecy { none, in_doubt, sure };
 
@@ -20,4 +20,4 @@ bool is_secret(Secrecy name, std::string_view value);
 /// Whether the value looks drawn at random, and its name does not say that it is a checksum.
 bool is_random_key(std::string_view name, std::string_view value);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

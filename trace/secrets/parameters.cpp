@@ -7,7 +7,7 @@
 #include "trace/secrets/names.h"
 #include "trace/secrets/pattern.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 /// Up to the next comma that is in no string and no brackets.
@@ -71,4 +71,4 @@ void mask_positional_secrets(std::span<std::string> lines) {
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -5,10 +5,10 @@
 #include <span>
 #include <string>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// Masks the strings that a Python file passes by position to secret parameters of its own
 /// functions and classes.
 void mask_positional_secrets(std::span<std::string> lines);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 Pattern::Pattern(const std::string& expression) {
   int error = 0;
@@ -45,4 +45,4 @@ void Pattern::for_each_match(std::string_view text, const Visit& visit) const {
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

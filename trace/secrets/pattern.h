@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 class Pattern {
  public:
@@ -22,4 +22,4 @@ class Pattern {
   std::shared_ptr<void> code_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

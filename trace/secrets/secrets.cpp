@@ -4,15 +4,15 @@
 
 #include <algorithm>
 #include <mutex>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <shared_mutex>
 #include <vector>
 
+#include "base/json.h"
 #include "trace/secrets/names.h"
 #include "trace/secrets/pattern.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 /// The secrets in a text, as views of it. They may overlap.
@@ -205,14 +205,12 @@ std::string masked_json(std::string_view json) {
   std::string rest;
   size_t at = 0;
   kMember.for_each_match(json, [&](std::string_view name, std::string_view quoted) {
-    const std::string value = nlohmann::json::parse(quoted);
+    const std::string value = parse_json(quoted);
     const bool is_named = secrecy_of(name) == Secrecy::sure && is_secret(Secrecy::sure, value);
     const std::string shown = is_named ? "***" : masked_plain(value);
     if (shown == value) return;
     const auto start = static_cast<size_t>(quoted.data() - json.data());
-    rest.append(json.substr(at, start - at))
-        .append(
-            nlohmann::json(shown).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+    rest.append(json.substr(at, start - at)).append(dump_json(shown));
     at = start + quoted.size();
   });
   return rest.append(json.substr(at));
@@ -262,4 +260,4 @@ void learn_secrets(std::span<const std::string> words) {
   }
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

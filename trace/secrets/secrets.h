@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// For code, names and messages. JSON stays valid JSON.
 std::string masked(std::string_view text);
@@ -25,4 +25,4 @@ std::vector<std::string> masked_words(std::span<const std::string> words);
 /// variable, as in `HF_TOKEN=x`; those of our own environment are always known.
 void learn_secrets(std::span<const std::string> words);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 constexpr const char* kAsanVariable = "ASAN_OPTIONS";
 constexpr const char* kAsanAllowsPreloading = "verify_asan_link_order=0";
@@ -17,4 +17,4 @@ inline std::string asan_options_for_preloading(const char* users) {
   return kAsanAllowsPreloading + std::string(options.empty() ? "" : ":").append(options);
 }
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// The name of the collector's one exported `CollectorApi`.
 constexpr const char* kCollectorApiSymbol = "gapscope_collector_api";
@@ -23,4 +23,4 @@ struct CollectorApi {
   void (*set_paused)(bool paused, bool is_block);
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

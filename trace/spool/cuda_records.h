@@ -4,7 +4,7 @@
 
 #include "trace/spool/format.h"
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 /// Followed by the padded path of the libcupti in use.
 struct CudaStatusRecord {
@@ -134,4 +134,4 @@ struct NvtxRecord {
   uint32_t domain_bytes;
 };
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

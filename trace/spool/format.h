@@ -13,7 +13,7 @@
 
 #include "trace/model/vocabulary.h"
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 constexpr uint64_t kMagic = 0x314c4f4f50534147;  // "GASPOOL1"
 constexpr size_t kChunkBytes = size_t{64} << 10U;
@@ -231,4 +231,4 @@ struct WarningRecord {
   uint64_t message_bytes;
 };
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

@@ -17,7 +17,7 @@
 #include <string>
 #include <string_view>
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 /// The spool folder to join; set by `gapscope run`, which then also provides the recorder.
 constexpr const char* kFolderVariable = "GAPSCOPE_SPOOL";
@@ -122,4 +122,4 @@ inline std::optional<double> parse_budget(std::string_view text) {
   return percent / 100;
 }
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

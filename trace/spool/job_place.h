@@ -9,7 +9,7 @@
 
 #include "trace/spool/host.h"
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 inline std::string host_name() {
   std::array<char, 256> name{};
@@ -112,4 +112,4 @@ std::string output_path(std::string_view pattern, const JobPlace& place,
   return with_suffix(path, expand_output("-%h", place));
 }
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

@@ -3,7 +3,7 @@
 
 #include "trace/spool/format.h"
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 /// In a sample, the `code_key` of a position whose `bytecode_offset` is a return address.
 constexpr uint64_t kReturnAddressKey = UINT64_MAX;
@@ -31,4 +31,4 @@ struct JuliaProductRecord {
   uint32_t callers;
 };
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

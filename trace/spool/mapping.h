@@ -4,7 +4,7 @@
 
 #include "trace/spool/format.h"
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 /// A spool file in memory. It is mapped in pieces as they are needed, because address space that
 /// is only reserved also counts against `ulimit -v`. Async-signal-safe, and for several threads.
@@ -49,4 +49,4 @@ class Mapping {
   std::array<std::atomic<Chunk*>, kMaxChunks / kChunksPerPiece + 1> pieces_{};
 };
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

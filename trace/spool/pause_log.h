@@ -9,7 +9,7 @@
 
 #include "trace/spool/host.h"
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 /// Collectors wake this long before a pause ends, where they can know of its end.
 constexpr int64_t kWakingNs = 100 * kMillisecondNs;
@@ -114,4 +114,4 @@ class PauseLog {
   std::vector<Switch> switches_;  // by time
 };
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 constexpr const char* kStartUpLogFile = "start-ups";
 
@@ -15,4 +15,4 @@ struct StartUpEntry {
   int64_t waiting_pid;
 };
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

@@ -1,9 +1,9 @@
 // Whose code an executable or library is. Header-only: the collector uses it too.
 #pragma once
 
-#include "trace/model/code_owner.h"
+#include "base/strings.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// Whether the file could hold the user's own code: it is not the system's, NVIDIA's or a
 /// package's.
@@ -15,4 +15,4 @@ constexpr bool may_be_users_binary(std::string_view path) {
                            "libnccl.", "libtorch", "libc10", "libpython", "libgapscope."});
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

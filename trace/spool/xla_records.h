@@ -4,7 +4,7 @@
 
 #include "trace/spool/format.h"
 
-namespace gapscope::spool {
+namespace gapscope::inline trace::spool {
 
 /// TensorFlow's operators too. Followed by the name, the arguments and the results, each padded.
 /// The last two are texts with one "float32:32,8;" for each array.
@@ -78,4 +78,4 @@ struct XlaWindowRecord {
   uint64_t message_bytes;
 };
 
-}  // namespace gapscope::spool
+}  // namespace gapscope::inline trace::spool

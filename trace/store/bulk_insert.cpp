@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace gapscope::sqlite {
+namespace gapscope::inline trace::sqlite {
 namespace {
 
 /// The table's one cursor, which lives on the caller's stack.
@@ -74,4 +74,4 @@ void bulk_insert(Database& database, std::string_view table, std::string_view co
   database.execute(sql);
 }
 
-}  // namespace gapscope::sqlite
+}  // namespace gapscope::inline trace::sqlite

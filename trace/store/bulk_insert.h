@@ -6,7 +6,7 @@
 
 #include "trace/store/sqlite.h"
 
-namespace gapscope::sqlite {
+namespace gapscope::inline trace::sqlite {
 
 using IntegerRow = std::array<int64_t, 8>;
 
@@ -14,4 +14,4 @@ using IntegerRow = std::array<int64_t, 8>;
 void bulk_insert(Database& database, std::string_view table, std::string_view columns, size_t count,
                  const std::function<IntegerRow(size_t)>& row_at);
 
-}  // namespace gapscope::sqlite
+}  // namespace gapscope::inline trace::sqlite

@@ -6,13 +6,13 @@
 #include <fstream>
 #include <thread>
 
-#include "trace/error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "trace/secrets/secrets.h"
 #include "trace/spool/job_place.h"
 #include "trace/store/schema.h"
-#include "trace/text.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 namespace fs = std::filesystem;
@@ -253,4 +253,4 @@ std::string read_trace_metadata(const fs::path& path, std::string_view key) {
   return query.step() ? std::string(query.text(0)) : "";
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

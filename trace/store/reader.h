@@ -2,11 +2,11 @@
 
 #include <filesystem>
 
+#include "base/progress.h"
 #include "trace/model/trace.h"
-#include "trace/progress.h"
 #include "trace/store/sqlite.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// Whether the file's header marks it as a gapscope trace, of any version.
 bool is_our_trace(const std::filesystem::path& path);
@@ -25,4 +25,4 @@ constexpr const char* kSpoolFolderKey = "spool_folder";
 /// Empty if the trace has no such entry.
 std::string read_trace_metadata(const std::filesystem::path& path, std::string_view key);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -1,6 +1,6 @@
 #include "trace/store/schema.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 // docs/trace-format.md explains every column.
 const char* const kSchemaSql = R"sql(
@@ -48,4 +48,4 @@ SELECT kind, name, start_ns, duration_ns, pid, tid, file, line FROM event_detail
 WHERE kind != 'call';
 )sql";
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

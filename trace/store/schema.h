@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 constexpr int32_t kApplicationId = 0x47415053;  // "GAPS"
 
@@ -14,4 +14,4 @@ constexpr int32_t kUnbrokenFormatVersion = 1;
 
 extern const char* const kSchemaSql;
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -6,9 +6,9 @@
 #include <cerrno>
 #include <vector>
 
-#include "trace/error.h"
+#include "base/error.h"
 
-namespace gapscope::sqlite {
+namespace gapscope::inline trace::sqlite {
 namespace {
 
 constexpr int kBusyTimeoutMs = 10'000;
@@ -113,4 +113,4 @@ std::string_view Statement::text(int column) const {
   return {bytes, static_cast<size_t>(sqlite3_column_bytes(handle(), column))};
 }
 
-}  // namespace gapscope::sqlite
+}  // namespace gapscope::inline trace::sqlite

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-namespace gapscope::sqlite {
+namespace gapscope::inline trace::sqlite {
 
 /// Every failure is an InputError that names the file.
 class Database {
@@ -63,4 +63,4 @@ class Statement {
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_{nullptr, sqlite3_finalize};
 };
 
-}  // namespace gapscope::sqlite
+}  // namespace gapscope::inline trace::sqlite

@@ -5,7 +5,7 @@
 #include "trace/secrets/secrets.h"
 #include "trace/store/reader.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 using sqlite::Database;
@@ -56,4 +56,4 @@ std::optional<SummaryRows> read_summaries(const std::filesystem::path& path,
   return rows;
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 struct SummaryRows {
   std::string answer;  // JSON
@@ -23,4 +23,4 @@ void write_summaries(const std::filesystem::path& path, int64_t events,
 std::optional<SummaryRows> read_summaries(const std::filesystem::path& path,
                                           const std::vector<std::string>& step_columns);
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

@@ -5,17 +5,18 @@
 
 #include <cstring>
 
-#include "trace/error.h"
+#include "base/error.h"
+#include "base/temporary_file.h"
+#include "base/text.h"
 #include "trace/model/left_out.h"
+#include "trace/model/source_line.h"
 #include "trace/secrets/secrets.h"
 #include "trace/spool/job_place.h"
 #include "trace/store/bulk_insert.h"
 #include "trace/store/reader.h"
 #include "trace/store/schema.h"
-#include "trace/temporary_file.h"
-#include "trace/text.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 namespace {
 
 namespace fs = std::filesystem;
@@ -52,7 +53,7 @@ class Inserter {
                                   : insert_.bind(parameter, value.value);
     } else if constexpr (std::is_same_v<Value, StringId>) {
       is_set(value) ? bind(parameter, (*strings_)[value]) : insert_.bind_null(parameter);
-    } else if constexpr (requires { Names<Value>::all; }) {
+    } else if constexpr (Vocabulary<Value>) {
       insert_.bind(parameter, name_of(value));
     } else if constexpr (std::is_enum_v<Value>) {
       bind(parameter, Nullable{static_cast<int64_t>(value), 0});
@@ -305,4 +306,4 @@ void TraceAppender::close() {
                nullptr, nullptr, nullptr);
 }
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

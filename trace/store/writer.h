@@ -6,7 +6,7 @@
 #include "trace/model/trace.h"
 #include "trace/store/sqlite.h"
 
-namespace gapscope {
+namespace gapscope::inline trace {
 
 /// Throws unless a trace may be written at `path`: its folder is writable, and what stands there
 /// now, if anything, is a trace of ours or an empty file.
@@ -65,4 +65,4 @@ class TraceAppender {
   NextIds next_;
 };
 
-}  // namespace gapscope
+}  // namespace gapscope::inline trace

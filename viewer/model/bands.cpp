@@ -1,20 +1,21 @@
 #include "viewer/model/bands.h"
 
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
+
+#include "base/text.h"
 #include "trace/model/cpu_executor.h"
-#include "trace/text.h"
 
 namespace gapscope::viewer {
 namespace {
 
 /// Pools of idle threads would bury the rest.
-bool ever_runs(const Timeline& timeline, TrackId thread) {
+bool ever_runs(const analyzers::Timeline& timeline, TrackId thread) {
   constexpr int64_t kLeastSamples = 5;
   return std::ranges::count(timeline.samples(thread), false, &Sample::blocked) >= kLeastSamples;
 }
 
-bool submits_work(const Timeline& timeline, TrackId thread) {
-  return std::ranges::any_of(timeline.events(thread), [&](EventIndex event) {
+bool submits_work(const analyzers::Timeline& timeline, TrackId thread) {
+  return std::ranges::any_of(timeline.events(thread), [&](analyzers::EventIndex event) {
     const Label& label = timeline.label(event);
     return label.role == Role::launch || label.role == Role::graph_launch ||
            label.role == Role::backward;
@@ -23,7 +24,7 @@ bool submits_work(const Timeline& timeline, TrackId thread) {
 
 void add_process(const Job& job, size_t part_index, ProcessId id, std::vector<Band>& bands) {
   const Part& part = *job.parts[part_index];
-  const Timeline& timeline = part.timeline;
+  const analyzers::Timeline& timeline = part.timeline;
   const Process& process = part.trace.processes[id];
   const TracedRank* traced = part.rank_of(id);
   std::string heading = rank_name(traced != nullptr ? process.rank : kUnknown, process.pid);
@@ -90,23 +91,23 @@ bool has_other_stretches(const Job& job, const Band& heading) {
 }  // namespace
 
 std::string rank_name(int64_t rank, int64_t pid) {
-  return rank != kUnknown ? sentence("Rank {}", rank) : sentence("Process {}", pid);
+  return rank != kUnknown ? fmt::format("Rank {}", rank) : fmt::format("Process {}", pid);
 }
 
 std::string track_name(const Trace& trace, TrackId id) {
   const Track& track = trace.tracks[id];
   if (is_cpu_executor(track))
-    return track.name.empty() ? sentence("CPU executor {}", track.number)
+    return track.name.empty() ? fmt::format("CPU executor {}", track.number)
                               : "CPU, " + printable(track.name.substr(0, 100));
   if (track.kind == TrackKind::stream) {
-    return track.device == kUnknown ? sentence("Stream {}", track.number)
-                                    : sentence("GPU {}, stream {}", track.device, track.number);
+    return track.device == kUnknown ? fmt::format("Stream {}", track.number)
+                                    : fmt::format("GPU {}, stream {}", track.device, track.number);
   }
   if (track.number == trace.processes[track.process].pid) return "Main thread";
   const std::string number = std::to_string(track.number);
   if (track.name.empty()) return "Thread " + number;
   const std::string name = printable(track.name.substr(0, 100));
-  return name.find(number) != std::string::npos ? name : sentence("{} {}", name, number);
+  return name.find(number) != std::string::npos ? name : fmt::format("{} {}", name, number);
 }
 
 std::vector<Band> bands_of(const Job& job) {

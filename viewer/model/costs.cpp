@@ -1,6 +1,6 @@
 #include "viewer/model/costs.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
 namespace gapscope::viewer {
 namespace {

@@ -1,14 +1,15 @@
 #include "viewer/model/details.h"
 
+#include <fmt/format.h>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
-#include "analyzers/numbers.h"
-#include "analyzers/render/palette.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include "base/json.h"
+#include "base/numbers.h"
+#include "base/quantities.h"
+#include "base/text.h"
+#include "render/palette.h"
+#include "trace/model/source_line.h"
 #include "trace/secrets/secrets.h"
-#include "trace/text.h"
 #include "viewer/model/bands.h"
 #include "viewer/model/viewport.h"
 
@@ -29,12 +30,11 @@ void add(std::vector<Fact>& facts, std::string_view name, std::string_view value
 /// Printing JSON recurses, so what nests absurdly counts as malformed.
 json parsed(std::string_view text) {
   constexpr int kDeepest = 16;
-  return json::parse(
-      text, [](int depth, json::parse_event_t, json&) { return depth <= kDeepest; }, false);
+  return parse_json(text, [](int depth, json::parse_event_t, json&) { return depth <= kDeepest; });
 }
 
 std::string text_of(const json& value) {
-  return value.is_string() ? value.get<std::string>() : value.dump();
+  return value.is_string() ? value.get<std::string>() : dump_json(value);
 }
 
 /// "float32[32,128], float32[128]"
@@ -45,7 +45,7 @@ std::string tensors_of(std::string_view shapes_text, std::string_view dtypes_tex
   std::string text;
   for (size_t i = 0; i < shapes.size(); ++i) {
     const std::string dtype = dtypes.is_array() && i < dtypes.size() ? text_of(dtypes[i]) : "";
-    const std::string argument = dtype + (shapes[i].empty() ? "" : shapes[i].dump());
+    const std::string argument = dtype + (shapes[i].empty() ? "" : dump_json(shapes[i]));
     if (!argument.empty()) text += (text.empty() ? "" : ", ") + argument;
   }
   return text;
@@ -74,10 +74,12 @@ void add_detail(const Trace& trace, const Event& event, std::vector<Fact>& facts
 void add_path_share(const Part& part, const Event& event, std::vector<Fact>& facts) {
   const TracedRank* traced = part.rank_of(part.trace.tracks[event.track].process);
   if (traced == nullptr) return;
-  const Interval at = Interval{event.start_ns, event.end_ns()}.within(traced->trail.lane.span());
+  const Interval at =
+      Interval{event.start_ns, event.end_ns()}.within(traced->over_time.lane.span());
   if (at.empty()) return;
-  const auto path = traced->trail.path.find(event.track);
-  const int64_t on_path_ns = path != traced->trail.path.end() ? covered_ns(path->second, at) : 0;
+  const auto path = traced->over_time.path.find(event.track);
+  const int64_t on_path_ns =
+      path != traced->over_time.path.end() ? covered_ns(path->second, at) : 0;
   add(facts, "on the critical path",
       on_path_ns == 0 ? "no" : percent(ratio(on_path_ns, event.duration_ns)) + " of it");
 }
@@ -86,14 +88,14 @@ std::vector<std::string> stack_of(const Trace& trace, StackId stack) {
   std::vector<std::string> lines;
   for (; is_set(stack) && lines.size() < kMostFrames; stack = trace.stacks[stack].caller) {
     const FrameId frame = trace.stacks[stack].frame;
-    lines.push_back(sentence("{}  {}", line_name(trace, frame),
-                             printable(trace.strings[trace.frames[frame].function])));
+    lines.push_back(fmt::format("{}  {}", line_name(trace, frame),
+                                printable(trace.strings[trace.frames[frame].function])));
   }
   return lines;
 }
 
 /// An inner event often has no stack, and then that of the nearest event around it applies.
-StackId stack_around(const Part& part, EventIndex event) {
+StackId stack_around(const Part& part, analyzers::EventIndex event) {
   const Event& own = part.timeline[event];
   if (is_set(own.stack)) return own.stack;
   for (const bool of_calls : {false, true}) {
@@ -134,10 +136,11 @@ std::string line_name(const Trace& trace, FrameId frame) {
   if (!is_set(frame)) return "";
   const std::string_view file = trace.strings[trace.frames[frame].file];
   const std::string name = printable(file.substr(file.rfind('/') + 1));
-  return trace.frames[frame].line > 0 ? sentence("{}:{}", name, trace.frames[frame].line) : name;
+  return trace.frames[frame].line > 0 ? fmt::format("{}:{}", name, trace.frames[frame].line) : name;
 }
 
-std::vector<SourceLine> source_around(const Report& report, const Place& place) {
+std::vector<SourceLine> source_around(const analyzers::Report& report,
+                                      const analyzers::SourceLocation& place) {
   if (!place.known()) return {};
   std::map<int32_t, SourceLine> recorded = {{place.line, {place.line, place.source}}};
   std::map<int32_t, std::string> functions = {{place.line, place.function}};
@@ -194,12 +197,12 @@ Details details_of(const Job& job, EventRef ref) {
   }
   if (trace.name(event.label) != details.name) add(facts, "full name", trace.name(event.label));
 
-  EventIndex on_host = ref.event;
+  analyzers::EventIndex on_host = ref.event;
   for (const Link& link : details.links) {
     if (link.kind == Link::Kind::launch && link.work == ref.event) on_host = link.call;
   }
   details.stack = stack_of(trace, stack_around(part, on_host));
-  details.place = place_of(trace, part.timeline.nesting(on_host).site);
+  details.place = analyzers::location_of(trace, part.timeline.call_site(on_host).site);
   details.source = source_around(job.report, details.place);
   return details;
 }

@@ -15,7 +15,7 @@ struct SourceLine {
   int32_t number = 0;
   std::string text;
   /// Over the whole steady state.
-  Ledger cost;
+  analyzers::Ledger cost;
 };
 
 struct Details {
@@ -25,14 +25,15 @@ struct Details {
   /// The innermost first.
   std::vector<std::string> stack;
   /// The user's line; for device work, that of its launch.
-  Place place;
+  analyzers::SourceLocation place;
   std::vector<SourceLine> source;
 };
 
 Details details_of(const Job& job, EventRef ref);
 
 /// The whole file if it still has the recorded lines, and otherwise only those.
-std::vector<SourceLine> source_around(const Report& report, const Place& place);
+std::vector<SourceLine> source_around(const analyzers::Report& report,
+                                      const analyzers::SourceLocation& place);
 
 /// "train.py:88"; empty for no frame.
 std::string line_name(const Trace& trace, FrameId frame);

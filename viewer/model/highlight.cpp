@@ -37,27 +37,27 @@ void add_by_label(const Part& part, EventSet& events, const Wanted& wanted) {
 
 void add_launched_work(const Part& part, EventSet& events) {
   for (const auto& traced : part.ranks) {
-    for (const Work& work : traced->rank.graph.work()) {
-      if (work.launch != kNoEvent && events[work.launch]) events[work.event] = true;
+    for (const analyzers::Work& work : traced->rank.graph.work()) {
+      if (work.launch != analyzers::kNoEvent && events[work.launch]) events[work.event] = true;
     }
   }
 }
 
 void add_at_lines(const Part& part, const std::vector<bool>& frames, EventSet& events) {
-  for (EventIndex event = 0; event < events.size(); ++event) {
-    if (frames[index_of(part.timeline.nesting(event).site)]) events[event] = true;
+  for (analyzers::EventIndex event = 0; event < events.size(); ++event) {
+    if (frames[index_of(part.timeline.call_site(event).site)]) events[event] = true;
   }
   add_launched_work(part, events);
 }
 
 /// Only what is on the critical path is charged, so a hidden kernel is no compute.
-void add_category(const Part& part, Category category, EventSet& events,
+void add_category(const Part& part, analyzers::Category category, EventSet& events,
                   const Cancelled& cancelled) {
   for (const auto& traced : part.ranks) {
-    for (const auto& [track, path] : traced->trail.path) {
+    for (const auto& [track, path] : traced->over_time.path) {
       const Rows::Stack stack = part.rows.stack_of(track, false);
       for (size_t row = stack.first; row < stack.first + stack.count; ++row) {
-        LedgerLane::Cursor cursor(traced->trail.lane);
+        analyzers::LedgerLane::Cursor cursor(traced->over_time.lane);
         std::span<const Interval> ahead = path;
         const Positions all = part.rows.all_of(row);
         for (Position position = all.first; position < all.end && !cancelled; ++position) {
@@ -76,16 +76,16 @@ void add_category(const Part& part, Category category, EventSet& events,
   }
 }
 
-bool is_subject_of(FindingKind kind, const Label& label) {
+bool is_subject_of(analyzers::FindingKind kind, const Label& label) {
   switch (kind) {
-    case FindingKind::gc_pauses: return label.kind == EventKind::gc;
-    case FindingKind::recompiles: return label.kind == EventKind::compile;
-    case FindingKind::data_loading: return label.role == Role::data_loading;
-    case FindingKind::per_parameter_optimizer: return label.role == Role::optimizer_step;
-    case FindingKind::late_rank: return label.role == Role::communication;
-    case FindingKind::launch_bound: return label.role == Role::launch;
-    case FindingKind::small_copies:
-    case FindingKind::pageable_copies:
+    case analyzers::FindingKind::gc_pauses: return label.kind == EventKind::gc;
+    case analyzers::FindingKind::recompiles: return label.kind == EventKind::compile;
+    case analyzers::FindingKind::data_loading: return label.role == Role::data_loading;
+    case analyzers::FindingKind::per_parameter_optimizer: return label.role == Role::optimizer_step;
+    case analyzers::FindingKind::late_rank: return label.role == Role::communication;
+    case analyzers::FindingKind::launch_bound: return label.role == Role::launch;
+    case analyzers::FindingKind::small_copies:
+    case analyzers::FindingKind::pageable_copies:
       return label.kind == EventKind::copy || label.role == Role::copy_call;
     default: return false;
   }
@@ -117,15 +117,15 @@ void add_finding(const Part& part, const FindingCard& finding, const std::vector
   };
   const auto add_waits = [&](bool only_named) {
     for (const auto& traced : part.ranks) {
-      for (const BlockingCall& blocked : traced->rank.blocking) {
-        if (!only_named || is_named(part.timeline.nesting(blocked.call).outer_operator))
+      for (const analyzers::BlockingCall& blocked : traced->rank.blocking) {
+        if (!only_named || is_named(part.timeline.call_site(blocked.call).outer_operator))
           events[blocked.call] = true;
       }
     }
   };
   add_by_label(part, events,
                [&](LabelId, const Label& label) { return is_subject_of(finding.kind, label); });
-  if (finding.kind == FindingKind::hidden_sync) {
+  if (finding.kind == analyzers::FindingKind::hidden_sync) {
     add_waits(true);
     if (is_empty()) add_waits(false);
   }
@@ -149,7 +149,7 @@ void add_part(const Part& part, const Query& query, const Cancelled& cancelled,
       const std::string place = lower_case(file) + ":" + std::to_string(line);
       return sought.find(':') != std::string::npos && place.ends_with(sought);
     }
-    return std::ranges::any_of(query.finding.places, [&](const Place& place) {
+    return std::ranges::any_of(query.finding.places, [&](const analyzers::SourceLocation& place) {
       return place.line == line && place.file == file;
     });
   });

@@ -13,14 +13,14 @@ struct Query {
   Kind kind = Kind::none;
   /// A part of a name or of "file:line", in either case; or else a whole name.
   std::string text;
-  Category category{};
+  analyzers::Category category{};
   FindingCard finding;
   bool operator==(const Query&) const = default;
 };
 
 struct EventRef {
   size_t part = 0;
-  EventIndex event = kNoEvent;
+  analyzers::EventIndex event = analyzers::kNoEvent;
   bool operator==(const EventRef&) const = default;
 };
 
@@ -33,8 +33,8 @@ struct Highlight {
 };
 
 /// Such a finding stands for those events, and not for all else on their line.
-constexpr bool is_about_rare_events(FindingKind kind) {
-  return kind == FindingKind::gc_pauses || kind == FindingKind::recompiles;
+constexpr bool is_about_rare_events(analyzers::FindingKind kind) {
+  return kind == analyzers::FindingKind::gc_pauses || kind == analyzers::FindingKind::recompiles;
 }
 
 Highlight highlight_of(const Job& job, const Query& query, const Cancelled& cancelled);

@@ -1,16 +1,17 @@
 #include "viewer/model/job.h"
 
+#include <fmt/format.h>
 #include <malloc.h>
 
+#include "analyzers/analyze.h"
 #include "analyzers/job/job.h"
 #include "analyzers/job/trials.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
-#include "analyzers/stretches/stretches.h"
-#include "trace/job_files.h"
-#include "trace/load.h"
+#include "analyzers/segments/segments.h"
+#include "base/quantities.h"
+#include "base/text.h"
+#include "formats/job_files.h"
+#include "formats/load.h"
 #include "trace/model/kernel_names.h"
-#include "trace/text.h"
 #include "viewer/model/bands.h"
 
 namespace gapscope::viewer {
@@ -20,9 +21,10 @@ namespace fs = std::filesystem;
 
 constexpr size_t kLongestNameBytes = 200;
 
-std::vector<std::unique_ptr<TracedRank>> trace_ranks(const Timeline& timeline, Trace& trace) {
+std::vector<std::unique_ptr<TracedRank>> trace_ranks(const analyzers::Timeline& timeline,
+                                                     Trace& trace) {
   std::vector<std::unique_ptr<TracedRank>> ranks;
-  for (Steps& steps : find_ranks(timeline))
+  for (analyzers::Steps& steps : analyzers::find_ranks(timeline))
     ranks.push_back(std::make_unique<TracedRank>(timeline, std::move(steps)));
   // Nothing later needs them, and the rows take their place in memory.
   trace.tensor_edges = std::vector<TensorEdge>();
@@ -56,10 +58,10 @@ std::vector<RankSteps> steps_of_ranks(Job& job) {
     const auto process_at = [&](size_t i) {
       return &part->trace.processes[part->ranks[i]->rank.steps.process];
     };
-    std::vector<RankInTime> processes;
+    std::vector<analyzers::RankInTime> processes;
     for (const auto& each : part->ranks)
       processes.push_back({process_at(processes.size())->rank, each->rank.steady});
-    const std::vector<size_t> firsts = first_trials(processes);
+    const std::vector<size_t> firsts = analyzers::first_trials(processes);
     for (size_t i = 0; i < firsts.size(); ++i)
       stands_for[traced.emplace_back(part->ranks[i].get())] = process_at(firsts[i]);
   }
@@ -69,7 +71,7 @@ std::vector<RankSteps> steps_of_ranks(Job& job) {
   std::vector<RankSteps> ranks;
   int64_t last_end_ns = INT64_MAX;
   for (TracedRank* each : traced) {
-    RankSteps own = steps_of(each->rank, each->trail.lane);
+    RankSteps own = steps_of(each->rank, each->over_time.lane);
     own.pid = stands_for[each]->pid;
     if (each->rank.steady.start_ns >= last_end_ns && own.rank == ranks.back().rank &&
         own.pid == ranks.back().pid) {
@@ -92,23 +94,23 @@ void finish(Job& job) {
       if (lifetime != Interval{}) job.extent.cover(lifetime);
     }
     if (const size_t hidden = part->rows.events_too_deep(); hidden > 0) {
-      job.overview.warnings.push_back(sentence("{} nested more than {} deep cannot be drawn",
-                                               counted(static_cast<int64_t>(hidden), "event"),
-                                               Rows::kMostRowsInStack));
+      job.overview.warnings.push_back(fmt::format("{} nested more than {} deep cannot be drawn",
+                                                  counted(static_cast<int64_t>(hidden), "event"),
+                                                  Rows::kMostRowsInStack));
     }
   }
   if (job.extent == kNoInterval) job.extent = {};
 }
 
 /// Lays the files out on one clock, so that the ranks of a collective stand above each other.
-Job job_from(Report report, std::vector<Trace> traces, const LoadProgress& progress) {
+Job job_from(analyzers::Report report, std::vector<Trace> traces, const LoadProgress& progress) {
   Job job{.report = std::move(report)};
   malloc_trim(0);  // or what the analysis has freed would count on top of what follows
   progress("Laying out the tracks", -1);
   for (size_t file = 0; file < traces.size(); ++file) {
     const std::optional<int64_t> offset_ns = job.report.job.file_offsets_ns[file];
     if (!offset_ns) continue;
-    for (Trace& part : longest_stretches(std::move(traces[file]), job.report)) {
+    for (Trace& part : analyzers::longest_segments(std::move(traces[file]), job.report)) {
       if (*offset_ns != 0) shift_times(part, *offset_ns);
       job.parts.push_back(std::make_unique<Part>(std::move(part)));
     }
@@ -158,11 +160,11 @@ const TracedRank* Part::rank_of(ProcessId process) const {
   return nullptr;
 }
 
-Ledger Job::ledger_during(size_t rank, Interval range) const {
-  Ledger ledger;
+analyzers::Ledger Job::ledger_during(size_t rank, Interval range) const {
+  analyzers::Ledger ledger;
   for (const auto& part : parts) {
     for (const auto& traced : part->ranks) {
-      if (traced->overview_rank == rank) ledger += traced->trail.lane.during(range);
+      if (traced->overview_rank == rank) ledger += traced->over_time.lane.during(range);
     }
   }
   return ledger;
@@ -170,20 +172,20 @@ Ledger Job::ledger_during(size_t rank, Interval range) const {
 
 Job load_job(const std::vector<fs::path>& paths, const LoadProgress& progress) {
   std::vector<Trace> traces;
-  JobMerge summaries;
-  std::vector<std::string> warnings = JobFiles(paths).add_each([&](const fs::path& file) {
+  analyzers::JobMerge summaries;
+  std::vector<std::string> warnings = formats::JobFiles(paths).add_each([&](const fs::path& file) {
     const std::string task = "Reading " + file.filename().string();
     progress(task, 0);
-    Trace trace = load_trace(file, [&](double share) { progress(task, share); });
+    Trace trace = formats::load_trace(file, [&](double share) { progress(task, share); });
     progress("Analysing", -1);
-    summaries.add(summarize(trace), file);
+    summaries.add(analyzers::summarize(trace), file);
     traces.push_back(std::move(trace));
   });
   return job_from(std::move(summaries).finish(std::move(warnings)), std::move(traces), progress);
 }
 
 Job job_of(Trace trace) {
-  Report report = analyze(trace);
+  analyzers::Report report = analyzers::analyze(trace);
   std::vector<Trace> traces;
   traces.push_back(std::move(trace));
   return job_from(std::move(report), std::move(traces), [](const std::string&, double) {});

@@ -6,18 +6,18 @@
 #include <functional>
 #include <memory>
 
-#include "analyzers/overview/overview.h"
-#include "analyzers/overview/trail.h"
+#include "analyzers/ledger/ledger_over_time.h"
 #include "viewer/model/rows.h"
+#include "viewer/overview/overview.h"
 
 namespace gapscope::viewer {
 
 struct TracedRank {
-  TracedRank(const Timeline& timeline, Steps steps)
-      : rank(timeline, std::move(steps)), trail(trail_of(rank)) {}
+  TracedRank(const analyzers::Timeline& timeline, analyzers::Steps steps)
+      : rank(timeline, std::move(steps)), over_time(analyzers::ledger_over_time(rank)) {}
 
-  Rank rank;
-  Trail trail;
+  analyzers::Rank rank;
+  analyzers::LedgerOverTime over_time;
   size_t overview_rank = 0;
 };
 
@@ -35,7 +35,7 @@ struct Part {
   [[nodiscard]] Activity activity_of(const Sample& sample) const;
 
   Trace trace;
-  Timeline timeline;
+  analyzers::Timeline timeline;
   std::vector<std::unique_ptr<TracedRank>> ranks;
   Rows rows;
   /// For each label, a short line that is safe to show.
@@ -63,7 +63,7 @@ struct Band {
 
 struct Job {
   std::vector<std::unique_ptr<Part>> parts;
-  Report report;
+  analyzers::Report report;
   Overview overview;
   /// Ranks first, each as a heading, its ledger, and its tracks.
   std::vector<Band> bands;
@@ -74,7 +74,7 @@ struct Job {
                                [](const auto& part) { return !part->trace.samples.empty(); });
   }
   /// Of one of `overview.ranks`.
-  [[nodiscard]] Ledger ledger_during(size_t rank, Interval range) const;
+  [[nodiscard]] analyzers::Ledger ledger_during(size_t rank, Interval range) const;
 };
 
 /// Told what is being done, and what share of it is done; below 0 where that is unknown.

@@ -12,7 +12,7 @@ bool ends_before(Interval at, int64_t time_ns) {
 
 }  // namespace
 
-Rows::Rows(const Timeline& timeline)
+Rows::Rows(const analyzers::Timeline& timeline)
     : timeline_(&timeline), stacks_(2 * timeline.trace().tracks.id_limit()) {
   order_.reserve(timeline.trace().events.size());
   for (const TrackId track : timeline.trace().tracks.ids()) {
@@ -25,7 +25,7 @@ Rows::Rows(const Timeline& timeline)
 // The first free row is an event's depth where events nest, and still serves where they cross.
 void Rows::add_stack(TrackId track, bool of_calls) {
   constexpr uint8_t kLeftOut = UINT8_MAX;
-  const std::span<const EventIndex> events = timeline_->events(track);
+  const std::span<const analyzers::EventIndex> events = timeline_->events(track);
   std::vector<uint8_t> depths(events.size(), kLeftOut);
   std::vector<int64_t> free_at_ns;
   std::vector<Position> counts;
@@ -91,16 +91,18 @@ Positions Rows::within(size_t row, Interval range) const {
   if (ends_before(whole, range.start_ns)) return {all.end, all.end};
   if (whole.start_ns >= range.end_ns) return {all.first, all.first};
   const auto end = order_.begin() + all.end;
-  const auto first = std::partition_point(order_.begin() + all.first, end, [&](EventIndex event) {
-    return ends_before(timeline_->interval(event), range.start_ns);
+  const auto first =
+      std::partition_point(order_.begin() + all.first, end, [&](analyzers::EventIndex event) {
+        return ends_before(timeline_->interval(event), range.start_ns);
+      });
+  const auto last = std::partition_point(first, end, [&](analyzers::EventIndex event) {
+    return (*timeline_)[event].start_ns < range.end_ns;
   });
-  const auto last = std::partition_point(
-      first, end, [&](EventIndex event) { return (*timeline_)[event].start_ns < range.end_ns; });
   return {static_cast<Position>(first - order_.begin()),
           static_cast<Position>(last - order_.begin())};
 }
 
-std::optional<Rows::Location> Rows::locate(EventIndex event) const {
+std::optional<Rows::Location> Rows::locate(analyzers::EventIndex event) const {
   const Event& sought = (*timeline_)[event];
   const Stack stack = stack_of(sought.track, timeline_->label(event).kind == EventKind::call);
   for (size_t row = stack.first; row < stack.first + stack.count; ++row) {

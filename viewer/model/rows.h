@@ -35,7 +35,7 @@ class Rows {
   };
   static constexpr size_t kMostRowsInStack = 250;
 
-  explicit Rows(const Timeline& timeline);
+  explicit Rows(const analyzers::Timeline& timeline);
 
   /// Traced Python calls nest so deeply that they have a stack of their own.
   [[nodiscard]] Stack stack_of(TrackId track, bool of_calls) const {
@@ -47,7 +47,7 @@ class Rows {
   [[nodiscard]] Positions within(size_t row, Interval range) const;
 
   [[nodiscard]] size_t size() const { return order_.size(); }
-  [[nodiscard]] EventIndex event_at(Position position) const { return order_[position]; }
+  [[nodiscard]] analyzers::EventIndex event_at(Position position) const { return order_[position]; }
   [[nodiscard]] Interval interval_at(Position position) const {
     return timeline_->interval(order_[position]);
   }
@@ -57,7 +57,7 @@ class Rows {
     Position position = 0;
   };
   /// Nothing for an event beyond the deepest row.
-  [[nodiscard]] std::optional<Location> locate(EventIndex event) const;
+  [[nodiscard]] std::optional<Location> locate(analyzers::EventIndex event) const;
   [[nodiscard]] size_t events_too_deep() const { return events_too_deep_; }
 
   /// Replaces `blocks` with those that reach into `range`, in order. Neighbours that together span
@@ -82,8 +82,8 @@ class Rows {
   void build_pyramid(Row& row) const;
   [[nodiscard]] Node node_of(Position position) const;
 
-  const Timeline* timeline_;
-  std::vector<EventIndex> order_;
+  const analyzers::Timeline* timeline_;
+  std::vector<analyzers::EventIndex> order_;
   std::vector<Row> rows_;
   std::vector<Stack> stacks_;
   size_t events_too_deep_ = 0;

@@ -1,8 +1,8 @@
 #include "viewer/model/session.h"
 
-#include "analyzers/numbers.h"
-#include "analyzers/render/diff_layout.h"
-#include "trace/error.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "render/diff_layout.h"
 
 namespace gapscope::viewer {
 namespace {
@@ -30,17 +30,18 @@ int64_t step_start_ns(const Side& side) {
 }
 
 /// The present step, unless it has little of the category; then the one that has most.
-size_t step_for(const Side& side, Category category) {
+size_t step_for(const Side& side, analyzers::Category category) {
   const std::span<const StepSummary> steps = side.steps();
-  const Ledger& whole = side.overview->ledger;
-  const Ledger& own = steps[side.step].ledger;
+  const analyzers::Ledger& whole = side.overview->ledger;
+  const analyzers::Ledger& own = steps[side.step].ledger;
   if (2 * ratio(own[category], own.total_ns()) >= ratio(whole[category], whole.total_ns()))
     return side.step;
   const auto time_in = [&](const StepSummary& step) { return step.ledger[category]; };
   return static_cast<size_t>(std::ranges::max_element(steps, {}, time_in) - steps.begin());
 }
 
-std::optional<EventRef> longest_event_at(const Job& job, const Place& place, Interval range) {
+std::optional<EventRef> longest_event_at(const Job& job, const analyzers::SourceLocation& place,
+                                         Interval range) {
   constexpr size_t kMostLookedAt = 100'000;  // a step may be the whole run
   std::optional<EventRef> longest;
   std::pair<bool, int64_t> best{false, -1};
@@ -48,8 +49,9 @@ std::optional<EventRef> longest_event_at(const Job& job, const Place& place, Int
     const Part& part = *job.parts[index];
     for (const auto& traced : part.ranks) {
       const auto events = part.timeline.starting_in(traced->rank.steps.thread, range);
-      for (const EventIndex event : events.first(std::min(events.size(), kMostLookedAt))) {
-        const Frame& site = part.trace.frames[part.timeline.nesting(event).site];
+      for (const analyzers::EventIndex event :
+           events.first(std::min(events.size(), kMostLookedAt))) {
+        const Frame& site = part.trace.frames[part.timeline.call_site(event).site];
         // Traced Python calls lie far below the ledger and the device.
         const std::pair merit(part.timeline.label(event).kind != EventKind::call,
                               part.timeline[event].duration_ns);
@@ -132,10 +134,11 @@ void Session::on_loaded(Side& side, bool had_overview) {
 void Session::compare() {
   if (sides.size() < 2 || !sides[0]->job || !sides[1]->job) return;
   try {
-    diff = lay_out(gapscope::compare(sides[0]->job->report, sides[1]->job->report), sides[0]->name,
-                   sides[1]->name);
+    diff =
+        render::lay_out(gapscope::analyzers::compare(sides[0]->job->report, sides[1]->job->report),
+                        sides[0]->name, sides[1]->name);
   } catch (const InputError& error) {
-    diff = Document{.headline = error.what()};
+    diff = render::Document{.headline = error.what()};
   }
 }
 
@@ -367,7 +370,7 @@ void Session::go_to_matches() {
   if (matches.empty()) {
     if (!query.finding.places.empty()) {
       clear_selection();
-      const Place& place = query.finding.places.front();
+      const analyzers::SourceLocation& place = query.finding.places.front();
       sampled_line = Details{.place = place, .source = source_around(side.job->report, place)};
     } else if (query.kind != Query::Kind::category) {
       go_to_match(true);
@@ -376,7 +379,7 @@ void Session::go_to_matches() {
   }
   camera.go_to(padded(shifted(matches, -side.shift_ns), 0.08));
   // A finding's event brings its main line's source into the details.
-  const std::vector<Place>& places = query.finding.places;
+  const std::vector<analyzers::SourceLocation>& places = query.finding.places;
   auto first = places.empty() || is_about_rare_events(query.finding.kind)
                    ? std::nullopt
                    : longest_event_at(*side.job, places.front(), matches);

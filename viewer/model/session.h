@@ -76,7 +76,7 @@ class Session {
   std::optional<std::vector<Cost>> costs;
   /// The chosen rank's few with most self time in the range, or else in the present step.
   std::optional<std::vector<Cost>> top_costs;
-  std::optional<Document> diff;
+  std::optional<render::Document> diff;
   /// What went wrong in the background, apart from loading.
   std::string problem;
 

@@ -1,8 +1,8 @@
 #include "viewer/model/side.h"
 
-#include "analyzers/overview/stored_overview.h"
-#include "analyzers/render/layout.h"
-#include "trace/text.h"
+#include "base/text.h"
+#include "render/layout.h"
+#include "viewer/overview/stored_overview.h"
 
 namespace gapscope::viewer {
 namespace {
@@ -64,7 +64,7 @@ bool Side::take_loaded() {
 void Side::set_job(std::shared_ptr<const Job> loaded) {
   job = std::move(loaded);
   set_overview({job, &job->overview});
-  report = lay_out(job->report, name);
+  report = render::lay_out(job->report, name);
 }
 
 void Side::set_overview(std::shared_ptr<const Overview> arrived) {

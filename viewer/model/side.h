@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "analyzers/render/document.h"
+#include "render/document.h"
 #include "viewer/model/highlight.h"
 #include "viewer/model/step_bins.h"
 
@@ -32,7 +32,7 @@ class Side {
   /// It may be there long before the job.
   std::shared_ptr<const Overview> overview;
   std::shared_ptr<const Job> job;
-  Document report;
+  render::Document report;
 
   size_t rank = 0;
   StepBins bins;

@@ -1,6 +1,6 @@
 #include "viewer/model/step_bins.h"
 
-#include "analyzers/numbers.h"
+#include "base/numbers.h"
 
 namespace gapscope::viewer {
 namespace {

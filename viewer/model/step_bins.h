@@ -1,14 +1,14 @@
 // A rank's steps in so few groups that a strip of any run is drawn in constant time.
 #pragma once
 
-#include "analyzers/overview/overview.h"
+#include "viewer/overview/overview.h"
 
 namespace gapscope::viewer {
 
 struct StepBin {
   size_t first = 0;
   size_t count = 0;
-  Ledger sum;
+  analyzers::Ledger sum;
   size_t slowest = 0;
   int64_t slowest_ns = 0;
   bool any_detailed = false;

@@ -1,7 +1,8 @@
 #include "viewer/model/viewport.h"
 
-#include "analyzers/numbers.h"
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
+
+#include "base/numbers.h"
 
 namespace gapscope::viewer {
 namespace {
@@ -75,13 +76,13 @@ std::string exact_time(int64_t ns, int64_t resolution_ns) {
   int64_t unit_ns = 1;
   size_t unit = 0;
   for (; unit < 3 && size_ns >= 1000 * unit_ns; ++unit) unit_ns *= 1000;
-  std::string text = sentence("{}{}", ns < 0 ? "-" : "", size_ns / unit_ns);
+  std::string text = fmt::format("{}{}", ns < 0 ? "-" : "", size_ns / unit_ns);
   for (int64_t place_ns = unit_ns; place_ns > std::max<int64_t>(resolution_ns, 1);) {
     if (place_ns == unit_ns) text += '.';
     place_ns /= 10;
     text += static_cast<char>('0' + size_ns / place_ns % 10);
   }
-  return ns == 0 ? "0" : sentence("{} {}", text, std::array{"ns", "us", "ms", "s"}[unit]);
+  return ns == 0 ? "0" : fmt::format("{} {}", text, std::array{"ns", "us", "ms", "s"}[unit]);
 }
 
 std::vector<Tick> ticks_of(const Viewport& view, int64_t origin_ns, double spacing_px) {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "analyzers/timeline/interval.h"
+#include "base/interval.h"
 
 namespace gapscope::viewer {
 

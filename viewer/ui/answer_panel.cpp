@@ -1,5 +1,6 @@
-#include "analyzers/render/palette.h"
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
+
+#include "render/palette.h"
 #include "viewer/ui/panels.h"
 
 namespace gapscope::viewer {
@@ -12,8 +13,8 @@ void heading(const Ui& ui, std::string_view text) {
 
 void draw_card_text(const Theme& theme, size_t index, const FindingCard& card, bool is_open) {
   const std::string kind = spoken(card.kind);
-  paragraph(card.place_name.empty() ? sentence("{}. {}", index + 1, kind)
-                                    : sentence("{}. {}  {}", index + 1, card.place_name, kind),
+  paragraph(card.place_name.empty() ? fmt::format("{}. {}", index + 1, kind)
+                                    : fmt::format("{}. {}  {}", index + 1, card.place_name, kind),
             theme.bold);
   paragraph(card.saving, nullptr, kAccent);
   if (!card.source.empty()) paragraph(card.source, theme.code);
@@ -41,7 +42,7 @@ void draw_card(Ui& ui, size_t index, const FindingCard& card) {
   draw_card_text(ui.theme, index, card, is_chosen || (none_chosen && index == 0));
   ImGui::EndGroup();
   const Box box{at.x, at.y, at.x + width_px + padding_px / 2, last_item_box().bottom + padding_px};
-  const std::string name = sentence("finding {}", index + 1);
+  const std::string name = fmt::format("finding {}", index + 1);
   ImGui::SetCursorScreenPos(at);
   if (ImGui::InvisibleButton(name.c_str(), {std::max(1.0F, width_px), box.height()}))
     ui.session.go_to(query);
@@ -77,7 +78,7 @@ void draw_answer(Ui& ui) {
   ImGui::Dummy({0, ui.theme.px(4)});
   for (const std::string& remark : overview.remarks) paragraph(remark);
   for (const std::string& warning : overview.warnings)
-    paragraph(sentence("Note: {}.", warning), ui.theme.small, kFaintInk);
+    paragraph(fmt::format("Note: {}.", warning), ui.theme.small, kFaintInk);
 }
 
 }  // namespace gapscope::viewer

@@ -1,7 +1,8 @@
 #include "viewer/ui/app.h"
 
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
+
+#include "base/quantities.h"
 #include "viewer/ui/panels.h"
 
 namespace gapscope::viewer {
@@ -251,7 +252,7 @@ void App::draw_tabs() {
   const auto tab = [&](Tab which, const char* name, const auto& draw) {
     const bool is_open = ImGui::BeginTabItem(
         name, nullptr, wanted_tab_ == which ? ImGuiTabItemFlags_SetSelected : 0);
-    ui_.landmarks[sentence("tab {}", name)] = last_item_box();
+    ui_.landmarks[fmt::format("tab {}", name)] = last_item_box();
     if (!is_open) return;
     tab_ = which;
     if (ImGui::BeginChild("page")) draw();

@@ -1,5 +1,6 @@
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
+
+#include "base/quantities.h"
 #include "viewer/ui/panels.h"
 
 namespace gapscope::viewer {
@@ -22,7 +23,7 @@ void draw_headings(Ui& ui) {
   for (const char* heading : kHeadings) {
     ImGui::TableNextColumn();
     ImGui::TableHeader(heading);
-    ui.landmarks[sentence("column {}", heading)] = last_item_box();
+    ui.landmarks[fmt::format("column {}", heading)] = last_item_box();
   }
   ImGuiTableSortSpecs* order = ImGui::TableGetSortSpecs();
   if (order == nullptr || !order->SpecsDirty || order->SpecsCount == 0) return;
@@ -35,7 +36,7 @@ void draw_row(Ui& ui, int index, const Cost& cost) {
   const Query query{Query::Kind::name, cost.name};
   ImGui::TableNextColumn();
   const ImVec2 at = ImGui::GetCursorScreenPos();
-  const std::string name = sentence("row {}", index + 1);
+  const std::string name = fmt::format("row {}", index + 1);
   if (ImGui::Selectable(("##" + name).c_str(), ui.session.query == query,
                         ImGuiSelectableFlags_SpanAllColumns)) {
     ui.session.go_to(query);
@@ -59,14 +60,14 @@ void draw_cost_table(Ui& ui) {
   const Session& session = ui.session;
   if (!session.costs) return label("Counting…", nullptr, kFaintInk);
   const Job& job = *session.active_side()->job;
-  fitted_label(
-      sentence("All processes, in the {}.{}",
-               session.range ? "range of " + duration(session.range->duration_ns())
-                             : "whole trace with its start-up; drag over the tracks to narrow it",
-               job.report.coverage() < 0.99
-                   ? " Only the time in which operators were recorded counts."
-                   : ""),
-      ui.theme.small, kFaintInk);
+  fitted_label(fmt::format("All processes, in the {}.{}",
+                           session.range
+                               ? "range of " + duration(session.range->duration_ns())
+                               : "whole trace with its start-up; drag over the tracks to narrow it",
+                           job.report.coverage() < 0.99
+                               ? " Only the time in which operators were recorded counts."
+                               : ""),
+               ui.theme.small, kFaintInk);
   if (!ImGui::BeginTable("costs", kHeadings.size(),
                          ImGuiTableFlags_Sortable | ImGuiTableFlags_ScrollY |
                              ImGuiTableFlags_RowBg | ImGuiTableFlags_BordersInnerV |

@@ -1,17 +1,17 @@
-#include "trace/text.h"
+#include "base/text.h"
 #include "viewer/ui/panels.h"
 
 namespace gapscope::viewer {
 namespace {
 
-using Style = Column::Style;
+using Style = render::Column::Style;
 
-std::vector<float> column_widths(const Theme& theme, const Section& section) {
+std::vector<float> column_widths(const Theme& theme, const render::Section& section) {
   std::vector<float> widths_px;
-  for (const Column& column : section.columns) {
+  for (const render::Column& column : section.columns) {
     const ImFont* font = column.style == Style::code ? theme.code : theme.regular;
     float width_px = width_of(theme.small, column.heading);
-    for (const Row& row : section.rows)
+    for (const render::Row& row : section.rows)
       width_px = std::max(width_px, width_of(font, printable(row.cells[widths_px.size()])));
     widths_px.push_back(column.style == Style::bar ? theme.px(140)
                                                    : std::min(std::ceil(width_px), theme.px(420)));
@@ -20,8 +20,8 @@ std::vector<float> column_widths(const Theme& theme, const Section& section) {
 }
 
 /// With no `row`, the headings.
-void draw_cells(const Theme& theme, const Section& section, const std::vector<float>& widths_px,
-                const Row* row) {
+void draw_cells(const Theme& theme, const render::Section& section,
+                const std::vector<float>& widths_px, const render::Row* row) {
   Box cell = reserve({1, ImGui::GetTextLineHeight()});
   for (size_t i = 0; i < widths_px.size(); ++i) {
     cell.right = cell.left + widths_px[i];
@@ -40,15 +40,15 @@ void draw_cells(const Theme& theme, const Section& section, const std::vector<fl
   }
 }
 
-void draw_section(const Theme& theme, const Section& section) {
+void draw_section(const Theme& theme, const render::Section& section) {
   if (section.rows.empty() && section.paragraphs.empty() && section.warnings.empty()) return;
   ImGui::Dummy({0, theme.px(2)});
   if (!section.heading.empty()) paragraph(section.heading, theme.bold);
   const std::vector<float> widths_px = column_widths(theme, section);
-  const auto is_named = [](const Column& column) { return !column.heading.empty(); };
+  const auto is_named = [](const render::Column& column) { return !column.heading.empty(); };
   if (!section.rows.empty() && std::ranges::any_of(section.columns, is_named))
     draw_cells(theme, section, widths_px, nullptr);
-  for (const Row& row : section.rows) {
+  for (const render::Row& row : section.rows) {
     draw_cells(theme, section, widths_px, &row);
     ImGui::Indent(theme.px(40));
     if (!row.quote.empty()) fitted_label(row.quote, theme.code, kFaintInk);
@@ -61,9 +61,9 @@ void draw_section(const Theme& theme, const Section& section) {
 
 }  // namespace
 
-void draw_document(Ui& ui, const Document& document) {
+void draw_document(Ui& ui, const render::Document& document) {
   paragraph(document.headline, ui.theme.bold);
-  for (const Section& section : document.sections) draw_section(ui.theme, section);
+  for (const render::Section& section : document.sections) draw_section(ui.theme, section);
 }
 
 }  // namespace gapscope::viewer

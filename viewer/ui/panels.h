@@ -17,7 +17,7 @@ void draw_selection(Ui& ui);
 void draw_cost_table(Ui& ui);
 
 /// A report's or a diff's tables.
-void draw_document(Ui& ui, const Document& document);
+void draw_document(Ui& ui, const render::Document& document);
 
 /// Over the middle of the screen.
 void draw_help(Ui& ui);

@@ -1,6 +1,7 @@
-#include "analyzers/numbers.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
+
+#include "base/numbers.h"
+#include "base/quantities.h"
 #include "viewer/model/bands.h"
 #include "viewer/ui/panels.h"
 
@@ -32,17 +33,17 @@ std::optional<EventRef> draw_links(Ui& ui, const Selection& selection) {
   std::optional<EventRef> followed;
   for (size_t i = 0; i < std::min(links.size(), kMostListedLinks); ++i) {
     const bool from_work = links[i].work == selection.ref.event;
-    const EventIndex other = from_work ? links[i].call : links[i].work;
+    const analyzers::EventIndex other = from_work ? links[i].call : links[i].work;
     const bool is_wait = links[i].kind == Link::Kind::wait;
     fact_name(ui.theme, from_work ? (is_wait ? "awaited by" : "launched by")
                                   : (is_wait ? "waited for" : "launched"));
-    const std::string name = sentence("link {}", i + 1);
+    const std::string name = fmt::format("link {}", i + 1);
     if (ImGui::Selectable(("##" + name).c_str())) followed = {selection.ref.part, other};
     Box box = ui.landmarks[name] = last_item_box();
     box.left += ImGui::GetStyle().ItemSpacing.x / 2;
     draw_text(box, ui.theme.regular, kAccent,
-              sentence("{}, {}", duration(part.timeline[other].duration_ns),
-                       part.name_of(part.timeline[other].label)));
+              fmt::format("{}, {}", duration(part.timeline[other].duration_ns),
+                          part.name_of(part.timeline[other].label)));
   }
   if (links.size() > kMostListedLinks) {
     fact_name(ui.theme, "");
@@ -66,10 +67,10 @@ void draw_source_line(Ui& ui, const SourceLine& line, bool is_own, const Overvie
     fill(bar, kUnlit);
     draw_ledger_bar(bar, line.cost, whole_ns);
     if (ImGui::IsItemHovered()) {
-      Ledger a_step;
-      for (const Category category : all_values<Category>())
+      analyzers::Ledger a_step;
+      for (const analyzers::Category category : all_values<analyzers::Category>())
         a_step[category] = line.cost[category] / std::max<int64_t>(overview.step_count, 1);
-      tooltip(ui, sentence("Line {}: {} a step", line.number, duration(a_step.total_ns())), {},
+      tooltip(ui, fmt::format("Line {}: {} a step", line.number, duration(a_step.total_ns())), {},
               a_step);
     }
   }
@@ -83,7 +84,7 @@ void draw_source(Ui& ui, const Details& details, int subject) {
   if (!details.place.known()) {
     return paragraph("The trace has no line of your code for this event.", nullptr, kFaintInk);
   }
-  fitted_label(sentence("Share of the step, by line of {}", details.place.file), ui.theme.small,
+  fitted_label(fmt::format("Share of the step, by line of {}", details.place.file), ui.theme.small,
                kFaintInk);
   const auto own = std::ranges::find(details.source, details.place.line, &SourceLine::number);
   const float row_px = ui.theme.px(18);
@@ -135,7 +136,7 @@ void draw_top_costs(Ui& ui, const Side& side, Interval during) {
   fitted_label(
       recorded == 0 ? "Most self time; operators were not recorded here"
       : recorded < 0.99
-          ? sentence("Most self time in the {} where operators were recorded", percent(recorded))
+          ? fmt::format("Most self time in the {} where operators were recorded", percent(recorded))
           : "Most self time, on the critical path or not",
       ui.theme.bold);
   if (!session.top_costs) return label("Counting…", nullptr, kFaintInk);
@@ -143,7 +144,7 @@ void draw_top_costs(Ui& ui, const Side& side, Interval during) {
   for (size_t i = 0; i < session.top_costs->size(); ++i) {
     const Cost& cost = (*session.top_costs)[i];
     const Query query{Query::Kind::name, cost.name};
-    if (ImGui::Selectable(sentence("##cost {}", i).c_str(), session.query == query))
+    if (ImGui::Selectable(fmt::format("##cost {}", i).c_str(), session.query == query))
       session.set_query(session.query == query ? Query{} : query);
     const Box row = last_item_box();
     const auto cell = [&](float left, float right) {
@@ -156,7 +157,7 @@ void draw_top_costs(Ui& ui, const Side& side, Interval during) {
   }
 }
 
-void draw_ledger(Ui& ui, const Ledger& ledger) {
+void draw_ledger(Ui& ui, const analyzers::Ledger& ledger) {
   if (const auto category = ledger_rows(ui, ledger, 1, "selected")) {
     const Query query{.kind = Query::Kind::category, .category = *category};
     ui.session.set_query(ui.session.query == query ? Query{} : query);
@@ -171,13 +172,15 @@ std::string of_rank(const Side& side) {
 }
 
 void draw_range(Ui& ui, const Side& side, Interval range) {
-  const Ledger ledger = side.job->ledger_during(side.rank, shifted(range, side.shift_ns));
+  const analyzers::Ledger ledger =
+      side.job->ledger_during(side.rank, shifted(range, side.shift_ns));
   const auto summary = [&] {
-    label(sentence("A range of {}{}", duration(range.duration_ns()), of_rank(side)), ui.theme.bold);
+    label(fmt::format("A range of {}{}", duration(range.duration_ns()), of_rank(side)),
+          ui.theme.bold);
     draw_ledger(ui, ledger);
     if (const int64_t outside_ns = range.duration_ns() - ledger.total_ns(); outside_ns > 0) {
-      paragraph(sentence("{} of it lies outside the steady state, and has no ledger.",
-                         duration(outside_ns)),
+      paragraph(fmt::format("{} of it lies outside the steady state, and has no ledger.",
+                            duration(outside_ns)),
                 nullptr, kFaintInk);
     }
   };
@@ -189,10 +192,10 @@ void draw_step(Ui& ui, const Side& side) {
     if (side.steps().empty()) return;
     const StepSummary& step = side.steps()[side.step];
     const bool is_typical = side.step == side.typical && side.steps().size() > 2;
-    label(
-        sentence("Step {}{}: {}{}", with_commas(static_cast<int64_t>(side.step) + 1), of_rank(side),
-                 duration(step.at.duration_ns()), is_typical ? ", a typical one" : ""),
-        ui.theme.bold);
+    label(fmt::format("Step {}{}: {}{}", with_commas(static_cast<int64_t>(side.step) + 1),
+                      of_rank(side), duration(step.at.duration_ns()),
+                      is_typical ? ", a typical one" : ""),
+          ui.theme.bold);
     draw_ledger(ui, step.ledger);
     paragraph("Click an event for its details, or drag over a range.", ui.theme.small, kFaintInk);
   };

@@ -1,6 +1,6 @@
 #include "viewer/ui/state_json.h"
 
-#include <nlohmann/json.hpp>
+#include "base/json.h"
 
 namespace gapscope::viewer {
 namespace {
@@ -41,9 +41,9 @@ void add_choices(const Session& session, json& state) {
   if (session.selection) state["selection"] = json_of(*side->job, *session.selection);
   if (session.range && side != nullptr && side->job) {
     state["range"] = {{"at_ns", json_of(*session.range)}};
-    const Ledger ledger =
+    const analyzers::Ledger ledger =
         side->job->ledger_during(side->rank, shifted(*session.range, side->shift_ns));
-    for (const Category category : all_values<Category>())
+    for (const analyzers::Category category : all_values<analyzers::Category>())
       state["range"]["ledger"][std::string(name_of(category))] = ledger[category];
   }
   if (session.sampled_line) state["sampled_line"] = session.sampled_line->place.line;
@@ -78,7 +78,7 @@ std::string state_json(const App& app, const WindowState& window) {
   add_choices(session, state);
   for (const auto& [name, box] : app.ui().landmarks)
     state["boxes"][name] = {box.left, box.top, box.right, box.bottom};
-  return state.dump(-1, ' ', false, json::error_handler_t::replace);
+  return dump_json(state);
 }
 
 }  // namespace gapscope::viewer

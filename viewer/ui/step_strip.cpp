@@ -1,6 +1,7 @@
-#include "analyzers/numbers.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
+
+#include "base/numbers.h"
+#include "base/quantities.h"
 #include "viewer/model/bands.h"
 #include "viewer/ui/panels.h"
 
@@ -30,7 +31,7 @@ void draw_bar(const Theme& theme, const Box& column, const StepBin& bin, int64_t
   const double mean_ns = ratio(bin.sum.total_ns(), signed_size(bin.count));
   const double shown_ns = std::min(mean_ns, static_cast<double>(ceiling_ns));
   double below_ns = 0;
-  for (const Category category : all_values<Category>()) {
+  for (const analyzers::Category category : all_values<analyzers::Category>()) {
     const double above_ns = below_ns + shown_ns * ratio(bin.sum[category], bin.sum.total_ns());
     if (y_of(below_ns) - y_of(above_ns) > 0.05F)
       fill({column.left, y_of(above_ns), column.right, y_of(below_ns)}, colour_for(category));
@@ -48,15 +49,15 @@ void describe(Ui& ui, const Side& side, const StepBin& bin) {
   const StepSummary& step = side.steps()[bin.slowest];
   std::vector<std::string> lines;
   if (bin.count > 1) {
-    lines.push_back(sentence("The slowest of steps {} to {}, whose mean is {}",
-                             with_commas(signed_size(bin.first + 1)),
-                             with_commas(signed_size(bin.first + bin.count)),
-                             duration(bin.sum.total_ns() / signed_size(bin.count))));
+    lines.push_back(fmt::format("The slowest of steps {} to {}, whose mean is {}",
+                                with_commas(signed_size(bin.first + 1)),
+                                with_commas(signed_size(bin.first + bin.count)),
+                                duration(bin.sum.total_ns() / signed_size(bin.count))));
   }
   if (!step.is_detailed) lines.emplace_back("Not all of its operators were recorded");
   tooltip(ui,
-          sentence("Step {}: {}", with_commas(signed_size(bin.slowest + 1)),
-                   duration(step.at.duration_ns())),
+          fmt::format("Step {}: {}", with_commas(signed_size(bin.slowest + 1)),
+                      duration(step.at.duration_ns())),
           lines, step.ledger);
 }
 
@@ -69,23 +70,25 @@ void draw_caption(Ui& ui, size_t index, const Box& box) {
   line.bottom = line.top + line_px;
   draw_text(line, theme.bold, kInk, "Step " + with_commas(signed_size(side.step + 1)));
   line = {line.left, line.bottom, line.right, line.bottom + line_px};
-  draw_text(line, theme.small, kFaintInk,
-            sentence("of {}{}", with_commas(std::ssize(side.steps())),
-                     side.overview->step_count > known_steps(*side.overview) ? " recorded" : ""));
+  draw_text(
+      line, theme.small, kFaintInk,
+      fmt::format("of {}{}", with_commas(std::ssize(side.steps())),
+                  side.overview->step_count > known_steps(*side.overview) ? " recorded" : ""));
   const std::vector<RankSteps>& ranks = side.overview->ranks;
   if (ranks.size() < 2) return;
   const auto name_at = [&](size_t rank) { return rank_name(ranks[rank].rank, ranks[rank].pid); };
   ImGui::SetCursorScreenPos({line.left, line.bottom + theme.px(1)});
   ImGui::SetNextItemWidth(line.width());
   ImGui::PushStyleVar(ImGuiStyleVar_FramePadding, {theme.px(6), theme.px(2)});
-  ui.landmarks[sentence("ranks {}", index)] = {line.left, line.bottom, line.right, box.bottom};
+  ui.landmarks[fmt::format("ranks {}", index)] = {line.left, line.bottom, line.right, box.bottom};
   if (ImGui::BeginCombo("##rank", name_at(side.rank).c_str())) {
     for (size_t rank = 0; rank < ranks.size(); ++rank) {
-      if (ImGui::Selectable(sentence("{}##{}", name_at(rank), rank).c_str(), rank == side.rank)) {
+      if (ImGui::Selectable(fmt::format("{}##{}", name_at(rank), rank).c_str(),
+                            rank == side.rank)) {
         session.activate(index);
         session.choose_rank(rank);
       }
-      ui.landmarks[sentence("rank {}", rank)] = last_item_box();
+      ui.landmarks[fmt::format("rank {}", rank)] = last_item_box();
     }
     ImGui::EndCombo();
   }
@@ -133,7 +136,7 @@ void draw_step_strip(Ui& ui, size_t index, const Box& box) {
 
   ImGui::SetCursorScreenPos({plot.left, box.top});
   ImGui::InvisibleButton("steps", {plot.width(), box.height()});
-  ui.landmarks[sentence("steps {}", index)] = plot;
+  ui.landmarks[fmt::format("steps {}", index)] = plot;
   if (!ImGui::IsItemHovered() && !ImGui::IsItemActive()) return;
   const ImGuiIO& io = ImGui::GetIO();
   const auto bin_at = [&](float x) {

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "analyzers/render/palette.h"
-#include "trace/error.h"
+#include "base/error.h"
+#include "render/palette.h"
 
 namespace gapscope::viewer {
 namespace {
@@ -58,7 +58,7 @@ void set_style(float scale) {
 
 }  // namespace
 
-ImU32 colour_for(Category category) { return rgb(colour_of(category)); }
+ImU32 colour_for(analyzers::Category category) { return rgb(render::colour_of(category)); }
 
 ImU32 mixed(ImU32 colour, ImU32 other, float share_of_other) {
   ImU32 blend = 0;
@@ -72,19 +72,20 @@ ImU32 mixed(ImU32 colour, ImU32 other, float share_of_other) {
 
 ImU32 colour_for(const Label& label, std::string_view name) {
   const size_t hash = std::hash<std::string_view>()(name);
-  const auto pale = [&](Category category) {
+  const auto pale = [&](analyzers::Category category) {
     return mixed(colour_for(category), kPaper, 0.48F + 0.05F * static_cast<float>(hash % 4));
   };
-  if (label.role == Role::communication) return pale(Category::communication);
-  if (label.role == Role::data_loading) return pale(Category::user_code);
-  if (label.role == Role::synchronize || label.role == Role::wait) return pale(Category::wait);
+  if (label.role == Role::communication) return pale(analyzers::Category::communication);
+  if (label.role == Role::data_loading) return pale(analyzers::Category::user_code);
+  if (label.role == Role::synchronize || label.role == Role::wait)
+    return pale(analyzers::Category::wait);
   switch (label.kind) {
     case EventKind::kernel:
-    case EventKind::memset: return pale(Category::compute);
-    case EventKind::copy: return pale(Category::transfer);
-    case EventKind::api: return pale(Category::framework_overhead);
-    case EventKind::compile: return pale(Category::compile);
-    case EventKind::gc: return pale(Category::gc);
+    case EventKind::memset: return pale(analyzers::Category::compute);
+    case EventKind::copy: return pale(analyzers::Category::transfer);
+    case EventKind::api: return pale(analyzers::Category::framework_overhead);
+    case EventKind::compile: return pale(analyzers::Category::compile);
+    case EventKind::gc: return pale(analyzers::Category::gc);
     case EventKind::range: return rgb(0xd3d8df);
     case EventKind::op:
     case EventKind::call: break;

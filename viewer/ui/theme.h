@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "analyzers/ledger/category.h"
+#include "analyzers/results/category.h"
 #include "trace/model/trace.h"
 
 namespace gapscope::viewer {
@@ -29,7 +29,7 @@ constexpr ImU32 kUnlit = rgb(0xe9ebee);
 /// Of the column of track names, before scaling.
 constexpr float kNamesWidth = 150;
 
-ImU32 colour_for(Category category);
+ImU32 colour_for(analyzers::Category category);
 
 /// A pale shade: of the nearest category for device work and runtime calls, by name for operators.
 ImU32 colour_for(const Label& label, std::string_view name);

@@ -1,6 +1,6 @@
 #include "viewer/ui/track_painter.h"
 
-#include "analyzers/render/palette.h"
+#include "render/palette.h"
 
 namespace gapscope::viewer {
 namespace {
@@ -28,9 +28,9 @@ std::string_view without_scope(std::string_view name) {
 }
 
 /// How many pixels of a column's height each category has, from the bottom up.
-using ColumnHeights = std::array<int, kValueCount<Category>>;
+using ColumnHeights = std::array<int, kValueCount<analyzers::Category>>;
 
-ColumnHeights heights_of(const Amounts& amounts_ns, float height_px) {
+ColumnHeights heights_of(const analyzers::Amounts& amounts_ns, float height_px) {
   const double total_ns = std::accumulate(amounts_ns.begin(), amounts_ns.end(), 0.0);
   ColumnHeights heights{};
   double below_ns = 0;
@@ -46,7 +46,7 @@ ColumnHeights heights_of(const Amounts& amounts_ns, float height_px) {
 void paint_column(const Ui& ui, const Box& box, const ColumnHeights& heights) {
   const Query& query = ui.session.query;
   Box part{box.left, box.bottom, box.right, box.bottom};
-  for (const Category category : all_values<Category>()) {
+  for (const analyzers::Category category : all_values<analyzers::Category>()) {
     if (heights[index_of(category)] <= 0) continue;
     part.bottom = part.top;
     part.top -= static_cast<float>(heights[index_of(category)]);
@@ -119,7 +119,7 @@ Pointed TrackPainter::paint_bands(std::optional<ImVec2> pointer) {
 
 void TrackPainter::paint_ledger(const Band& band, const Box& box) const {
   const Part& part = *job_->parts[band.part];
-  const LedgerLane& lane = part.rank_of(band.process)->trail.lane;
+  const analyzers::LedgerLane& lane = part.rank_of(band.process)->over_time.lane;
   const Interval life = part.timeline.lifetime(band.process).within(view_.time);
   for (const auto& [outside, name] :
        {std::pair(life.within({INT64_MIN, lane.span().start_ns}), "start-up"),
@@ -130,7 +130,7 @@ void TrackPainter::paint_ledger(const Band& band, const Box& box) const {
     if (stretch.width() > width_of(ui_->theme.small, name) + ui_->theme.px(12))
       draw_text(inset(stretch, ui_->theme.px(6)), ui_->theme.small, kFaintInk, name);
   }
-  LedgerLane::Cursor cursor(lane);
+  analyzers::LedgerLane::Cursor cursor(lane);
   const float column_px = ui_->theme.px(2);
   const std::vector<float> bounds_px = step_bounds_px(band);
   auto next_bound = bounds_px.begin();
@@ -175,8 +175,8 @@ std::vector<float> TrackPainter::step_bounds_px(const Band& band) const {
 void TrackPainter::paint_track(const Band& band, const PlacedBand& place, const Box& box) {
   const TracedRank* traced = job_->parts[band.part]->rank_of(band.process);
   std::vector<Interval> path;
-  if (ui_->session.shows_path && traced != nullptr && traced->trail.path.contains(band.track))
-    path = folded_intervals(traced->trail.path.at(band.track), view_.time, pixel_ns_);
+  if (ui_->session.shows_path && traced != nullptr && traced->over_time.path.contains(band.track))
+    path = folded_intervals(traced->over_time.path.at(band.track), view_.time, pixel_ns_);
   paint_unrecorded(band, box);
   if (band.shows_samples)
     paint_samples(band, {box.left, box.top, box.right, box.top + place.rows_offset_px});
@@ -226,7 +226,7 @@ void TrackPainter::paint_samples(const Band& band, const Box& box) {
        sample != samples.end() && sample->time_ns < view_.time.end_ns;
        sample = std::ranges::lower_bound(sample, samples.end(), sample->time_ns + pitch_ns, {},
                                          &Sample::time_ns)) {
-    const Category category = category_of(part.activity_of(*sample));
+    const analyzers::Category category = analyzers::category_of(part.activity_of(*sample));
     const FrameId site = part.trace.stacks[sample->stack].user_frame;
     const bool is_lit = !side_->highlight || side_->highlight->frames[band.part][index_of(site)] ||
                         (query.kind == Query::Kind::category && query.category == category);
@@ -335,7 +335,7 @@ void TrackPainter::paint_links_in_view() const {
       return job_->bands[later.band].kind == Band::Kind::heading;
     });
     if (!is_in_sight({0, box_of(*place).top, 0, box_of(*std::prev(end)).bottom})) continue;
-    const Rank& rank = job_->parts[band.part]->rank_of(band.process)->rank;
+    const analyzers::Rank& rank = job_->parts[band.part]->rank_of(band.process)->rank;
     paint_links(band.part, links_in(rank, view_.time), false);
   }
 }

@@ -1,8 +1,9 @@
 #include "viewer/ui/tracks_panel.h"
 
-#include "analyzers/render/palette.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
+
+#include "base/quantities.h"
+#include "render/palette.h"
 
 namespace gapscope::viewer {
 namespace {
@@ -43,32 +44,34 @@ void describe_sample(Ui& ui, const Part& part, const Sample& sample) {
   StackId stack = sample.stack;
   for (; is_set(stack) && lines.size() < kMostTooltipFrames; stack = trace.stacks[stack].caller) {
     const FrameId frame = trace.stacks[stack].frame;
-    lines.push_back(
-        sentence("{}  {}", line_name(trace, frame), trace.strings[trace.frames[frame].function]));
+    lines.push_back(fmt::format("{}  {}", line_name(trace, frame),
+                                trace.strings[trace.frames[frame].function]));
   }
   if (const FrameId site = trace.stacks[stack].user_frame; is_set(site))
     lines.push_back("… " + line_name(trace, site));
-  tooltip(
-      ui,
-      sentence("Sample: {}{}", spoken(part.activity_of(sample)), sample.blocked ? ", blocked" : ""),
-      lines);
+  tooltip(ui,
+          fmt::format("Sample: {}{}", spoken(part.activity_of(sample)),
+                      sample.blocked ? ", blocked" : ""),
+          lines);
 }
 
 void describe(Ui& ui, const Side& side, const Pointed& pointed, Interval under_pointer) {
   const Part& part = *side.job->parts[pointed.band->part];
   if (pointed.block) {
     const Block& block = *pointed.block;
-    const FrameId site = part.timeline.nesting(part.rows.event_at(block.longest)).site;
+    const FrameId site = part.timeline.call_site(part.rows.event_at(block.longest)).site;
     const std::string others =
         block.events.count() > 1
-            ? sentence("The longest of {} here", counted(block.events.count(), "event"))
+            ? fmt::format("The longest of {} here", counted(block.events.count(), "event"))
             : "";
-    tooltip(ui, part.name_of(block.label),
-            {sentence("{}  {}", duration(block.longest_ns), line_name(part.trace, site)), others});
+    tooltip(
+        ui, part.name_of(block.label),
+        {fmt::format("{}  {}", duration(block.longest_ns), line_name(part.trace, site)), others});
   } else if (pointed.sample != nullptr) {
     describe_sample(ui, part, *pointed.sample);
   } else if (pointed.band->kind == Band::Kind::ledger) {
-    const Ledger ledger = part.rank_of(pointed.band->process)->trail.lane.during(under_pointer);
+    const analyzers::Ledger ledger =
+        part.rank_of(pointed.band->process)->over_time.lane.during(under_pointer);
     const std::string note(side.job->is_sampled() ? kEstimateNote : "");
     if (ledger.total_ns() > 0) tooltip(ui, "Here the step waits for", {note}, ledger);
   } else if (pointed.is_unrecorded) {
@@ -135,7 +138,7 @@ void TracksPanel::draw_tracks(Ui& ui, const Box& area) {
   const ImVec2 mouse = ImGui::GetIO().MousePos;
   const bool points_at_time = is_hovered && area.holds(mouse);
   if (points_at_time) pointer_share_ = (mouse.x - area.left) / area.width();
-  ui.landmarks[sentence("tracks {}", index_)] = area;
+  ui.landmarks[fmt::format("tracks {}", index_)] = area;
 
   ImDrawList* list = ImGui::GetWindowDrawList();
   for (const Tick& tick : ticks_of(view, side.job->extent.start_ns, ui.theme.px(kTickSpacing))) {
@@ -198,8 +201,8 @@ void TracksPanel::draw_names(Ui& ui, const Box& area, float top_px,
     const float top = std::clamp(area.top, box.top, std::max(box.top, box.bottom - line_px));
     const Box name{left + theme.px(20), top, box.right - theme.px(4), top + line_px};
     draw_text(name, is_heading ? theme.bold : theme.small, kInk, band.name);
-    ui.landmarks[sentence("band {} {}", index_, band.name)] = {left, box.top, area.right,
-                                                               box.bottom};
+    ui.landmarks[fmt::format("band {} {}", index_, band.name)] = {left, box.top, area.right,
+                                                                  box.bottom};
     const bool is_folded = side.folded_bands.contains(place.band);
     const bool can_fold = is_heading || is_folded || place.rows > 1;
     const ImVec2 at{left + theme.px(11), top + line_px / 2};

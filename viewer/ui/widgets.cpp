@@ -1,9 +1,9 @@
 #include "viewer/ui/widgets.h"
 
-#include "analyzers/numbers.h"
-#include "analyzers/render/palette.h"
-#include "analyzers/render/quantities.h"
-#include "trace/text.h"
+#include "base/numbers.h"
+#include "base/quantities.h"
+#include "base/text.h"
+#include "render/palette.h"
 
 namespace gapscope::viewer {
 namespace {
@@ -31,8 +31,8 @@ std::string broken_at_spaces(std::string text, float width_px) {
   return text;
 }
 
-void draw_ledger_row(const Theme& theme, const Box& row, Category category, const Ledger& ledger,
-                     int64_t count) {
+void draw_ledger_row(const Theme& theme, const Box& row, analyzers::Category category,
+                     const analyzers::Ledger& ledger, int64_t count) {
   const float inset = row.height() * 0.22F;
   const bool has_time = row.width() >= theme.px(290);
   const float numbers_left = row.right - theme.px(has_time ? 112 : 46);
@@ -124,9 +124,9 @@ void fitted_label(std::string_view text, const ImFont* font, ImU32 colour) {
             printable(text));
 }
 
-void draw_ledger_bar(const Box& box, const Ledger& ledger, int64_t whole_ns) {
+void draw_ledger_bar(const Box& box, const analyzers::Ledger& ledger, int64_t whole_ns) {
   float left = box.left;
-  for (const Category category : all_values<Category>()) {
+  for (const analyzers::Category category : all_values<analyzers::Category>()) {
     const auto share = static_cast<float>(ratio(ledger[category], whole_ns));
     const float right = std::min(box.right, left + box.width() * share);
     if (right > left) fill({left, box.top, right, box.bottom}, colour_for(category));
@@ -134,11 +134,11 @@ void draw_ledger_bar(const Box& box, const Ledger& ledger, int64_t whole_ns) {
   }
 }
 
-std::optional<Category> ledger_rows(Ui& ui, const Ledger& ledger, int64_t count,
-                                    std::string_view landmark) {
-  std::optional<Category> clicked;
+std::optional<analyzers::Category> ledger_rows(Ui& ui, const analyzers::Ledger& ledger,
+                                               int64_t count, std::string_view landmark) {
+  std::optional<analyzers::Category> clicked;
   const Query& query = ui.session.query;
-  for (const Category category : ledger.ranked()) {
+  for (const analyzers::Category category : ledger.ranked()) {
     if (ratio(ledger[category], ledger.total_ns()) < kLeastShare) break;
     const ImVec2 at = ImGui::GetCursorScreenPos();
     const ImVec2 size{
@@ -159,7 +159,7 @@ std::optional<Category> ledger_rows(Ui& ui, const Ledger& ledger, int64_t count,
 }
 
 void tooltip(Ui& ui, std::string_view heading, const std::vector<std::string>& lines,
-             const Ledger& ledger) {
+             const analyzers::Ledger& ledger) {
   ImGui::PushStyleVar(ImGuiStyleVar_WindowPadding, {ui.theme.px(10), ui.theme.px(8)});
   ImGui::BeginTooltip();
   ImGui::PushTextWrapPos(ui.theme.px(520));

@@ -57,15 +57,15 @@ void paragraph(std::string_view text, ImFont* font = nullptr, ImU32 colour = kIn
 void fitted_label(std::string_view text, const ImFont* font, ImU32 colour = kInk);
 
 /// The categories side by side, as shares of `whole_ns`.
-void draw_ledger_bar(const Box& box, const Ledger& ledger, int64_t whole_ns);
+void draw_ledger_bar(const Box& box, const analyzers::Ledger& ledger, int64_t whole_ns);
 
 /// A row for each category that matters, with its time divided by `count`. Returns the one that
 /// was clicked. With no `landmark`, none can be.
-std::optional<Category> ledger_rows(Ui& ui, const Ledger& ledger, int64_t count,
-                                    std::string_view landmark = {});
+std::optional<analyzers::Category> ledger_rows(Ui& ui, const analyzers::Ledger& ledger,
+                                               int64_t count, std::string_view landmark = {});
 
 /// A heading, lines under it, and perhaps a ledger.
 void tooltip(Ui& ui, std::string_view heading, const std::vector<std::string>& lines,
-             const Ledger& ledger = {});
+             const analyzers::Ledger& ledger = {});
 
 }  // namespace gapscope::viewer

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "trace/error.h"
-#include "trace/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "viewer/ui/state_json.h"
 #include "viewer/window/input.h"
 #include "viewer/window/window.h"

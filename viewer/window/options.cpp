@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "trace/error.h"
+#include "base/error.h"
 
 namespace gapscope::viewer {
 namespace {

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "trace/error.h"
+#include "base/error.h"
 
 namespace gapscope::viewer {
 namespace {

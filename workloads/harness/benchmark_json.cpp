@@ -1,40 +1,40 @@
 #include "workloads/harness/benchmark_json.h"
 
-#include "analyzers/render/json_values.h"
+#include "render/json_values.h"
 #include "workloads/harness/phrases.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
-Json json_of(const Estimate& estimate) {
+render::Json json_of(const Estimate& estimate) {
   return {{"value", estimate.expected}, {"low", estimate.low}, {"high", estimate.high}};
 }
 
-Json json_of(const std::optional<Comparison>& comparison, const Entry* Comparison::*other) {
+render::Json json_of(const std::optional<Comparison>& comparison, const Entry* Comparison::*other) {
   if (!comparison) return {};
   const bool is_refused = !comparison->refusal.empty();
   return {{"variant", ((*comparison).*other)->variant.name},
-          {"refused", known(comparison->refusal)},
-          {"ratio", is_refused ? Json() : json_of(comparison->speedup)},
-          {"saving", is_refused ? Json() : json_of(comparison->saving())},
+          {"refused", render::known(comparison->refusal)},
+          {"ratio", is_refused ? render::Json() : json_of(comparison->speedup)},
+          {"saving", is_refused ? render::Json() : json_of(comparison->saving())},
           {"predicted_saving",
-           comparison->predicted_saving ? json_of(*comparison->predicted_saving) : Json()},
+           comparison->predicted_saving ? json_of(*comparison->predicted_saving) : render::Json()},
           {"summary", comparison_phrase(*comparison)}};
 }
 
-Json details_of(const Case& of, const Entry& entry) {
-  Json json = {{"workload", of.workload},
-               {"arguments", of.arguments},
-               {"variant", entry.variant.name},
-               {"skipped", known(entry.skipped)},
-               {"failed", known(entry.failure)}};
+render::Json details_of(const Case& of, const Entry& entry) {
+  render::Json json = {{"workload", of.workload},
+                       {"arguments", of.arguments},
+                       {"variant", entry.variant.name},
+                       {"skipped", render::known(entry.skipped)},
+                       {"failed", render::known(entry.failure)}};
   if (!entry.is_measured()) return json;
-  const std::optional<Ledger> ledger = step_ledger(entry);
+  const std::optional<analyzers::Ledger> ledger = step_ledger(entry);
   const Timing& first = entry.timings.front();
   return joined(json, {{"step_ns", json_of(step_ns(entry))},
                        {"timed_by", first.recorded_steps ? "recording" : "program"},
-                       {"compile_ns", known(compile_ns(entry).value_or(kUnknown))},
-                       {"ledger", ledger ? gapscope::json_of(*ledger) : Json()},
+                       {"compile_ns", render::known(compile_ns(entry).value_or(kUnknown))},
+                       {"ledger", ledger ? render::json_of(*ledger) : render::Json()},
                        {"versions", first.versions},
                        {"reference", json_of(against_reference(of, entry), &Comparison::after)},
                        {"improves", json_of(improvement_by(of, entry), &Comparison::before)}});
@@ -49,8 +49,8 @@ std::string run_name(const Case& of, const Entry& entry) {
 }
 
 void add_runs(const std::string& name, size_t family, const Entry& entry, bool aggregates_only,
-              Json& runs) {
-  const Json shared = {
+              render::Json& runs) {
+  const render::Json shared = {
       {"name", name},     {"family_index", family},  {"per_family_instance_index", 0},
       {"run_name", name}, {"run_type", "iteration"}, {"repetitions", entry.timings.size()},
       {"threads", 1},     {"time_unit", "ns"}};
@@ -58,10 +58,10 @@ void add_runs(const std::string& name, size_t family, const Entry& entry, bool a
   for (const Timing& timing : entry.timings) {
     // The readers divide by it.
     cpu_times_ns.push_back(timing.cpu_ns > 0 ? *timing.cpu_ns : timing.step_ns);
-    Json run = joined(shared, {{"repetition_index", cpu_times_ns.size() - 1},
-                               {"iterations", timing.samples},
-                               {"real_time", timing.step_ns},
-                               {"cpu_time", cpu_times_ns.back()}});
+    render::Json run = joined(shared, {{"repetition_index", cpu_times_ns.size() - 1},
+                                       {"iterations", timing.samples},
+                                       {"real_time", timing.step_ns},
+                                       {"cpu_time", cpu_times_ns.back()}});
     if (timing.compile_ns) run["compile_ns"] = *timing.compile_ns;
     for (const auto& [phase, ns] : timing.phases_ns) run["phase_" + phase + "_ns"] = ns;
     if (!aggregates_only) runs.push_back(std::move(run));
@@ -75,20 +75,25 @@ void add_runs(const std::string& name, size_t family, const Entry& entry, bool a
                                  {"cpu_time", geometric_mean(cpu_times_ns).expected}}));
 }
 
-Json context_of(const Results& results) {
+render::Json context_of(const Results& results) {
   const Machine& machine = results.machine;
-  return {{"date", results.time},           {"host_name", machine.host},
-          {"executable", "gapscope bench"}, {"num_cpus", machine.cpus},
-          {"caches", Json::array()},        {"library_build_type", "release"},
-          {"json_schema_version", 1},       {"gapscope_version", GAPSCOPE_VERSION},
-          {"machine", machine.summary()},   {"device", results.settings.device}};
+  return {{"date", results.time},
+          {"host_name", machine.host},
+          {"executable", "gapscope bench"},
+          {"num_cpus", machine.cpus},
+          {"caches", render::Json::array()},
+          {"library_build_type", "release"},
+          {"json_schema_version", 1},
+          {"gapscope_version", GAPSCOPE_VERSION},
+          {"machine", machine.summary()},
+          {"device", results.settings.device}};
 }
 
 }  // namespace
 
 std::string to_benchmark_json(const Results& results, bool aggregates_only) {
-  Json runs = Json::array();
-  Json details = Json::array();
+  render::Json runs = render::Json::array();
+  render::Json details = render::Json::array();
   for (const Case& each : results.cases) {
     for (const Entry& entry : each.entries) {
       if (entry.is_measured())
@@ -101,4 +106,4 @@ std::string to_benchmark_json(const Results& results, bool aggregates_only) {
                   {"gapscope", {{"schema", 1}, {"results", details}}}});
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -2,30 +2,31 @@
 
 #include <toml++/toml.h>
 
+#include <fmt/format.h>
 #include <cmath>
 #include <cstring>
 #include <fstream>
 #include <set>
 
-#include "analyzers/render/sentence.h"
-#include "trace/error.h"
+#include "base/error.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
 namespace fs = std::filesystem;
 
 [[noreturn]] void refuse(const toml::source_region& where, std::string_view message) {
-  throw InputError(sentence("{}:{}: {}", where.path ? *where.path : "",
-                            std::max(1U, where.begin.line), message));
+  throw InputError(fmt::format("{}:{}: {}", where.path ? *where.path : "",
+                               std::max(1U, where.begin.line), message));
 }
 
 /// A string, or a number as a command line spells it.
 std::string word_of(const toml::node& node, std::string_view key) {
   if (node.is_integer()) return std::to_string(node.as_integer()->get());
-  if (node.is_floating_point()) return sentence("{}", node.as_floating_point()->get());
+  if (node.is_floating_point()) return fmt::format("{}", node.as_floating_point()->get());
   if (!node.is_string() || node.as_string()->get().find('\0') != std::string::npos)
-    refuse(node.source(), sentence("`{}` holds something other than text; put it in quotes", key));
+    refuse(node.source(),
+           fmt::format("`{}` holds something other than text; put it in quotes", key));
   return node.as_string()->get();
 }
 
@@ -35,8 +36,8 @@ class Fields {
   Fields(const toml::table& table, const Words& known) : table_(&table) {
     for (const auto& [key, value] : table) {
       if (std::ranges::count(known, key.str()) == 0) {
-        refuse(key.source(), sentence("`{}` means nothing here; use one of {}", key.str(),
-                                      fmt::join(known, ", ")));
+        refuse(key.source(), fmt::format("`{}` means nothing here; use one of {}", key.str(),
+                                         fmt::join(known, ", ")));
       }
     }
   }
@@ -52,20 +53,20 @@ class Fields {
   }
 
   [[nodiscard]] std::string required_text(std::string_view key) const {
-    if (text(key).empty()) refuse_at(key, sentence("`{0}` is missing; add {0} = \"...\"", key));
+    if (text(key).empty()) refuse_at(key, fmt::format("`{0}` is missing; add {0} = \"...\"", key));
     return text(key);
   }
 
   [[nodiscard]] bool flag(std::string_view key) const {
     if (find(key) == nullptr) return false;
-    if (!find(key)->is_boolean()) refuse_at(key, sentence("write `{}` as true or false", key));
+    if (!find(key)->is_boolean()) refuse_at(key, fmt::format("write `{}` as true or false", key));
     return find(key)->as_boolean()->get();
   }
 
   [[nodiscard]] Words words(std::string_view key) const {
     if (find(key) == nullptr) return {};
     if (!find(key)->is_array())
-      refuse_at(key, sentence(R"(`{0}` is not a list; write {0} = ["...", "..."])", key));
+      refuse_at(key, fmt::format(R"(`{0}` is not a list; write {0} = ["...", "..."])", key));
     Words words;
     for (const toml::node& element : *find(key)->as_array()) words.push_back(word_of(element, key));
     return words;
@@ -73,7 +74,7 @@ class Fields {
 
   [[nodiscard]] const toml::table* table(std::string_view key) const {
     if (find(key) != nullptr && !find(key)->is_table())
-      refuse_at(key, sentence("`{0}` is not a table; write {0} = {{ ... = ... }}", key));
+      refuse_at(key, fmt::format("`{0}` is not a table; write {0} = {{ ... = ... }}", key));
     return find(key) != nullptr ? find(key)->as_table() : nullptr;
   }
 
@@ -90,14 +91,14 @@ class Fields {
                                                  const Words& known) const {
     const std::string_view key = heading.substr(heading.rfind('.') + 1);
     if (find(key) == nullptr || !find(key)->is_array_of_tables())
-      refuse_at(key, sentence("no {} is listed; begin each with [[{}]]", key, heading));
+      refuse_at(key, fmt::format("no {} is listed; begin each with [[{}]]", key, heading));
     std::vector<Fields> tables;
     std::set<std::string> names;
     for (const toml::node& element : *find(key)->as_array()) {
       const Fields& fields = tables.emplace_back(*element.as_table(), known);
       if (!names.insert(fields.required_text("name")).second) {
-        fields.refuse_at("name",
-                         sentence("another {} is named {}; rename one", key, fields.text("name")));
+        fields.refuse_at(
+            "name", fmt::format("another {} is named {}; rename one", key, fields.text("name")));
       }
     }
     return tables;
@@ -118,13 +119,13 @@ Words command_of(const Fields& fields) {
   return line.empty() ? Words{} : Words{line};
 }
 
-std::optional<std::vector<FindingKind>> fixes_of(const Fields& fields) {
+std::optional<std::vector<analyzers::FindingKind>> fixes_of(const Fields& fields) {
   if (fields.find("fixes") == nullptr) return {};
-  std::vector<FindingKind> kinds;
+  std::vector<analyzers::FindingKind> kinds;
   for (const std::string& name : fields.words("fixes")) {
-    if (name_of(kinds.emplace_back(from_name<FindingKind>(name))) != name) {
-      fields.refuse_at("fixes", sentence("{} is no kind of finding; use any of {}", name,
-                                         fmt::join(Names<FindingKind>::all, ", ")));
+    if (name_of(kinds.emplace_back(from_name<analyzers::FindingKind>(name))) != name) {
+      fields.refuse_at("fixes", fmt::format("{} is no kind of finding; use any of {}", name,
+                                            fmt::join(kNamesOf<analyzers::FindingKind>, ", ")));
     }
   }
   return kinds;
@@ -145,12 +146,12 @@ Variant variant_of(const Fields& fields, const Variables& environment) {
                   .is_floor = fields.flag("floor"),
                   .is_quick = fields.flag("quick")};
   if (variant.program.empty() == variant.command.empty()) {
-    fields.refuse_at(
-        "command", sentence(R"({} needs either command = "..." or program = "...")", variant.name));
+    fields.refuse_at("command", fmt::format(R"({} needs either command = "..." or program = "...")",
+                                            variant.name));
   }
   for (const std::string& device : variant.devices) {
     if (device != "cpu" && device != "cuda")
-      fields.refuse_at("devices", sentence("{} is no device; use cpu or cuda", device));
+      fields.refuse_at("devices", fmt::format("{} is no device; use cpu or cuda", device));
   }
   return variant;
 }
@@ -185,8 +186,9 @@ Workload workload_of(const Fields& fields, const Variables& environment) {
       return &other != &table && other.text("name") == improved;
     };
     if (!improved.empty() && std::ranges::none_of(tables, is_improved)) {
-      table.refuse_at("improves", sentence("{} has no other variant named {}; check the spelling",
-                                           workload.name, improved));
+      table.refuse_at("improves",
+                      fmt::format("{} has no other variant named {}; check the spelling",
+                                  workload.name, improved));
     }
   }
   return workload;
@@ -195,13 +197,13 @@ Workload workload_of(const Fields& fields, const Variables& environment) {
 toml::table parsed(const fs::path& path) {
   std::ifstream file(path, std::ios::binary);
   if (!file || fs::is_directory(path)) {
-    throw InputError(sentence("cannot read {}: {}; name a TOML file of workloads", path.string(),
-                              std::strerror(file ? EISDIR : errno)));
+    throw InputError(fmt::format("cannot read {}: {}; name a TOML file of workloads", path.string(),
+                                 std::strerror(file ? EISDIR : errno)));
   }
   try {
     return toml::parse(std::string(std::istreambuf_iterator<char>(file), {}), path.string());
   } catch (const toml::parse_error& error) {
-    refuse(error.source(), sentence("{}; the file must be TOML, in UTF-8", error.description()));
+    refuse(error.source(), fmt::format("{}; the file must be TOML, in UTF-8", error.description()));
   }
 }
 
@@ -220,4 +222,4 @@ Catalog read_catalog(const fs::path& path) {
   return catalog;
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

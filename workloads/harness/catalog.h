@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "analyzers/findings/finding.h"
+#include "analyzers/results/finding.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 using Words = std::vector<std::string>;
 using Variables = std::map<std::string, std::string>;
@@ -31,7 +31,7 @@ struct Variant {
   /// The variant of which it is the compiled or tuned form, and that one's findings that it mends.
   /// With no list it compiles the whole step.
   std::string improves;
-  std::optional<std::vector<FindingKind>> fixes;
+  std::optional<std::vector<analyzers::FindingKind>> fixes;
   bool is_floor = false;
   bool is_quick = false;
 
@@ -69,4 +69,4 @@ struct Catalog {
 /// Throws InputError with the line of the first mistake.
 Catalog read_catalog(const std::filesystem::path& path);
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

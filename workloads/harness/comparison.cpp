@@ -1,11 +1,12 @@
 #include "workloads/harness/comparison.h"
 
-#include "analyzers/numbers.h"
-#include "analyzers/regression/student_t.h"
-#include "analyzers/render/finding_sections.h"
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
 
-namespace gapscope::harness {
+#include "base/numbers.h"
+#include "base/student_t.h"
+#include "render/finding_sections.h"
+
+namespace gapscope::workloads {
 namespace {
 
 constexpr double kMostUnlikeStepCounts = 1.5;
@@ -14,27 +15,27 @@ std::string difference(const std::vector<double>& first, const std::vector<doubl
                        double tolerance) {
   if (first.empty() || second.empty()) return {};
   if (first.size() != second.size())
-    return sentence("they print {} and {} values", first.size(), second.size());
+    return fmt::format("they print {} and {} values", first.size(), second.size());
   double largest = 0;
   for (size_t i = 0; i < first.size(); ++i)
     largest = std::max({largest, std::abs(first[i]), std::abs(second[i])});
   for (size_t i = 0; i < first.size(); ++i) {
     if (std::abs(first[i] - second[i]) > tolerance * largest) {
-      return sentence("their value {} of {} is {:.9g} and {:.9g}, beyond the tolerance of {}",
-                      i + 1, first.size(), first[i], second[i], tolerance);
+      return fmt::format("their value {} of {} is {:.9g} and {:.9g}, beyond the tolerance of {}",
+                         i + 1, first.size(), first[i], second[i], tolerance);
     }
   }
   return {};
 }
 
-std::optional<Estimate> predicted_saving(const Report& profile, const Variant& fixed) {
-  const Findings& findings = profile.findings;
+std::optional<Estimate> predicted_saving(const analyzers::Report& profile, const Variant& fixed) {
+  const analyzers::Findings& findings = profile.findings;
   std::optional<Estimate> saved_ns;
   if (!fixed.fixes) {
     saved_ns = findings.fully_compiled_ns;
   } else if (!fixed.fixes->empty()) {
     saved_ns.emplace();
-    for (const Finding& finding : findings.ranked) {
+    for (const analyzers::Finding& finding : findings.ranked) {
       if (std::ranges::count(*fixed.fixes, finding.kind) > 0) *saved_ns += finding.saved_ns;
     }
     // Fixes that cut the same time do not add up.
@@ -53,9 +54,9 @@ Comparison compared(const Entry& before, const Entry& after, double tolerance) {
   for (size_t round = 0; round < before.timings.size(); ++round)
     ratios.push_back(before.timings[round].step_ns / after.timings[round].step_ns);
   comparison.speedup = geometric_mean(ratios);
-  const std::optional<Ledger> first = step_ledger(before);
-  const std::optional<Ledger> second = step_ledger(after);
-  if (first && second) comparison.change = Change{*first, *second};
+  const std::optional<analyzers::Ledger> first = step_ledger(before);
+  const std::optional<analyzers::Ledger> second = step_ledger(after);
+  if (first && second) comparison.change = analyzers::Change{*first, *second};
   return comparison;
 }
 
@@ -87,20 +88,20 @@ std::optional<int64_t> compile_ns(const Entry& entry) {
   return median(times_ns);
 }
 
-std::optional<Ledger> step_ledger(const Entry& entry) {
+std::optional<analyzers::Ledger> step_ledger(const Entry& entry) {
   const double whole_ns = step_ns(entry).expected;
-  Ledger ledger;
+  analyzers::Ledger ledger;
   // A floor's kernels are its own code, which a profile cannot tell from the rest of that.
   if (entry.variant.is_native_floor() ||
       (entry.variant.is_floor && entry.profile && !entry.profile->findings.saw_operators)) {
-    ledger[Category::compute] = std::llround(whole_ns);
+    ledger[analyzers::Category::compute] = std::llround(whole_ns);
     return ledger;
   }
   if (!entry.profile) return {};
-  Ledger profiled = entry.profile->steady.ledger;
-  profiled[Category::profiler] = 0;
+  analyzers::Ledger profiled = entry.profile->steady.ledger;
+  profiled[analyzers::Category::profiler] = 0;
   if (profiled.total_ns() == 0) return {};
-  for (const Category category : all_values<Category>())
+  for (const analyzers::Category category : all_values<analyzers::Category>())
     ledger[category] = std::llround(whole_ns * ratio(profiled[category], profiled.total_ns()));
   return ledger;
 }
@@ -109,15 +110,16 @@ std::string disagreement(const Entry& first, const Entry& second, double toleran
   for (size_t round = 0; round < first.timings.size(); ++round) {
     const Timing& one = first.timings[round];
     const Timing& other = second.timings[round];
-    if ((one.recorded_steps == StepSource::whole_run) !=
-        (other.recorded_steps == StepSource::whole_run)) {
+    if ((one.recorded_steps == analyzers::StepSource::whole_run) !=
+        (other.recorded_steps == analyzers::StepSource::whole_run)) {
       return "steps were found in only one of them; call gapscope.step() in both";
     }
     const double counts_ratio =
         ratio(std::max(one.samples, other.samples), std::min(one.samples, other.samples));
     if (one.recorded_steps && other.recorded_steps && counts_ratio > kMostUnlikeStepCounts &&
-        (one.recorded_steps == StepSource::period || other.recorded_steps == StepSource::period)) {
-      return sentence(
+        (one.recorded_steps == analyzers::StepSource::period ||
+         other.recorded_steps == analyzers::StepSource::period)) {
+      return fmt::format(
           "{} and {} steps were inferred, so one may be an inner loop; call gapscope.step() in "
           "both",
           one.samples, other.samples);
@@ -173,4 +175,4 @@ bool is_sound(const Results& results) {
   return has_measured;
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

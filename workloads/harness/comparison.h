@@ -5,7 +5,7 @@
 #include "analyzers/diff/diff.h"
 #include "workloads/harness/results.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 /// The geometric mean of two or more positive values, with its 95% confidence interval.
 Estimate geometric_mean(const std::vector<double>& values);
@@ -15,7 +15,7 @@ Estimate step_ns(const Entry& entry);
 std::optional<int64_t> compile_ns(const Entry& entry);
 
 /// Its step time, divided up as its profile was; nothing without one.
-std::optional<Ledger> step_ledger(const Entry& entry);
+std::optional<analyzers::Ledger> step_ledger(const Entry& entry);
 
 /// Why the two cannot be compared; empty if they can.
 std::string disagreement(const Entry& first, const Entry& second, double tolerance);
@@ -27,7 +27,7 @@ struct Comparison {
   std::string refusal;
   /// Above 1 if `after` is faster. Processes are paired by round.
   Estimate speedup;
-  std::optional<Change> change;
+  std::optional<analyzers::Change> change;
   /// The share of its time that the profile of `before` said this fix would save.
   std::optional<Estimate> predicted_saving;
 
@@ -49,4 +49,4 @@ std::optional<Comparison> improvement_by(const Case& of, const Entry& entry);
 /// Whether something was measured, and nothing failed or disagreed.
 bool is_sound(const Results& results);
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <climits>
 #include <csignal>
@@ -12,12 +13,11 @@
 #include <fstream>
 #include <thread>
 
-#include "analyzers/render/sentence.h"
-#include "trace/error.h"
+#include "base/error.h"
 #include "trace/spool/host.h"
 #include "workloads/harness/process_tree.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
 namespace fs = std::filesystem;
@@ -117,7 +117,8 @@ void tell(const FileDescriptor& line, const std::string& message) {
 
 }  // namespace
 
-Guardian::Guardian() : variable_(sentence("GAPSCOPE_STARTED_BY_{}_{}", getpid(), spool::now_ns())) {
+Guardian::Guardian()
+    : variable_(fmt::format("GAPSCOPE_STARTED_BY_{}_{}", getpid(), spool::now_ns())) {
   std::array<int, 2> ends{-1, -1};
   const bool has_line = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0;
   line_ = FileDescriptor(ends[0]);
@@ -125,8 +126,8 @@ Guardian::Guardian() : variable_(sentence("GAPSCOPE_STARTED_BY_{}_{}", getpid(),
   const pid_t parent = getpid();
   pid_ = has_line ? fork() : -1;
   if (pid_ < 0) {
-    throw InputError(sentence("cannot start a process: {}; check `ulimit -n` and `ulimit -u`",
-                              std::strerror(errno)));
+    throw InputError(fmt::format("cannot start a process: {}; check `ulimit -n` and `ulimit -u`",
+                                 std::strerror(errno)));
   }
   if (pid_ == 0) {
     line_ = {};
@@ -145,7 +146,7 @@ Guardian::~Guardian() {
 void Guardian::kill_at_end(pid_t process) {
   if (current == nullptr || process <= 0) return;
   if (const uint64_t ticks = spool::process_start_ticks(process); ticks != 0)
-    tell(current->line_, sentence("{} {}", process, ticks));
+    tell(current->line_, fmt::format("{} {}", process, ticks));
 }
 
 void Guardian::remove_at_end(const fs::path& folder) {
@@ -157,4 +158,4 @@ std::map<std::string, std::string> Guardian::mark() {
   return {{current->variable_, "1"}};
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

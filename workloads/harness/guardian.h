@@ -7,9 +7,9 @@
 #include <map>
 #include <string>
 
-#include "trace/file_descriptor.h"
+#include "base/file_descriptor.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 /// A process apart from ours. When this object or our process ends, it kills whatever we started
 /// meanwhile, and then removes the folders that it was told of. There is one at a time, made while
@@ -36,4 +36,4 @@ class Guardian {
   pid_t pid_ = 0;
 };
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -1,14 +1,14 @@
 #include "workloads/harness/history.h"
 
+#include <fmt/format.h>
 #include <fstream>
 
-#include "analyzers/render/json_values.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
-#include "trace/error.h"
+#include "base/error.h"
+#include "base/quantities.h"
+#include "render/json_values.h"
 #include "workloads/harness/comparison.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
 namespace fs = std::filesystem;
@@ -38,7 +38,7 @@ fs::path checked(const fs::path& path, Database::Mode mode) {
   if (!fs::exists(path, ignored) || (fs::is_regular_file(path) && fs::is_empty(path))) {
     if (mode == Database::Mode::read) {
       throw InputError(
-          sentence("{} holds no results yet; run `gapscope bench` first", path.string()));
+          fmt::format("{} holds no results yet; run `gapscope bench` first", path.string()));
     }
     fs::create_directories(path.parent_path(), ignored);
     return path;
@@ -48,7 +48,7 @@ fs::path checked(const fs::path& path, Database::Mode mode) {
     std::ifstream(path, std::ios::binary).read(header.data(), header.size());
   const std::string_view bytes(header.data(), header.size());
   if (!bytes.starts_with("SQLite format 3") || !bytes.ends_with("GAPB")) {
-    throw InputError(sentence(
+    throw InputError(fmt::format(
         "{} is not a history of `gapscope bench`; name another with --history", path.string()));
   }
   return path;
@@ -61,7 +61,7 @@ void bind(Statement& statement, int at, double value) {
 }
 template <typename Value>
 void bind(Statement& statement, int at, const std::optional<Value>& value) {
-  if (value) harness::bind(statement, at, *value);
+  if (value) workloads::bind(statement, at, *value);
 }
 
 /// Returns the id of the new row.
@@ -69,9 +69,9 @@ template <typename... Values>
 int64_t insert(Database& database, std::string_view table, const Values&... values) {
   const Words marks(sizeof...(values), "?");
   Statement statement(database,
-                      sentence("INSERT INTO {} VALUES({})", table, fmt::join(marks, ",")));
+                      fmt::format("INSERT INTO {} VALUES({})", table, fmt::join(marks, ",")));
   int at = 0;
-  (harness::bind(statement, at++, values), ...);
+  (workloads::bind(statement, at++, values), ...);
   statement.step();
   return sqlite3_last_insert_rowid(database.handle());
 }
@@ -87,7 +87,8 @@ void add_entry(Database& database, int64_t run, const Case& of, const Entry& ent
     if (comparison->predicted_saving) predicted = comparison->predicted_saving->expected;
   }
   std::optional<std::string> ledger;
-  if (const std::optional<Ledger> parts = step_ledger(entry)) ledger = json_of(*parts).dump();
+  if (const std::optional<analyzers::Ledger> parts = step_ledger(entry))
+    ledger = render::json_of(*parts).dump();
   const Estimate step = step_ns(entry);
   const int64_t result = insert(database, "results", kNewId, run, of.source, of.workload, of.name(),
                                 entry.variant.name, step.expected, step.low, step.high,
@@ -101,7 +102,7 @@ void add_entry(Database& database, int64_t run, const Case& of, const Entry& ent
 
 /// Without the host's name, which a CI machine has anew for each job.
 std::string hardware_of(std::string_view cpu, int64_t cpus, std::string_view gpus) {
-  return sentence("{}, {}{}{}", cpu, counted(cpus, "CPU"), gpus.empty() ? "" : ", ", gpus);
+  return fmt::format("{}, {}{}{}", cpu, counted(cpus, "CPU"), gpus.empty() ? "" : ", ", gpus);
 }
 
 }  // namespace
@@ -127,13 +128,13 @@ History::History(const fs::path& path, Database::Mode mode) : database_(checked(
   database_.execute(mode == Database::Mode::write ? "BEGIN IMMEDIATE" : "BEGIN");
   const int64_t version = database_.integer("PRAGMA user_version");
   if (version > kFormatVersion) {
-    throw InputError(sentence(
+    throw InputError(fmt::format(
         "{} was written by a later gapscope; upgrade, or name another history with --history",
         path.string()));
   }
   if (version == 0) {
-    database_.execute(sentence("PRAGMA application_id={}; PRAGMA user_version={}; {}",
-                               kApplicationId, kFormatVersion, kSchema));
+    database_.execute(fmt::format("PRAGMA application_id={}; PRAGMA user_version={}; {}",
+                                  kApplicationId, kFormatVersion, kSchema));
   }
   database_.execute("COMMIT");
 }
@@ -187,4 +188,4 @@ std::vector<Trend> History::trends() {
   return trends;
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -4,7 +4,7 @@
 #include "trace/store/sqlite.h"
 #include "workloads/harness/results.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 /// The runs of one case on one kind of machine, which alone can be compared; the oldest first.
 struct Trend {
@@ -41,4 +41,4 @@ class History {
   sqlite::Database database_;
 };
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -1,17 +1,17 @@
 #include "workloads/harness/layout.h"
 
+#include <fmt/format.h>
 #include <set>
 
-#include "analyzers/numbers.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include "base/numbers.h"
+#include "base/quantities.h"
 #include "workloads/harness/phrases.h"
 #include "workloads/harness/series_sections.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
-using enum Column::Style;
+using enum render::Column::Style;
 
 /// By this factor a profiled step may differ from a timed one before its shares are in doubt.
 constexpr double kMostDistortion = 1.5;
@@ -31,9 +31,9 @@ std::string phases_phrase(const Entry& entry) {
   const double step = step_ns(entry).expected / static_cast<double>(entry.timings.size());
   Words parts;
   for (const auto& [name, share] : shares) {
-    if (share > 0) parts.push_back(sentence("{} {}", name, step_time(share * step)));
+    if (share > 0) parts.push_back(fmt::format("{} {}", name, step_time(share * step)));
   }
-  return parts.empty() ? "" : sentence("Of a step: {}.", fmt::join(parts, ", "));
+  return parts.empty() ? "" : fmt::format("Of a step: {}.", fmt::join(parts, ", "));
 }
 
 class CaseLayout {
@@ -41,7 +41,7 @@ class CaseLayout {
   CaseLayout(const Case& of, bool with_bars)
       : case_(&of), reference_(reference_of(of)), with_bars_(with_bars) {}
 
-  Section section() && {
+  render::Section section() && {
     section_.heading = heading_of(*case_);
     const bool has_floor = reference_ != nullptr && reference_->variant.is_floor;
     section_.columns = {{"variant"},
@@ -71,15 +71,15 @@ class CaseLayout {
     const Estimate step = step_ns(entry);
     const std::optional<Comparison> distance = against_reference(*case_, entry);
     const std::optional<int64_t> compiling_ns = compile_ns(entry);
-    const Ledger ledger = step_ledger(entry).value_or(Ledger());
+    const analyzers::Ledger ledger = step_ledger(entry).value_or(analyzers::Ledger());
     std::string factor = "1x";
     if (distance)
       factor = distance->refusal.empty() ? times(distance->speedup.expected) : "refused";
-    Row row{.cells = {entry.variant.name, step_time(step.expected),
-                      sentence("{} to {}", step_time(step.low), step_time(step.high)), factor,
-                      compiling_ns > kMillisecondNs ? duration(*compiling_ns) : "",
-                      largest_part(ledger), ""},
-            .bar = ledger};
+    render::Row row{.cells = {entry.variant.name, step_time(step.expected),
+                              fmt::format("{} to {}", step_time(step.low), step_time(step.high)),
+                              factor, compiling_ns > kMillisecondNs ? duration(*compiling_ns) : "",
+                              largest_part(ledger), ""},
+                    .bar = ledger};
     if (const std::string phases = phases_phrase(entry); !phases.empty()) row.notes = {phases};
     section_.rows.push_back(std::move(row));
     section_.bar_whole_ns = std::max(section_.bar_whole_ns, ledger.total_ns());
@@ -102,27 +102,28 @@ class CaseLayout {
     const auto usual_ns = static_cast<double>(compile_ns(entry).value_or(0));
     if (first.compile_ns > 2 * usual_ns + kColdCompileNs) {
       section_.paragraphs.push_back(
-          sentence("{} compiled for {} in its first process, before its cache was filled.", name,
-                   step_time(*first.compile_ns)));
+          fmt::format("{} compiled for {} in its first process, before its cache was filled.", name,
+                      step_time(*first.compile_ns)));
     }
     if (!entry.profile_failure.empty()) {
       section_.warnings.push_back(
-          sentence("{} could not be profiled: {}.", name, entry.profile_failure));
+          fmt::format("{} could not be profiled: {}.", name, entry.profile_failure));
     }
     if (!entry.profile || first.recorded_steps || entry.variant.is_floor) return;
-    const Report& profile = *entry.profile;
+    const analyzers::Report& profile = *entry.profile;
     const double distortion =
-        ratio(profile.steady_ns - profile.steady.ledger[Category::profiler], profile.step_count()) /
+        ratio(profile.steady_ns - profile.steady.ledger[analyzers::Category::profiler],
+              profile.step_count()) /
         step_ns(entry).expected;
-    if (profile.steps().source == StepSource::whole_run) {
+    if (profile.steps().source == analyzers::StepSource::whole_run) {
       section_.warnings.push_back(
-          sentence("The profile of {} has no steps, so its shares include the set-up; call "
-                   "gapscope.step() in its loop.",
-                   name));
+          fmt::format("The profile of {} has no steps, so its shares include the set-up; call "
+                      "gapscope.step() in its loop.",
+                      name));
     } else if (distortion > kMostDistortion || distortion < 1 / kMostDistortion) {
       section_.warnings.push_back(
-          sentence("In its profile a step of {} took {} as long, so its shares may be off.", name,
-                   times(distortion)));
+          fmt::format("In its profile a step of {} took {} as long, so its shares may be off.",
+                      name, times(distortion)));
     }
   }
 
@@ -150,14 +151,15 @@ class CaseLayout {
     }
     for (const auto& [note, names] : by_note) {
       section_.warnings.push_back(
-          sentence("{} {}{}", fmt::join(names, ", "), note, note.ends_with('.') ? "" : "."));
+          fmt::format("{} {}{}", fmt::join(names, ", "), note, note.ends_with('.') ? "" : "."));
     }
   }
 
-  static std::string recording_note(StepSource source) {
+  static std::string recording_note(analyzers::StepSource source) {
     std::string note = "printed no step times, so these come from recordings, less their cost";
-    if (source == StepSource::whole_run) return note + "; with no steps, the whole run is one";
-    if (source != StepSource::period) return note;
+    if (source == analyzers::StepSource::whole_run)
+      return note + "; with no steps, the whole run is one";
+    if (source != analyzers::StepSource::period) return note;
     return note +
            "; steps were inferred from what recurs, so call gapscope.step() to be sure of them";
   }
@@ -165,19 +167,20 @@ class CaseLayout {
   const Case* case_;
   const Entry* reference_;
   bool with_bars_;
-  Section section_;
-  Plot plot_{.title = "Step time, with its 95% interval"};
-  Plot::Series intervals_;
+  render::Section section_;
+  render::Plot plot_{.title = "Step time, with its 95% interval"};
+  render::Plot::Series intervals_;
   std::set<std::pair<const Entry*, const Entry*>> pairs_;
 };
 
-Section predictions_of(const Results& results) {
-  Section section{.heading = "Savings, as predicted from the slower run's profile and as measured",
-                  .columns = {{"workload"},
-                              {"variant"},
-                              {"predicted", number},
-                              {"measured", number},
-                              {"error", number}}};
+render::Section predictions_of(const Results& results) {
+  render::Section section{
+      .heading = "Savings, as predicted from the slower run's profile and as measured",
+      .columns = {{"workload"},
+                  {"variant"},
+                  {"predicted", number},
+                  {"measured", number},
+                  {"error", number}}};
   for (const Case& each : results.cases) {
     for (const Entry& entry : each.entries) {
       const std::optional<Comparison> comparison = improvement_by(each, entry);
@@ -204,15 +207,15 @@ std::string headline_of(const Results& results) {
   std::string headline =
       measured == 0
           ? "Nothing was measured"
-          : sentence("{} on {}, each timed in {} fresh processes", counted(measured, "variant"),
-                     results.settings.device == "cpu" ? "the CPU" : "a GPU",
-                     results.settings.processes);
-  if (skipped > 0) headline += sentence("; {} skipped", skipped);
-  if (failed > 0) headline += sentence("; {} failed", failed);
+          : fmt::format("{} on {}, each timed in {} fresh processes", counted(measured, "variant"),
+                        results.settings.device == "cpu" ? "the CPU" : "a GPU",
+                        results.settings.processes);
+  if (skipped > 0) headline += fmt::format("; {} skipped", skipped);
+  if (failed > 0) headline += fmt::format("; {} failed", failed);
   return headline + ".";
 }
 
-Section setting_of(const Results& results) {
+render::Section setting_of(const Results& results) {
   Variables versions = {{"gapscope", GAPSCOPE_VERSION}};
   for (const Case& each : results.cases) {
     for (const Entry& entry : each.entries) {
@@ -220,7 +223,7 @@ Section setting_of(const Results& results) {
     }
   }
   return {.heading = "Measured on",
-          .paragraphs = {sentence("{}, at {}.", results.machine.summary(), results.time),
+          .paragraphs = {fmt::format("{}, at {}.", results.machine.summary(), results.time),
                          listed(versions) + ".",
                          "Compile times are medians, so torch.compile's has its cache on disk "
                          "filled. JAX keeps none by default."}};
@@ -228,12 +231,13 @@ Section setting_of(const Results& results) {
 
 }  // namespace
 
-Document lay_out(const Results& results, const std::vector<Trend>& trends, bool with_bars) {
-  Document document{"gapscope bench", headline_of(results)};
+render::Document lay_out(const Results& results, const std::vector<Trend>& trends, bool with_bars) {
+  render::Document document{"gapscope bench", headline_of(results)};
   const std::span cases = results.cases;
   size_t first_of_workload = 0;
   for (size_t i = 0; i < cases.size(); ++i) {
-    Section& section = document.sections.emplace_back(CaseLayout(cases[i], with_bars).section());
+    render::Section& section =
+        document.sections.emplace_back(CaseLayout(cases[i], with_bars).section());
     for (const Trend& trend : trends) {
       if (trend.runs.size() > 1 && trend.is_of(cases[i], results))
         section.plots.push_back(plot_of(trend));
@@ -250,27 +254,27 @@ Document lay_out(const Results& results, const std::vector<Trend>& trends, bool 
   return document;
 }
 
-Document lay_out(const std::vector<Trend>& trends) {
-  Document document{"gapscope bench --trend", "Step times over the latest runs."};
+render::Document lay_out(const std::vector<Trend>& trends) {
+  render::Document document{"gapscope bench --trend", "Step times over the latest runs."};
   for (const Trend& trend : trends) document.sections.push_back(trend_section(trend));
   return document;
 }
 
-Document lay_out(const std::vector<Case>& planned) {
-  Document document{"gapscope bench --list", "The workloads and their variants."};
+render::Document lay_out(const std::vector<Case>& planned) {
+  render::Document document{"gapscope bench --list", "The workloads and their variants."};
   for (const Case& each : planned) {
-    Section& section = document.sections.emplace_back();
+    render::Section& section = document.sections.emplace_back();
     section.heading = heading_of(each);
     section.columns = {{}, {}};
     for (const Entry& entry : each.entries) {
       const Variant& variant = entry.variant;
       const std::string role = variant.improves.empty() ? "" : "improves " + variant.improves;
-      Row& row = section.rows.emplace_back();
+      render::Row& row = section.rows.emplace_back();
       row.cells = {variant.name, variant.is_floor ? "the floor" : role};
-      if (!entry.skipped.empty()) row.notes = {sentence("Skipped: {}.", entry.skipped)};
+      if (!entry.skipped.empty()) row.notes = {fmt::format("Skipped: {}.", entry.skipped)};
     }
   }
   return document;
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

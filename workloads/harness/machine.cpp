@@ -4,14 +4,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <fmt/format.h>
 #include <filesystem>
 #include <fstream>
 
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
-#include "trace/text.h"
+#include "base/quantities.h"
+#include "base/text.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
 /// What follows `key` and its separator on the first line that starts with it.
@@ -44,7 +44,7 @@ int64_t usable_cpus() {
 }  // namespace
 
 std::string Machine::summary() const {
-  std::string text = sentence("{}, {}, {}", cpu, counted(cpus, "CPU"), byte_size(memory_bytes));
+  std::string text = fmt::format("{}, {}, {}", cpu, counted(cpus, "CPU"), byte_size(memory_bytes));
   for (const std::string& part : {gpus, system}) text += part.empty() ? "" : ", " + part;
   return text;
 }
@@ -61,4 +61,4 @@ Machine this_machine() {
           .kernel = valid_utf8(names.release)};
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

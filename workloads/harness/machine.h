@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 /// What decides whether two timings can be compared. What cannot be found out is empty or 0.
 struct Machine {
@@ -21,4 +21,4 @@ struct Machine {
 
 Machine this_machine();
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -1,11 +1,12 @@
 #include "workloads/harness/phrases.h"
 
-#include "analyzers/numbers.h"
-#include "analyzers/render/palette.h"
-#include "analyzers/render/quantities.h"
-#include "analyzers/render/sentence.h"
+#include <fmt/format.h>
 
-namespace gapscope::harness {
+#include "base/numbers.h"
+#include "base/quantities.h"
+#include "render/palette.h"
+
+namespace gapscope::workloads {
 namespace {
 
 /// A profile of a few seconds cannot vouch for less.
@@ -20,14 +21,14 @@ double points_of(double share) {
                             : std::round(100 * std::max(share, -1e12));
 }
 
-std::string cause_name(Category category) {
+std::string cause_name(analyzers::Category category) {
   switch (category) {
-    case Category::framework_overhead: return "overhead";
-    case Category::fusion_gap: return "fusion";
-    case Category::transfer: return "transfers";
-    case Category::compile: return "compiling";
-    case Category::gc: return "garbage collection";
-    case Category::wait: return "waiting";
+    case analyzers::Category::framework_overhead: return "overhead";
+    case analyzers::Category::fusion_gap: return "fusion";
+    case analyzers::Category::transfer: return "transfers";
+    case analyzers::Category::compile: return "compiling";
+    case analyzers::Category::gc: return "garbage collection";
+    case analyzers::Category::wait: return "waiting";
     default: return spoken(category);
   }
 }
@@ -38,28 +39,29 @@ std::string factor_text(double factor) {
   // "1.00x faster" would say nothing.
   while (factor != 1 && decimals < 6 && std::abs(factor - 1) < std::pow(10, -decimals) / 2)
     ++decimals;
-  return sentence("{:.{}f}", factor, decimals);
+  return fmt::format("{:.{}f}", factor, decimals);
 }
 
 /// "72% of the gain is overhead, 21% fusion, 7% transfers"; empty if that is not known.
 std::string causes_phrase(const Comparison& comparison, std::string_view of_what) {
   if (!comparison.change || comparison.change->delta_ns() == 0) return {};
-  const Ledger drivers = comparison.change->drivers();
+  const analyzers::Ledger drivers = comparison.change->drivers();
   const auto share = [&](int64_t ns) { return ratio(ns, drivers.total_ns()); };
   std::string phrase;
-  for (const Category category : drivers.ranked()) {
+  for (const analyzers::Category category : drivers.ranked()) {
     if (share(drivers[category]) < kLeastShareNamed) break;
-    const std::string points = sentence("{:.0f}%", 100 * share(drivers[category]));
-    phrase += phrase.empty() ? sentence("{} of the {} is ", points, of_what) : ", " + points + " ";
+    const std::string points = fmt::format("{:.0f}%", 100 * share(drivers[category]));
+    phrase +=
+        phrase.empty() ? fmt::format("{} of the {} is ", points, of_what) : ", " + points + " ";
     phrase += cause_name(category);
   }
   const int64_t sign = comparison.change->delta_ns() < 0 ? 1 : -1;
-  Ledger against;
-  for (const Category category : all_values<Category>())
+  analyzers::Ledger against;
+  for (const analyzers::Category category : all_values<analyzers::Category>())
     against[category] = std::max<int64_t>(0, sign * comparison.change->delta_ns(category));
   if (share(against.total_ns()) >= 3 * kLeastShareNamed) {
-    phrase += sentence("; {} of that is offset, most of all by {}",
-                       percent(share(against.total_ns())), cause_name(against.ranked().front()));
+    phrase += fmt::format("; {} of that is offset, most of all by {}",
+                          percent(share(against.total_ns())), cause_name(against.ranked().front()));
   }
   return phrase;
 }
@@ -67,53 +69,54 @@ std::string causes_phrase(const Comparison& comparison, std::string_view of_what
 }  // namespace
 
 std::string step_time(double ns) {
-  return ns < 9.95 ? sentence("{:.2g} ns", ns) : duration(std::llround(std::min(ns, 1e18)));
+  return ns < 9.95 ? fmt::format("{:.2g} ns", ns) : duration(std::llround(std::min(ns, 1e18)));
 }
 
 std::string times(double factor) { return factor_text(factor) + "x"; }
 
 std::string saving_error(const Estimate& predicted, const Estimate& measured) {
-  return sentence("{:+.10g}", points_of(predicted.expected) - points_of(measured.expected) + 0.0);
+  return fmt::format("{:+.10g}",
+                     points_of(predicted.expected) - points_of(measured.expected) + 0.0);
 }
 
 std::string saving_range(const Estimate& saving) {
   const auto points = [](double share) {
-    return share > kNearlyAll ? sentence("{:.1f}", points_of(share))
+    return share > kNearlyAll ? fmt::format("{:.1f}", points_of(share))
                               : with_commas(std::llround(points_of(share)));
   };
-  return sentence("{}% ({} to {}%)", points(saving.expected), points(saving.low),
-                  points(saving.high));
+  return fmt::format("{}% ({} to {}%)", points(saving.expected), points(saving.low),
+                     points(saving.high));
 }
 
-std::string largest_part(const Ledger& ledger) {
+std::string largest_part(const analyzers::Ledger& ledger) {
   if (ledger.total_ns() == 0) return {};
-  const Category top = ledger.ranked().front();
-  return sentence("{} {}", percent(ratio(ledger[top], ledger.total_ns())), cause_name(top));
+  const analyzers::Category top = ledger.ranked().front();
+  return fmt::format("{} {}", percent(ratio(ledger[top], ledger.total_ns())), cause_name(top));
 }
 
 std::string listed(const Variables& versions) {
   Words parts;
-  for (const auto& [name, version] : versions) parts.push_back(sentence("{} {}", name, version));
-  return sentence("{}", fmt::join(parts, ", "));
+  for (const auto& [name, version] : versions) parts.push_back(fmt::format("{} {}", name, version));
+  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string comparison_phrase(const Comparison& comparison) {
   const std::string& before = comparison.before->variant.name;
   const std::string& after = comparison.after->variant.name;
   if (!comparison.refusal.empty())
-    return sentence("{} and {} are not compared: {}.", before, after, comparison.refusal);
+    return fmt::format("{} and {} are not compared: {}.", before, after, comparison.refusal);
   const Estimate& speedup = comparison.speedup;
   if (!comparison.is_clear()) {
-    return sentence("{} is not clearly faster or slower than {}: it runs at {} to {} its speed.",
-                    after, before, factor_text(speedup.low), times(speedup.high));
+    return fmt::format("{} is not clearly faster or slower than {}: it runs at {} to {} its speed.",
+                       after, before, factor_text(speedup.low), times(speedup.high));
   }
   const bool gains = speedup.expected > 1;
   const Estimate factor =
       gains ? speedup : Estimate{1 / speedup.high, 1 / speedup.expected, 1 / speedup.low};
   const std::string causes = causes_phrase(comparison, gains ? "gain" : "loss");
-  return sentence("{} is {} {} than {} ({} to {}){}{}.", after, times(factor.expected),
-                  gains ? "faster" : "slower", before, factor_text(factor.low), times(factor.high),
-                  causes.empty() ? "" : ": ", causes);
+  return fmt::format("{} is {} {} than {} ({} to {}){}{}.", after, times(factor.expected),
+                     gains ? "faster" : "slower", before, factor_text(factor.low),
+                     times(factor.high), causes.empty() ? "" : ": ", causes);
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -1,13 +1,13 @@
 #include "workloads/harness/plan.h"
 
+#include <fmt/format.h>
 #include <set>
 
-#include "analyzers/render/sentence.h"
-#include "trace/error.h"
+#include "base/error.h"
+#include "base/shell_word.h"
 #include "trace/secrets/secrets.h"
-#include "trace/shell_word.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
 namespace fs = std::filesystem;
@@ -29,8 +29,8 @@ bool includes(const Words& wanted, const std::string& name) {
 void check_names(const Words& wanted, const std::set<std::string>& known, std::string_view noun) {
   for (const std::string& name : wanted) {
     if (!known.contains(name)) {
-      throw InputError(
-          sentence("there is no {} named {}; choose from {}", noun, name, fmt::join(known, ", ")));
+      throw InputError(fmt::format("there is no {} named {}; choose from {}", noun, name,
+                                   fmt::join(known, ", ")));
     }
   }
 }
@@ -44,7 +44,7 @@ Words shell_words(const Variant& variant, bool has_arguments) {
   std::string line = variant.command.front();
   if (has_arguments && line.find("$@") == std::string::npos) {
     if (line.find_first_of("|;#\n") != std::string::npos) {
-      throw InputError(sentence(
+      throw InputError(fmt::format(
           R"(the command of {} has several parts; put "$@" where the arguments go)", variant.name));
     }
     line += R"( "$@")";
@@ -63,7 +63,7 @@ class Planner {
     if (!request_->sweeps) return add_case(catalog, workload, {}, cases);
     if (!workload.sweep) {
       if (request_->workloads.empty()) return;
-      throw InputError(sentence("{} has no sweep; leave out --sweep", workload.name));
+      throw InputError(fmt::format("{} has no sweep; leave out --sweep", workload.name));
     }
     for (const std::string& value : workload.sweep->values)
       add_case(catalog, workload, {workload.sweep->option, value}, cases);
@@ -109,7 +109,7 @@ class Planner {
         .environment = variant.environment,
         .folder = catalog.path.parent_path(),
         .time_limit = std::chrono::milliseconds(std::llround(1000 * settings_->time_limit_s))};
-    const std::string length = sentence("{}", seconds);
+    const std::string length = fmt::format("{}", seconds);
     command.environment["GAPSCOPE_BENCH_SECONDS"] = length;
     command.environment["GAPSCOPE_BENCH_DEVICE"] = settings_->device;
     Words& words = command.words;
@@ -127,7 +127,7 @@ class Planner {
 
   std::string reason_to_skip(const Catalog& catalog, const Variant& variant) {
     if (!includes(variant.devices, settings_->device))
-      return sentence("it runs only with --device {}", variant.devices.front());
+      return fmt::format("it runs only with --device {}", variant.devices.front());
     if (catalog.is_ours && !fs::exists(catalog.path.parent_path() / variant.program)) {
       return "it was not built; run `sudo apt-get install libeigen3-dev libbenchmark-dev`, then "
              "install gapscope again";
@@ -136,7 +136,8 @@ class Planner {
       return install_advice(catalog, {variant.interpreter});
     if (!variant.needs_python() && variant.modules.empty()) return {};
     const std::optional<Words>& missing = missing_of(variant.modules);
-    if (!missing) return sentence("{} does not run; name a Python with --python", request_->python);
+    if (!missing)
+      return fmt::format("{} does not run; name a Python with --python", request_->python);
     return missing->empty() ? "" : install_advice(catalog, *missing);
   }
 
@@ -147,11 +148,11 @@ class Planner {
       const std::string command =
           known != catalog.install.end() ? known->second : "pip install " + shell_word(name);
       commands.insert(command.starts_with("pip ")
-                          ? sentence("{} -m {}", shell_word(request_->python), command)
+                          ? fmt::format("{} -m {}", shell_word(request_->python), command)
                           : command);
     }
-    return sentence("{} {} not installed; run `{}`", fmt::join(missing, " and "),
-                    missing.size() == 1 ? "is" : "are", fmt::join(commands, " && "));
+    return fmt::format("{} {} not installed; run `{}`", fmt::join(missing, " and "),
+                       missing.size() == 1 ? "is" : "are", fmt::join(commands, " && "));
   }
 
   /// Nothing if the command cannot be started.
@@ -189,7 +190,7 @@ std::vector<Case> plan(const std::vector<Catalog>& catalogs, const Request& requ
   for (const Catalog& catalog : catalogs) {
     for (const Workload& workload : catalog.workloads) {
       if (!workloads.insert(workload.name).second)
-        throw InputError(sentence("two workloads are named {}; rename one", workload.name));
+        throw InputError(fmt::format("two workloads are named {}; rename one", workload.name));
       if (!includes(request.workloads, workload.name)) continue;
       chosen.emplace_back(&catalog, &workload);
       for (const Variant& variant : workload.variants) variants.insert(variant.name);
@@ -205,4 +206,4 @@ std::vector<Case> plan(const std::vector<Catalog>& catalogs, const Request& requ
   return cases;
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

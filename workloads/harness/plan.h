@@ -2,7 +2,7 @@
 
 #include "workloads/harness/results.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 /// What the user asks for. An empty list stands for all.
 struct Request {
@@ -20,4 +20,4 @@ struct Request {
 std::vector<Case> plan(const std::vector<Catalog>& catalogs, const Request& request,
                        const Settings& settings);
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -13,14 +14,13 @@
 #include <thread>
 #include <utility>
 
-#include "analyzers/render/sentence.h"
-#include "trace/error.h"
-#include "trace/file_descriptor.h"
+#include "base/error.h"
+#include "base/file_descriptor.h"
 #include "trace/secrets/secrets.h"
 #include "workloads/harness/guardian.h"
 #include "workloads/harness/process_tree.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -36,7 +36,8 @@ std::atomic<int> stop_signal;
 class Capture {
  public:
   Capture() : file_(memfd_create("gapscope-output", MFD_CLOEXEC)) {
-    if (!file_) throw InputError(sentence("cannot keep a command's output: {}", strerror(errno)));
+    if (!file_)
+      throw InputError(fmt::format("cannot keep a command's output: {}", strerror(errno)));
   }
 
   [[nodiscard]] int descriptor() const { return file_.get(); }
@@ -89,8 +90,8 @@ pid_t spawn(const Command& command, const Capture& output, const Capture& errors
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    throw InputError(sentence("cannot run {}: {}; check the command and PATH",
-                              command.words.front(), std::strerror(error)));
+    throw InputError(fmt::format("cannot run {}: {}; check the command and PATH",
+                                 command.words.front(), std::strerror(error)));
   }
   Guardian::kill_at_end(pid);
   return pid;
@@ -100,9 +101,10 @@ pid_t spawn(const Command& command, const Capture& output, const Capture& errors
 
 std::string Outcome::ending() const {
   if (timed_out) return "ran out of time";
-  if (!WIFSIGNALED(wait_status)) return sentence("exited with code {}", WEXITSTATUS(wait_status));
-  return sentence("died of signal {} ({})", WTERMSIG(wait_status),
-                  strsignal(WTERMSIG(wait_status)));
+  if (!WIFSIGNALED(wait_status))
+    return fmt::format("exited with code {}", WEXITSTATUS(wait_status));
+  return fmt::format("died of signal {} ({})", WTERMSIG(wait_status),
+                     strsignal(WTERMSIG(wait_status)));
 }
 
 StopRequests::StopRequests() {
@@ -127,7 +129,7 @@ Child::Child(const Command& command)
   // It may print them as it fails.
   learn_secrets(command.words);
   for (const auto& [name, value] : command.environment)
-    learn_secrets(std::array{sentence("{}={}", name, value)});
+    learn_secrets(std::array{fmt::format("{}={}", name, value)});
 }
 
 Child::~Child() {
@@ -207,8 +209,8 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
     const std::string text = *entry;
     if (!changes.contains(text.substr(0, text.find('=')))) entries.push_back(text);
   }
-  for (const auto& [name, value] : changes) entries.push_back(sentence("{}={}", name, value));
+  for (const auto& [name, value] : changes) entries.push_back(fmt::format("{}={}", name, value));
   return entries;
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

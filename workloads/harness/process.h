@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 struct Command {
   std::vector<std::string> words;
@@ -101,4 +101,4 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words);
 /// Our environment as NAME=VALUE entries, with `changes` made.
 std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes);
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -9,7 +9,7 @@
 
 #include "trace/spool/host.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
 namespace fs = std::filesystem;
@@ -93,4 +93,4 @@ void ProcessTree::kill_all() {
   signal_all(SIGKILL);
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 /// Whether it is a recorder or a guardian of a gapscope that a command ran. Such a one ends once
 /// that has, and first removes its files.
@@ -40,4 +40,4 @@ class ProcessTree {
   pid_t running_thread_ = 0;
 };
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

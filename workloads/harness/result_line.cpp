@@ -1,11 +1,11 @@
 #include "workloads/harness/result_line.h"
 
-#include <nlohmann/json.hpp>
+#include <fmt/format.h>
 
-#include "analyzers/render/sentence.h"
-#include "trace/error.h"
+#include "base/error.h"
+#include "base/json.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
 using nlohmann::json;
@@ -15,7 +15,7 @@ constexpr size_t kLinesSearched = 50;
 constexpr double kLongestNs = 1e15;
 
 [[noreturn]] void refuse(std::string_view key, std::string_view expected) {
-  throw InputError(sentence("\"{}\" in its line of results is not {}", key, expected));
+  throw InputError(fmt::format("\"{}\" in its line of results is not {}", key, expected));
 }
 
 double nanoseconds(const json& value, std::string_view key) {
@@ -54,7 +54,7 @@ Timing timing_of(const json& line) {
   const json versions = field(line, "versions", json::object());
   for (const auto& [name, version] : versions.items()) {
     if (version.is_structured()) refuse("versions", "made of text");
-    timing.versions[name] = version.is_string() ? version.get<std::string>() : version.dump();
+    timing.versions[name] = version.is_string() ? version.get<std::string>() : dump_json(version);
   }
   return timing;
 }
@@ -65,7 +65,7 @@ std::optional<Timing> timing_in(std::string_view output) {
   for (Words lines = last_lines(output, kLinesSearched); !lines.empty(); lines.pop_back()) {
     const std::string& text = lines.back();
     if (text.find('{') == std::string::npos || text.find("step_ns") == std::string::npos) continue;
-    const json line = json::parse(text, nullptr, /*allow_exceptions=*/false);
+    const json line = parse_json(text);
     if (line.is_discarded()) {
       throw InputError(
           "its line of results is not JSON; print it with json.dumps on a line of its own, and "
@@ -76,4 +76,4 @@ std::optional<Timing> timing_in(std::string_view output) {
   return {};
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -1,12 +1,12 @@
 // What is to be measured, and then what was.
 #pragma once
 
-#include "analyzers/report/report.h"
+#include "analyzers/results/report.h"
 #include "workloads/harness/catalog.h"
 #include "workloads/harness/machine.h"
 #include "workloads/harness/process.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 struct Settings {
   std::string device = "cpu";
@@ -27,7 +27,7 @@ struct Timing {
   std::map<std::string, double> phases_ns;
   Variables versions;
   /// Set if it printed no results, so that its steps were taken from a recording.
-  std::optional<StepSource> recorded_steps;
+  std::optional<analyzers::StepSource> recorded_steps;
 };
 
 /// One variant in one case.
@@ -43,7 +43,7 @@ struct Entry {
   std::vector<std::string> last_words;
   /// One for each round.
   std::vector<Timing> timings;
-  std::optional<Report> profile;
+  std::optional<analyzers::Report> profile;
   std::string profile_failure;
 
   [[nodiscard]] bool can_run() const { return skipped.empty() && failure.empty(); }
@@ -77,4 +77,4 @@ struct Results {
   std::vector<Case> cases;
 };
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

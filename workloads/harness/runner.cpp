@@ -1,14 +1,16 @@
 #include "workloads/harness/runner.h"
 
-#include "analyzers/numbers.h"
-#include "analyzers/render/sentence.h"
-#include "trace/error.h"
-#include "trace/load.h"
+#include <fmt/format.h>
+
+#include "analyzers/analyze.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/temporary_file.h"
+#include "formats/load.h"
 #include "trace/store/reader.h"
-#include "trace/temporary_file.h"
 #include "workloads/harness/result_line.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 namespace {
 
 namespace fs = std::filesystem;
@@ -23,14 +25,14 @@ std::string output_of(const Command& command, Entry& entry) {
   if (outcome.succeeded()) return std::move(outcome.output);
   entry.last_words =
       last_lines(outcome.errors.empty() ? outcome.output : outcome.errors, kLastWords);
-  throw InputError(sentence("it {}{}", outcome.ending(),
-                            outcome.timed_out ? "; allow it more with --time-limit" : ""));
+  throw InputError(fmt::format("it {}{}", outcome.ending(),
+                               outcome.timed_out ? "; allow it more with --time-limit" : ""));
 }
 
 /// "mlp.batch.16.jax-jit.db"
 std::string trace_name(const Case& of, const Entry& entry) {
   std::string name;
-  for (const char c : sentence("{} {} db", of.name(), entry.variant.name)) {
+  for (const char c : fmt::format("{} {} db", of.name(), entry.variant.name)) {
     const bool starts_word = name.empty() || name.ends_with('.');
     const bool separates = c == ' ' || c == '/' || c == '.';
     if (!starts_word || (!separates && c != '-')) name += separates ? '.' : c;
@@ -38,8 +40,9 @@ std::string trace_name(const Case& of, const Entry& entry) {
   return name;
 }
 
-Timing timing_of(const Report& report) {
-  const int64_t unprofiled_ns = report.steady_ns - report.steady.ledger[Category::profiler];
+Timing timing_of(const analyzers::Report& report) {
+  const int64_t unprofiled_ns =
+      report.steady_ns - report.steady.ledger[analyzers::Category::profiler];
   if (unprofiled_ns <= 0) throw InputError("it printed no line of results, and recorded no time");
   return {.step_ns = ratio(unprofiled_ns, std::max<int64_t>(1, report.step_count())),
           .samples = report.steps().count,
@@ -81,7 +84,7 @@ void Runner::measure(Case& of) {
   for (int round = 1; round <= settings_.processes; ++round) {
     std::ranges::shuffle(order, random_);
     for (Entry* entry : order) {
-      announce(of, *entry, sentence("process {} of {}", round, settings_.processes));
+      announce(of, *entry, fmt::format("process {} of {}", round, settings_.processes));
       try {
         if (entry->can_run()) entry->timings.push_back(time_once(*entry));
       } catch (const InputError& error) {
@@ -115,7 +118,7 @@ Timing Runner::time_once(Entry& entry) const {
   return timing_of(record(entry.command, trace.path(), entry));
 }
 
-Report Runner::record(Command command, const fs::path& trace, Entry& entry) const {
+analyzers::Report Runner::record(Command command, const fs::path& trace, Entry& entry) const {
   const Words launcher = {gapscope_, "run", "-o", trace, "--"};
   command.words.insert(command.words.begin(), launcher.begin(), launcher.end());
   // A run that records nothing leaves an earlier trace in its place.
@@ -124,13 +127,13 @@ Report Runner::record(Command command, const fs::path& trace, Entry& entry) cons
   output_of(command, entry);
   if (is_our_trace(trace) && fs::last_write_time(trace) == earlier)
     throw InputError("it did no work that was recorded");
-  return analyze(load_trace(trace));
+  return analyze(formats::load_trace(trace));
 }
 
 void Runner::announce(const Case& of, const Entry& entry, std::string_view task) {
   const double share_done = ratio(processes_done_++, processes_in_all_);
   if (entry.can_run())
-    announce_(sentence("{}: {}, {}", of.name(), entry.variant.name, task), share_done);
+    announce_(fmt::format("{}: {}, {}", of.name(), entry.variant.name, task), share_done);
 }
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -5,7 +5,7 @@
 
 #include "workloads/harness/results.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 /// Runs cases in fresh processes: in rounds of every variant, in a new order each time, and then
 /// once each under the profiler.
@@ -26,8 +26,8 @@ class Runner {
  private:
   void measure(Case& of);
   [[nodiscard]] Timing time_once(Entry& entry) const;
-  [[nodiscard]] Report record(Command command, const std::filesystem::path& trace,
-                              Entry& entry) const;
+  [[nodiscard]] analyzers::Report record(Command command, const std::filesystem::path& trace,
+                                         Entry& entry) const;
   void announce(const Case& of, const Entry& entry, std::string_view task);
 
   Settings settings_;
@@ -40,4 +40,4 @@ class Runner {
   int64_t processes_done_ = 0;
 };
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -3,15 +3,15 @@
 
 #include <span>
 
-#include "analyzers/render/document.h"
+#include "render/document.h"
 #include "workloads/harness/history.h"
 
-namespace gapscope::harness {
+namespace gapscope::workloads {
 
 /// `cases` are those of one workload, in the order of their values.
-Section sweep_section(std::span<const Case> cases);
+render::Section sweep_section(std::span<const Case> cases);
 
-Plot plot_of(const Trend& trend);
-Section trend_section(const Trend& trend);
+render::Plot plot_of(const Trend& trend);
+render::Section trend_section(const Trend& trend);
 
-}  // namespace gapscope::harness
+}  // namespace gapscope::workloads

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <numbers>
 
-namespace gapscope::floors {
+namespace gapscope::workloads::floors {
 
 /// SplitMix64.
 class Draws {
@@ -33,4 +33,4 @@ class Draws {
   uint64_t state_;
 };
 
-}  // namespace gapscope::floors
+}  // namespace gapscope::workloads::floors

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace gapscope::floors {
+namespace gapscope::workloads::floors {
 
 class Workload {
  public:
@@ -25,4 +25,4 @@ class Workload {
 /// Eigen's version, and the vector instructions of the build that the loader chose.
 [[gnu::visibility("default")]] std::string eigen_version();
 
-}  // namespace gapscope::floors
+}  // namespace gapscope::workloads::floors

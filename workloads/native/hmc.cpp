@@ -5,7 +5,7 @@
 #include "workloads/native/draws.h"
 #include "workloads/native/floors.h"
 
-namespace gapscope::floors {
+namespace gapscope::workloads::floors {
 namespace {
 
 using Eigen::Index;
@@ -88,4 +88,4 @@ std::unique_ptr<Workload> make_hmc(std::ptrdiff_t dimensions, size_t draws) {
   return std::make_unique<Hmc<Eigen::Dynamic>>(dimensions, draws);
 }
 
-}  // namespace gapscope::floors
+}  // namespace gapscope::workloads::floors

@@ -16,7 +16,7 @@
 #include "workloads/native/floors.h"
 #include "workloads/native/moments.h"
 
-namespace gapscope::floors {
+namespace gapscope::workloads::floors {
 namespace {
 
 constexpr int kFirstSteps = 5;
@@ -171,11 +171,11 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace gapscope::floors
+}  // namespace gapscope::workloads::floors
 
 int main(int argc, char** argv) {
   try {
-    return gapscope::floors::run(argc, argv);
+    return gapscope::workloads::floors::run(argc, argv);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 2;

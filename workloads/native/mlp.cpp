@@ -6,7 +6,7 @@
 #include "workloads/native/draws.h"
 #include "workloads/native/floors.h"
 
-namespace gapscope::floors {
+namespace gapscope::workloads::floors {
 namespace {
 
 using Eigen::Index;
@@ -156,4 +156,4 @@ std::string eigen_version() {
          std::to_string(EIGEN_MAX_STATIC_ALIGN_BYTES * 8) + "-bit vectors";
 }
 
-}  // namespace gapscope::floors
+}  // namespace gapscope::workloads::floors

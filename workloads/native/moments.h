@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace gapscope::floors {
+namespace gapscope::workloads::floors {
 
 /// Each is the average over all coordinates, or over all pairs of them.
 inline std::map<std::string, double> moments_of(const std::vector<float>& positions,
@@ -28,4 +28,4 @@ inline std::map<std::string, double> moments_of(const std::vector<float>& positi
   return moments;
 }
 
-}  // namespace gapscope::floors
+}  // namespace gapscope::workloads::floors

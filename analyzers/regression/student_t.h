@@ -1,8 +1,0 @@
-#pragma once
-
-namespace gapscope {
-
-/// How many standard errors an interval of that two-sided `confidence` reaches to either side.
-double student_t_factor(double confidence, double degrees_of_freedom);
-
-}  // namespace gapscope

@@ -1,0 +1,57 @@
+// What a report advises, free of the trace that it came from.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analyzers/results/category.h"
+#include "analyzers/results/source_location.h"
+#include "base/estimate.h"
+
+namespace gapscope::analyzers {
+
+/// The names are public.
+GAPSCOPE_VOCABULARY(FindingKind, tiny_operators, launch_bound, operator_loop, small_jit,
+                    large_pytree, per_parameter_optimizer, fusable_chain, graph_break, recompiles,
+                    hidden_sync, small_copies, pageable_copies, repeated_conversion,
+                    list_conversion, slow_user_code, data_loading, blocking_io, gc_pauses, float64,
+                    slow_kernel, too_many_threads, late_rank);
+
+struct Finding {
+  FindingKind kind{};
+  Category category{};
+  /// The line with most to gain, and the others with the same cause.
+  SourceLocation place;
+  std::vector<SourceLocation> other_places;
+  std::string summary;
+  std::vector<std::string> evidence;
+  std::string advice;
+  /// Of the steady state without the profiler, by this fix alone.
+  Estimate saved_ns;
+  /// Those that are late, for `late_rank`.
+  std::vector<int64_t> ranks;
+};
+
+/// What looks costly, and is not.
+struct ClearedSuspect {
+  SourceLocation place;
+  std::string summary;
+  /// Where its time is counted instead.
+  SourceLocation counted_at;
+};
+
+struct Findings {
+  std::vector<Finding> ranked;
+  std::vector<ClearedSuspect> cleared;
+  /// Each is missing where the trace gives no ground for it.
+  std::optional<Estimate> all_fixes_ns;
+  std::optional<Estimate> fully_compiled_ns;
+  std::optional<Estimate> cuda_graph_ns;
+  bool saw_operators = false;
+
+  void rank_by_saving();
+  /// Adds another rank's. One cause at one line is one finding.
+  Findings& operator+=(const Findings& other);
+};
+
+}  // namespace gapscope::analyzers

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "base/file_descriptor.h"
+#include "recorder/spool/limits.h"
+
+namespace gapscope::recorder {
+
+/// The private folder in which the processes of one run put their spools. Whoever holds its lock
+/// is its recorder.
+class SpoolFolder {
+ public:
+  explicit SpoolFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
+  /// Makes a new folder.
+  static SpoolFolder create();
+
+  /// The folder that an unfinished trace is recorded from, if it is ours and is that trace's. The
+  /// trace may be missing, because the program has deleted it.
+  static std::optional<SpoolFolder> of_trace(const std::filesystem::path& trace);
+
+  /// The lock lasts as long as this object does, here and in the children of a fork.
+  bool try_lock();
+  void drop_lock() { lock_ = {}; }
+
+  /// Notes which trace the folder belongs to, so that a copy of the trace cannot claim it.
+  void bind_to(const std::filesystem::path& trace) const;
+
+  /// Whether the run's process ids mean the same here: on this host, and in this container.
+  [[nodiscard]] bool shares_our_pids() const;
+
+  /// Sets the delay and the duration of a run that starts at that time.
+  void schedule(const Limits& limits, int64_t start_ns) const;
+
+  void request_stop() const;
+  [[nodiscard]] bool stop_requested() const;
+
+  /// In the order in which their processes began.
+  [[nodiscard]] std::vector<std::filesystem::path> spool_files() const;
+
+  void remove() const;
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  FileDescriptor lock_;
+};
+
+}  // namespace gapscope::recorder

@@ -1,0 +1,70 @@
+// A report laid out for reading, before it is given a format. All text in it is raw: escaping is
+// the job of the format's writer, so that no name from a trace can become markup.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzers/results/category.h"
+#include "base/estimate.h"
+
+namespace gapscope::render {
+
+struct Column {
+  enum class Style { text, code, number, bar };
+  std::string heading;
+  Style style = Style::text;
+};
+
+struct Row {
+  /// One for each column; that of a bar column is ignored.
+  std::vector<std::string> cells;
+  /// What the bar column shows, as shares of `Section::bar_whole_ns`.
+  analyzers::Ledger bar;
+  /// A line of source to quote under the row.
+  std::string quote;
+  /// Sentences to put under the row.
+  std::vector<std::string> notes;
+};
+
+/// Times with their intervals, on a logarithmic scale.
+struct Plot {
+  struct Series {
+    std::string name;
+    /// In nanoseconds, one for each tick.
+    std::vector<std::optional<Estimate>> points;
+  };
+  std::string title;
+  std::vector<std::string> ticks;
+  std::vector<Series> series;
+  bool is_joined = false;
+};
+
+struct Section {
+  std::string heading;
+  std::vector<Column> columns;
+  std::vector<Row> rows;
+  int64_t bar_whole_ns = 0;
+  /// Values over time, for the formats that can draw them.
+  std::vector<int64_t> chart_ns;
+  std::vector<std::string> paragraphs;
+  std::vector<std::string> warnings;
+  /// For the formats that can draw: charts, and a key to the colours of the bars.
+  std::vector<Plot> plots;
+  bool has_legend = false;
+};
+
+struct Document {
+  std::string title;
+  std::string headline;
+  std::vector<Section> sections;
+};
+
+/// For a terminal or a log, at most about 100 columns wide.
+std::string to_text(const Document& document, bool colour);
+std::string to_markdown(const Document& document);
+/// One page that needs no other file and runs no script.
+std::string to_html(const Document& document);
+
+}  // namespace gapscope::render

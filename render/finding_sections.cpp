@@ -1,0 +1,139 @@
+#include "render/finding_sections.h"
+
+#include <fmt/format.h>
+
+#include "base/numbers.h"
+#include "base/quantities.h"
+#include "render/palette.h"
+
+namespace gapscope::render {
+namespace {
+
+using Style = Column::Style;
+
+constexpr size_t kMostFindings = 5;
+constexpr size_t kMostOtherLines = 4;
+constexpr double kComputeBound = 0.8;
+constexpr double kNegligible = 0.05;
+constexpr double kTooLargeToPassOver = 0.25;
+
+/// "saves 41% (33-47%), 1.7x faster"
+std::string saving_phrase(const Estimate& saving) {
+  if (saving.high < 0.01) return "saves nothing";
+  // Near 100%, one point doubles the factor, so only its least is worth stating.
+  const std::string faster =
+      saving.expected > 0.9
+          ? fmt::format("over {:.0f}x", std::floor(1 / (1 - saving.low)))
+          : fmt::format("{:.{}f}x", 1 / (1 - saving.expected), saving.expected < 0.1 ? 2 : 1);
+  return fmt::format("saves {:.0f}% ({:.0f}-{:.0f}%), {} faster",
+                     std::min(99.0, 100 * saving.expected), std::min(99.0, 100 * saving.low),
+                     std::min(99.0, 100 * saving.high), faster);
+}
+
+std::string explanation_of(const analyzers::Finding& finding, const LocationNamer& name) {
+  std::string text = fmt::format("{}. {}", finding.summary, fmt::join(finding.evidence, " "));
+  std::vector<std::string> others;
+  for (const analyzers::SourceLocation& place : finding.other_places) {
+    if (others.size() < kMostOtherLines) others.push_back(name(place));
+  }
+  return others.empty() ? text : fmt::format("{} Also at {}.", text, fmt::join(others, ", "));
+}
+
+}  // namespace
+
+Estimate saving_of(const analyzers::Report& report, const Estimate& saved_ns) {
+  return share_of(
+      saved_ns,
+      static_cast<double>(report.steady_ns - report.steady.ledger[analyzers::Category::profiler]));
+}
+
+std::string nothing_to_gain_phrase(const analyzers::Report& report) {
+  const analyzers::Findings& findings = report.findings;
+  if (!findings.ranked.empty() || report.steady_ns == 0) return "";
+  const analyzers::Ledger& ledger = report.steady.ledger;
+  const bool is_compute_bound =
+      ratio(ledger[analyzers::Category::compute],
+            report.steady_ns - ledger[analyzers::Category::profiler]) >= kComputeBound;
+  if (!findings.saw_operators) {
+    return fmt::format(
+        "No finding, but no operator was recorded in the steady state, so most causes "
+        "could not be looked for.{}",
+        report.steps().source == analyzers::StepSource::whole_run
+            ? " gapscope.step() tells steps from set-up."
+            : "");
+  }
+  if (is_compute_bound &&
+      saving_of(report, findings.fully_compiled_ns.value_or(Estimate{})).expected < kNegligible) {
+    return "Nothing to gain: the step is compute-bound, and a compiler will not help. Only less "
+           "arithmetic, lower precision or faster hardware will.";
+  }
+  if (report.steps().source == analyzers::StepSource::whole_run) {
+    return "No finding. With no steps, set-up cannot be told from the loop, so only a dominant "
+           "cause would be named; call gapscope.step() to mark them.";
+  }
+  for (const analyzers::Category category : all_values<analyzers::Category>()) {
+    const double share = ratio(ledger[category], report.steady_ns);
+    if (category != analyzers::Category::compute && share >= kTooLargeToPassOver) {
+      return fmt::format(
+          "No finding, although {} is {} of the step: no cause of a known kind was recognised in "
+          "it. The report by line and by operator shows where it goes.",
+          spoken(category), percent(share));
+    }
+  }
+  return "No finding: no single fix of a known kind would save 3% of the step.";
+}
+
+std::string cleared_phrase(const analyzers::ClearedSuspect& suspect, const LocationNamer& name) {
+  const std::string counted_there =
+      suspect.counted_at.known()
+          ? fmt::format(" It waits for work launched at {}, and is counted there.",
+                        name(suspect.counted_at))
+          : " Its time is counted as what it waits for.";
+  return suspect.summary + counted_there;
+}
+
+Section findings_section(const analyzers::Report& report, const LocationNamer& name) {
+  const std::vector<analyzers::Finding>& ranked = report.findings.ranked;
+  if (ranked.empty()) {
+    return report.steady_ns > 0 ? Section{.paragraphs = {nothing_to_gain_phrase(report)}}
+                                : Section{};
+  }
+  Section section{"What to fix", {{"", Style::number}, {"", Style::code}, {}, {}}};
+  for (const analyzers::Finding& finding :
+       std::span(ranked).first(std::min(ranked.size(), kMostFindings))) {
+    section.rows.push_back(
+        {.cells = {fmt::format("{}.", section.rows.size() + 1),
+                   finding.place.known() ? name(finding.place) : "(no line)", spoken(finding.kind),
+                   saving_phrase(saving_of(report, finding.saved_ns))},
+         .quote = finding.place.source,
+         .notes = {explanation_of(finding, name), finding.advice}});
+  }
+  if (ranked.size() > kMostFindings) {
+    section.paragraphs = {fmt::format("JSON has {} more.", ranked.size() - kMostFindings)};
+  }
+  return section;
+}
+
+Section predictions_section(const analyzers::Report& report) {
+  const analyzers::Findings& findings = report.findings;
+  if (nothing_to_gain_phrase(report).starts_with("Nothing")) return {};
+  Section section{"What if", {{}, {}}};
+  for (const auto& [change, saved_ns] : {std::pair("all fixes together", findings.all_fixes_ns),
+                                         std::pair("fully compiled", findings.fully_compiled_ns),
+                                         std::pair("as a CUDA graph", findings.cuda_graph_ns)}) {
+    if (saved_ns) section.rows.push_back({{change, saving_phrase(saving_of(report, *saved_ns))}});
+  }
+  return section;
+}
+
+Section cleared_section(const analyzers::Report& report, const LocationNamer& name) {
+  Section section{"Not a problem"};
+  for (const analyzers::ClearedSuspect& suspect : report.findings.cleared) {
+    section.paragraphs.push_back(fmt::format("{}{}{}", name(suspect.place),
+                                             suspect.place.known() ? ": " : "",
+                                             cleared_phrase(suspect, name)));
+  }
+  return section;
+}
+
+}  // namespace gapscope::render

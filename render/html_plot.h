@@ -1,0 +1,13 @@
+#pragma once
+
+#include "render/document.h"
+
+namespace gapscope::render {
+
+/// A figure with an inline SVG drawing; empty if the plot has no point.
+std::string to_html(const Plot& plot);
+
+/// A coloured square and its name, for a legend. `colour` is 0xRRGGBB.
+std::string legend_entry(uint32_t colour, std::string_view name);
+
+}  // namespace gapscope::render

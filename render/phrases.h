@@ -1,0 +1,45 @@
+// The sentences of a report that every format shares, JSON included.
+#pragma once
+
+#include <set>
+
+#include "analyzers/results/report.h"
+
+namespace gapscope::render {
+
+/// "train.py:88", with as much of the path as tells the report's files apart.
+class LocationNamer {
+ public:
+  explicit LocationNamer(const analyzers::Report& report);
+  explicit LocationNamer(std::set<std::string> files) : files_(std::move(files)) {}
+  /// Empty for an unknown place.
+  std::string operator()(const analyzers::SourceLocation& place) const;
+
+ private:
+  std::set<std::string> files_;
+};
+
+/// "1,200 steps, 4.1 ms each (start-up 3.2 s left out)."
+std::string steps_phrase(const analyzers::Report& report);
+
+/// "Overhead-bound: ..."
+std::string verdict_phrase(const analyzers::Report& report);
+
+/// "80% compute, 20% overhead", as shares of the part itself.
+std::string main_categories(const analyzers::Ledger& cost);
+
+/// "18 kernels and copies (12.5 ms), most of all gemm, launched at train.py:85"
+std::string waited_for_phrase(const analyzers::Wait& wait, const LocationNamer& name);
+
+/// The entries of a map of ledgers or tallies, the costliest first.
+template <typename Map, typename Cost>
+auto costliest_first(const Map& map, Cost cost_ns) {
+  std::vector<const typename Map::value_type*> entries;
+  entries.reserve(map.size());
+  for (const auto& entry : map) entries.push_back(&entry);
+  std::ranges::stable_sort(entries, std::greater(),
+                           [&](const auto* e) { return std::invoke(cost_ns, e->second); });
+  return entries;
+}
+
+}  // namespace gapscope::render

@@ -1,0 +1,26 @@
+#include "render/render.h"
+
+#include "render/diff_layout.h"
+#include "render/json.h"
+#include "render/layout.h"
+
+namespace gapscope::render {
+
+std::string render(const Document& document, Format format, bool colour) {
+  if (format == Format::markdown) return to_markdown(document);
+  return format == Format::html ? to_html(document) : to_text(document, colour);
+}
+
+std::string render(const analyzers::Report& report, Format format, std::string_view trace_name,
+                   bool colour) {
+  return format == Format::json ? to_json(report)
+                                : render(lay_out(report, trace_name), format, colour);
+}
+
+std::string render(const analyzers::Diff& diff, Format format, std::string_view before_name,
+                   std::string_view after_name, bool colour) {
+  return format == Format::json ? to_json(diff, before_name, after_name)
+                                : render(lay_out(diff, before_name, after_name), format, colour);
+}
+
+}  // namespace gapscope::render
