@@ -11,7 +11,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "cli/trace_files.h"
-#include "formats/export/output_file.h"
+#include "formats/perfetto/output_file.h"
 #include "render/render.h"
 #include "workloads/harness/benchmark_json.h"
 #include "workloads/harness/comparison.h"

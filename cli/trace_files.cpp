@@ -11,8 +11,8 @@
 #include "base/shell_word.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "formats/export/perfetto.h"
 #include "formats/load.h"
+#include "formats/perfetto/perfetto.h"
 #include "recorder/recorder.h"
 #include "viewer/overview/stored_overview.h"
 

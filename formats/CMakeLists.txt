@@ -1,3 +1,3 @@
 gapscope_layer(formats USES trace LIBRARIES deps::protozero deps::rapidjson deps::zlib)
 target_compile_definitions(gapscope_formats PRIVATE RAPIDJSON_SSE2)
-set_source_files_properties(import/json_record.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(json/json_record.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -9,21 +9,42 @@
 #include "base/error.h"
 #include "base/shell_word.h"
 #include "base/strings.h"
-#include "base/temporary_file.h"
-#include "formats/import/chrome_json.h"
-#include "formats/import/input_file.h"
-#include "formats/import/json_cursor.h"
-#include "formats/import/limits.h"
-#include "formats/import/nsys.h"
-#include "formats/import/xplane.h"
+#include "formats/chrome/chrome_json.h"
+#include "formats/database.h"
+#include "formats/input/input_file.h"
 #include "formats/job_files.h"
-#include "trace/store/reader.h"
+#include "formats/json/json_cursor.h"
+#include "formats/require_events.h"
+#include "formats/xplane/xplane.h"
 
 namespace gapscope::formats {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
+
+/// For a format that is read from front to back, so that what precedes a cut is whole.
+template <Trace (*Import)(InputFile&)>
+Trace streamed(InputFile& file) {
+  Trace trace = Import(file);
+  if (file.cut_short() && trace.capture.complete) {
+    trace.capture.complete = false;
+    trace.capture.warn("the gzip stream is cut short; the events before the cut were read");
+  }
+  return require_events(std::move(trace), file.name());
+}
+
+struct Importer {
+  bool (*recognizes)(std::string_view head);
+  Trace (*read)(InputFile& file);
+};
+
+/// The first that recognizes a file reads it.
+constexpr auto kImporters = std::to_array<Importer>({
+    {looks_like_database, import_database},
+    {looks_like_xplane, streamed<import_xplane>},
+    {looks_like_json, streamed<import_chrome_json>},
+});
 
 struct Container {
   size_t offset;
@@ -71,55 +92,6 @@ constexpr auto kContainers = std::to_array<Container>({
                   name));
 }
 
-Trace require_events(Trace trace, const fs::path& path) {
-  if (!trace.events.empty() || trace.capture.source == "gapscope") return trace;
-  if (!trace.capture.complete) {
-    throw InputError(fmt::format(
-        "{} is cut short before its first whole event; copy or record it again", path.string()));
-  }
-  throw InputError(fmt::format(
-      "{} holds no timed events; check that the profiler was on while the program worked",
-      path.string()));
-}
-
-Trace load_database(const fs::path& path, const Progress& progress) {
-  if (is_our_trace(path)) return read_our_trace(path, progress);
-  return require_events(import_nsys(path, progress), path);
-}
-
-/// The bytes of a page that a cut left unfinished, in which SQLite would read zeros as data.
-uintmax_t partial_page_bytes(const fs::path& path, std::string_view head) {
-  constexpr size_t kPageSizeOffset = 16;
-  if (head.size() < kPageSizeOffset + 2) return 0;
-  // Big-endian and a multiple of 256, with 1 for 65,536.
-  const uintmax_t page_bytes = uintmax_t{static_cast<uint8_t>(head[kPageSizeOffset])} << 8U |
-                               uintmax_t{static_cast<uint8_t>(head[kPageSizeOffset + 1])} << 16U;
-  const uintmax_t size = fs::file_size(path);
-  return page_bytes == 0 || size < page_bytes ? 0 : size % page_bytes;
-}
-
-/// SQLite needs a file in which it can seek. The copy is private, since exports hold secrets.
-Trace load_database_copy(InputFile& file) {
-  const char* folder = std::getenv("TMPDIR");
-  TemporaryFile copy(
-      fs::path(folder != nullptr && *folder != '\0' ? folder : "/tmp") / "gapscope-unpacked",
-      TemporaryFile::Access::owner_only);
-  std::string chunk(kMiB, '\0');
-  while (const size_t count = file.read(chunk.data(), chunk.size()))
-    copy.write({chunk.data(), count});
-  fs::resize_file(copy.path(),
-                  fs::file_size(copy.path()) - partial_page_bytes(copy.path(), file.head()));
-  try {
-    return load_database(copy.path(), no_progress);
-  } catch (const InputError& error) {
-    std::string message = error.what();
-    if (const size_t at = message.find(copy.path().string()); at != std::string::npos) {
-      message.replace(at, copy.path().string().size(), file.name());
-    }
-    throw InputError(message);
-  }
-}
-
 Trace load_only_trace_in(const fs::path& folder, const Progress& progress) {
   constexpr size_t kMostNamed = 3;
   const FolderContents found = search_folder(folder);
@@ -154,18 +126,10 @@ Trace load_trace(const fs::path& path, const Progress& progress) {
     throw InputError(
         fmt::format("{} is empty; check that the profiler finished writing it", file.name()));
   }
-  if (head.starts_with("SQLite format 3")) {
-    const bool opens_in_place = file.is_plain_file() && partial_page_bytes(path, head) == 0;
-    return opens_in_place ? load_database(path, progress) : load_database_copy(file);
+  for (const Importer& importer : kImporters) {
+    if (importer.recognizes(head)) return importer.read(file);
   }
-  const bool is_xplane = looks_like_xplane(head);
-  if (!is_xplane && !looks_like_json(head)) refuse(path, head);
-  Trace trace = is_xplane ? import_xplane(file) : import_chrome_json(file);
-  if (file.cut_short() && trace.capture.complete) {
-    trace.capture.complete = false;
-    trace.capture.warn("the gzip stream is cut short; the events before the cut were read");
-  }
-  return require_events(std::move(trace), path);
+  refuse(path, head);
 }
 
 }  // namespace gapscope::formats

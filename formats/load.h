@@ -1,3 +1,10 @@
+// Reads any profiler's trace into the one event model, so that no analyzer knows a format.
+//
+// A file is known by its first bytes, never by its name: load.cpp has a table of importers, each
+// with a test of those bytes. An importer reads through input/, which unpacks gzip and bounds
+// sizes, and writes through events/, which keeps the model's promises and counts each repair.
+//
+//   file -> input/ -> chrome/ (with json/), xplane/ or nsys/ -> events/ -> Trace -> perfetto/
 #pragma once
 
 #include <filesystem>

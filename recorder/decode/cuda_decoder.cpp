@@ -8,8 +8,8 @@
 
 #include "base/strings.h"
 #include "base/text.h"
-#include "formats/import/builder.h"
-#include "formats/import/torch_names.h"
+#include "formats/events/builder.h"
+#include "formats/events/torch_names.h"
 #include "trace/model/device_marks.h"
 
 namespace gapscope::recorder {

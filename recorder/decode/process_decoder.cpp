@@ -1,7 +1,7 @@
 #include "recorder/decode/process_decoder.h"
 
 #include "base/text.h"
-#include "formats/import/builder.h"
+#include "formats/events/builder.h"
 #include "trace/model/collectives.h"
 #include "trace/model/operator_classes.h"
 #include "trace/model/process_stops.h"

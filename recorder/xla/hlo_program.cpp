@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/import/proto_fields.h"
+#include "formats/input/proto_fields.h"
 #include "trace/model/code_owner.h"
 #include "trace/model/kernel_names.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "formats/import/proto_fields.h"
-#include "formats/import/xplane_fields.h"
+#include "formats/input/proto_fields.h"
+#include "formats/xplane/xplane_fields.h"
 #include "trace/model/trace.h"
 
 namespace gapscope::recorder {

@@ -8,8 +8,8 @@
 #include "base/json_text.h"
 #include "base/strings.h"
 #include "base/text.h"
-#include "formats/import/builder.h"
-#include "formats/import/numbers.h"
+#include "formats/events/builder.h"
+#include "formats/input/numbers.h"
 #include "trace/model/kernel_names.h"
 
 namespace gapscope::recorder {

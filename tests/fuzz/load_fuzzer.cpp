@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "base/error.h"
-#include "formats/export/perfetto.h"
 #include "formats/load.h"
+#include "formats/perfetto/perfetto.h"
 #include "tests/support/traces.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {

@@ -2,12 +2,12 @@
 #include <stdexcept>
 
 #include "base/text.h"
-#include "formats/import/json_repair.h"
-#include "formats/import/numbers.h"
-#include "formats/import/nvtx_names.h"
-#include "formats/import/python_frames.h"
-#include "formats/import/python_stacks.h"
-#include "formats/import/torch_names.h"
+#include "formats/events/nvtx_names.h"
+#include "formats/events/python_frames.h"
+#include "formats/events/python_stacks.h"
+#include "formats/events/torch_names.h"
+#include "formats/input/numbers.h"
+#include "formats/json/json_repair.h"
 #include "trace/model/kernel_names.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {

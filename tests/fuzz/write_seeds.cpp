@@ -1,5 +1,5 @@
 // Writes the tests' sample traces into a folder, as the fuzzers' first corpus.
-#include "formats/export/perfetto.h"
+#include "formats/perfetto/perfetto.h"
 #include "tests/fuzz/spool_input.h"
 #include "tests/trace/samples.h"
 

@@ -3,7 +3,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "formats/import/xplane_fields.h"
+#include "formats/xplane/xplane_fields.h"
 
 namespace gapscope::test {
 

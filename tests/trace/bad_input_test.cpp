@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "formats/export/perfetto.h"
-#include "formats/import/numbers.h"
+#include "formats/input/numbers.h"
 #include "formats/load.h"
+#include "formats/perfetto/perfetto.h"
 #include "tests/trace/samples.h"
 #include "trace/store/writer.h"
 

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "formats/export/perfetto.h"
 #include "formats/load.h"
+#include "formats/perfetto/perfetto.h"
 #include "tests/trace/samples.h"
 
 namespace gapscope::test {

@@ -1,5 +1,5 @@
 // What each format's events become.
-#include "formats/import/python_frames.h"
+#include "formats/events/python_frames.h"
 #include "tests/trace/samples.h"
 
 namespace gapscope::test {

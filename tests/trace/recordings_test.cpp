@@ -2,8 +2,8 @@
 // expected.json holds the facts that an independent reader found in each.
 #include <nlohmann/json.hpp>
 
-#include "formats/export/perfetto.h"
 #include "formats/load.h"
+#include "formats/perfetto/perfetto.h"
 #include "tests/trace/samples.h"
 
 namespace gapscope::test {
