@@ -1,3 +1,6 @@
+// base/ has what any program needs, and knows nothing of traces: errors, text, files, intervals and
+// numbers. A fault in what the user gave is an InputError, which each entry point catches and
+// shows.
 #pragma once
 
 #include <stdexcept>

@@ -1,4 +1,5 @@
-// The subcommands. Each returns the exit code, or throws InputError.
+// The subcommands. main.cpp parses the command line and calls one, which only joins the layers
+// below and writes to the terminal. Each returns the exit code, or throws InputError.
 #pragma once
 
 #include <filesystem>

@@ -142,7 +142,7 @@ std::optional<fs::path> finished_trace(const fs::path& output, const fs::path& p
   if (!trace) {
     complain(fmt::format("the program did no work that was recorded, so {} is left as it was",
                          output.string()));
-  } else if (*trace == recorder::refuge_in(folder.path())) {
+  } else if (*trace == recorder::fallback_in(folder.path())) {
     complain(fmt::format("{} can no longer be written, so this run is in {}; copy it from there",
                          output.string(), trace->string()));
   } else if (*trace != path) {

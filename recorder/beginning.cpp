@@ -76,7 +76,7 @@ Trace describe_trace_of_run(const fs::path& output, const SpoolFolder& folder) {
   trace.capture.complete = false;
   trace.capture.warn(
       "the trace was deleted while it had no recorder, so the run's start is missing");
-  save_trace(trace, refuge_in(folder.path()));
+  save_trace(trace, fallback_in(folder.path()));
   return trace;
 }
 

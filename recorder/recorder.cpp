@@ -1,7 +1,6 @@
 #include "recorder/recorder.h"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <fstream>
 #include <iterator>
@@ -88,15 +87,6 @@ std::vector<int64_t> stored_numbers(const Trace& trace, const std::string& key) 
   return {std::istream_iterator<int64_t>(text), std::istream_iterator<int64_t>()};
 }
 
-/// Raises the limit on open files as far as it goes. Each process that is followed takes one.
-size_t most_open_spools() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-  return std::max<size_t>(limit.rlim_cur, kOwnOpenFiles + 1) - kOwnOpenFiles;
-}
-
 }  // namespace
 
 struct Recorder::Source {
@@ -114,8 +104,7 @@ Recorder::Recorder(const fs::path& output, const SpoolFolder& folder)
     : folder_(&folder),
       trace_(describe_trace_of_run(output, folder)),
       retention_(std::make_unique<Retention>(output, folder.path(), trace_)),
-      context_(trace_),
-      most_sources_(most_open_spools()) {
+      context_(trace_) {
   context_.stored_events = retention_->next_position();
   if (trace_.processes.id_limit() > 1) {
     trace_.capture.warn(
@@ -128,7 +117,8 @@ Recorder::~Recorder() = default;
 bool Recorder::find_new_spools() {
   for (const fs::path& path : folder_->spool_files()) {
     if (sources_.contains(path)) continue;
-    if (sources_.size() >= most_sources_) return false;
+    if (sources_.size() >= std::max(open_files_.most(), kOwnOpenFiles + 1) - kOwnOpenFiles)
+      return false;
     std::unique_ptr<SpoolReader> reader = SpoolReader::open(path);
     if (!reader) continue;
     const spool::FileHeader& header = reader->header();
@@ -213,7 +203,7 @@ void Recorder::store() {
       std::ofstream(definitions_beside(path), std::ios::binary | std::ios::app) << added;
     }
   }
-  retention_->sort_out(spool::now_ns());
+  retention_->filter_rows(spool::now_ns());
   context_.stored_events = retention_->next_position();
   write_when_possible();
   for (auto& [path, source] : sources_) source->reader->release();
@@ -298,7 +288,7 @@ void Recorder::finish() {
     trace_.capture.warn("the spool folder was deleted during the run");
   }
   hand_over();
-  if (retention_->file().settle_down()) {
+  if (retention_->file().move_into_place()) {
     trace_.metadata.erase(kSpoolFolderKey);
     forget_states(trace_);
     write_when_possible();

@@ -1,10 +1,20 @@
 // The process beside the program: it drains the spools of one run into one trace.
+//
+// The program only appends raw records to shared files. All that is slow or could fail happens
+// here, where it cannot harm the program:
+//
+//   spool/ -> decode/ (with frames/, native/ and xla/) -> retention/ -> output/
+//   read      name and classify                           keep or drop  write
+//
+// A spool's chunk is handed back only once its rows are in the trace, together with how far each
+// spool has been read. So any process can take over from a recorder that was killed: see `settle`.
 #pragma once
 
 #include <map>
 
 #include "recorder/beginning.h"
 #include "recorder/decode/process_decoder.h"
+#include "recorder/raised_file_limit.h"
 #include "recorder/spool/folder.h"
 #include "recorder/spool/limits.h"
 #include "trace/store/writer.h"
@@ -65,7 +75,8 @@ class Recorder {
   /// All that was written before then has been decoded.
   int64_t read_until_ns_ = 0;
   int stores_behind_ = 0;
-  size_t most_sources_;
+  /// Each process that is followed takes one.
+  RaisedFileLimit open_files_;
 };
 
 /// To be called before a trace is read. If its run has ended, waits for the recorder or does its

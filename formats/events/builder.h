@@ -1,3 +1,7 @@
+// What importers share to turn another profiler's events into the model's.
+//
+// All rows enter through `TraceBuilder`. The files beside it read the names and arguments that
+// PyTorch, XLA, NVTX and Python tracers write, whichever file format carries them.
 #pragma once
 
 #include <optional>

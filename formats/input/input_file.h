@@ -1,3 +1,7 @@
+// Bytes from a file that someone else wrote, which may be huge, gzipped, piped, cut short or
+// hostile.
+//
+// It is read once, in blocks, and never whole; limits.h bounds what unpacking and parsing may take.
 #pragma once
 
 #include <atomic>

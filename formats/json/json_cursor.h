@@ -1,3 +1,8 @@
+// Reads JSON traces of many gigabytes, which are often slightly malformed.
+//
+// A cursor steps through the outer object and list, and each event in it is parsed alone into the
+// few fields that importers use (json_record.h). If that fails, json_repair.h mends the event's
+// text and it is parsed again, so one bad name does not cost the file.
 #pragma once
 
 #include <string>

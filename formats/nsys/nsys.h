@@ -1,3 +1,5 @@
+// Imports Nsight Systems' SQLite export, whose tables and columns vary by release and by what was
+// traced. Each is read if it is there: see nsys_tables.h.
 #pragma once
 
 #include <filesystem>

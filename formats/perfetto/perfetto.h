@@ -1,3 +1,7 @@
+// Exports a trace for Perfetto's viewer, in a file that we can also read back.
+//
+// rows.h puts events where Perfetto will draw them, and model_rows.h adds what the format has no
+// place for, as records that viewers skip.
 #pragma once
 
 #include <filesystem>

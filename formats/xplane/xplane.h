@@ -1,3 +1,5 @@
+// Imports XPlane: a plane for each host or device, with a line for each thread or stream. Its
+// fields are read by their numbers, so that neither protobuf nor TensorFlow's schema is needed.
 #pragma once
 
 #include <string_view>

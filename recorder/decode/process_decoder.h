@@ -1,3 +1,8 @@
+// Turns a process's spool records into rows of the trace.
+//
+// Records are terse, since the program pays for each byte: they hold code positions, raw stacks and
+// device clocks. Here they get names, source lines, one clock and an activity. A record may be
+// damaged by a wild pointer in the host, so one that makes no sense is counted and skipped.
 #pragma once
 
 #include <unordered_map>

@@ -1,3 +1,8 @@
+// Turns positions in code into source lines: for Python here, and for C++ and Julia beside it.
+//
+// The collector stores a code object once and then only offsets into it. Its line table is decoded
+// here, and the line's text is read from its file, so that a report can quote it after the file has
+// changed.
 #pragma once
 
 #include <string>

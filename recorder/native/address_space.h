@@ -1,3 +1,8 @@
+// Unwinds and names native stacks outside the process that they came from.
+//
+// A sample is the registers and a copy of the top of the stack. With the list of the process's
+// modules, libunwind walks that copy by the unwind tables of the files on disk, so the process may
+// have ended by then. elf_file.h names each address, and debug_lines.h finds its line.
 #pragma once
 
 #include <deque>

@@ -66,7 +66,7 @@ void EarlierTrace::restore() const {
   if (exists()) move_trace(aside_, output_);
 }
 
-void EarlierTrace::give_way_to(const Trace& trace, const std::vector<bool>& stays) {
+void EarlierTrace::discard_if_superseded(const Trace& trace, const std::vector<bool>& stays) {
   if (is_discarded_) return;
   for (const Sample& sample : trace.samples) {
     if (!is_set(sample.stack) || is_at_import(trace, sample.stack) ||

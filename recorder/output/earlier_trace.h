@@ -20,7 +20,7 @@ class EarlierTrace {
 
   /// Is shown each batch of the new run's rows, and discards the earlier trace once they amount
   /// to more than starting an interpreter and importing. `stays` tells which events are kept.
-  void give_way_to(const Trace& trace, const std::vector<bool>& stays);
+  void discard_if_superseded(const Trace& trace, const std::vector<bool>& stays);
 
  private:
   std::filesystem::path output_;

@@ -39,10 +39,10 @@ bool is_taken(const fs::path& path) {
 
 }  // namespace
 
-fs::path refuge_in(const fs::path& spool_folder) { return spool_folder / "trace.db"; }
+fs::path fallback_in(const fs::path& spool_folder) { return spool_folder / "trace.db"; }
 
 std::optional<fs::path> find_trace_of_run(const fs::path& output, const fs::path& spool_folder) {
-  for (const fs::path& path : {output, beside(output, spool_folder), refuge_in(spool_folder)}) {
+  for (const fs::path& path : {output, beside(output, spool_folder), fallback_in(spool_folder)}) {
     try {
       if (is_our_trace(path) && read_trace_metadata(path, kRunKey) == spool_folder.filename())
         return path;
@@ -96,7 +96,7 @@ void TraceFile::go_back(bool must) {
 }
 
 void TraceFile::flush(Trace& trace) {
-  const fs::path refuge = refuge_in(spool_folder_);
+  const fs::path refuge = fallback_in(spool_folder_);
   try {
     if (!is_in_place()) {
       move_to(refuge);
@@ -109,14 +109,14 @@ void TraceFile::flush(Trace& trace) {
   appender_.flush(trace);
 }
 
-bool TraceFile::settle_down() {
+bool TraceFile::move_into_place() {
   const bool is_at_output = path_ == output_ && is_in_place();
   if (earlier_.exists() && (is_at_output || !is_taken(output_))) {
     appender_.close();
     earlier_.restore();
     return false;
   }
-  if (!is_in_place() || path_ == refuge_in(spool_folder_)) go_back(true);
+  if (!is_in_place() || path_ == fallback_in(spool_folder_)) go_back(true);
   return true;
 }
 

@@ -23,7 +23,7 @@ std::optional<std::filesystem::path> find_trace_of_run(const std::filesystem::pa
                                                        const std::filesystem::path& spool_folder);
 
 /// Where a trace waits while it cannot be at its output.
-std::filesystem::path refuge_in(const std::filesystem::path& spool_folder);
+std::filesystem::path fallback_in(const std::filesystem::path& spool_folder);
 
 class TraceFile {
  public:
@@ -40,7 +40,7 @@ class TraceFile {
 
   /// Puts the trace into its final place. If it is to give way to the earlier trace, because the
   /// run recorded nothing, does that instead and returns false.
-  bool settle_down();
+  bool move_into_place();
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -27,7 +27,7 @@ bool PauseFilter::is_paused(Interval range) const {
   return !found.empty() && range.end_ns <= found.front().end_ns;
 }
 
-std::vector<bool> PauseFilter::sift(Trace& trace, int64_t now_ns) {
+std::vector<bool> PauseFilter::filter(Trace& trace, int64_t now_ns) {
   std::vector<bool> stays(trace.events.size(), true);
   for (size_t i = 0; i < stays.size(); ++i) {
     const Event& event = trace.events[i];

@@ -18,7 +18,7 @@ class PauseFilter {
   [[nodiscard]] std::span<const Interval> pauses() const { return pauses_; }
 
   /// Removes the paused samples and synchronizations, and says of each event whether it stays.
-  std::vector<bool> sift(Trace& trace, int64_t now_ns);
+  std::vector<bool> filter(Trace& trace, int64_t now_ns);
 
   /// Adds the pauses that began before `until_ns` and that the trace lacks. They are events, which
   /// follow all others.

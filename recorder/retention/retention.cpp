@@ -83,10 +83,10 @@ void Retention::leave_summary(int64_t read_until_ns) {
   file.rename_to(left_summary_);
 }
 
-void Retention::sort_out(int64_t now_ns) {
+void Retention::filter_rows(int64_t now_ns) {
   pauses_.refresh();
-  std::vector<bool> stays = pauses_.sift(*trace_, now_ns);
-  file_.earlier().give_way_to(*trace_, stays);
+  std::vector<bool> stays = pauses_.filter(*trace_, now_ns);
+  file_.earlier().discard_if_superseded(*trace_, stays);
   if (!thinner_) thin_if_full(stays);
   if (thinner_) thinner_->take(*trace_, next_position_, stays);
   remove_events(stays);

@@ -1,3 +1,10 @@
+// Keeps a trace within its size, and free of what happened while the run was paused.
+//
+// Rows are stored until the file nears --max-size, `ulimit -f` or the end of the disk. From then on
+// they are analysed a few seconds at a time, and only the sum of those reports is stored.
+//
+//   run:    |-- events --|  paused  |-- events --|-- events, after the trace is full --|
+//   trace:  |-- rows ----|  a pause |-- rows ----|-- one summary ----------------------|
 #pragma once
 
 #include <deque>
@@ -19,7 +26,7 @@ class Retention {
   [[nodiscard]] int64_t next_position() const { return next_position_; }
 
   /// Leaves in the trace only the rows that are to be written.
-  void sort_out(int64_t now_ns);
+  void filter_rows(int64_t now_ns);
 
   /// Throws InputError, and may then be called again.
   void write();

@@ -1,3 +1,8 @@
+// The recorder's side of the spool, whose format is in trace/spool/format.h: a run's folder of
+// spool files, its limits, and reading each file while the program writes it.
+//
+// Reading and releasing are apart. `read` passes on what has been committed since the last call;
+// `release` frees those chunks for the program once their rows are safely stored.
 #pragma once
 
 #include <cstring>

@@ -1,3 +1,7 @@
+// Turns what the JAX probe recorded into a host that dispatches and a device that runs.
+//
+// A dispatch becomes an event on its thread. hlo_program.h reads the compiled program, for each
+// kernel's bytes and line; executor_timeline.h places the work of XLA's CPU executor on a stream.
 #pragma once
 
 #include <functional>

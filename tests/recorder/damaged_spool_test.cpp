@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <sys/resource.h>
 #include <random>
 
 #include "analyzers/analyze.h"
@@ -50,6 +51,16 @@ TEST(DamagedSpool, TheUndamagedOneMakesSense) {
   std::set<std::string_view> names;
   for (const Event& event : trace.events) names.insert(trace.name(event.label));
   EXPECT_THAT(names, testing::IsSupersetOf({"aten::add", "gemm()", "loop_fusion.1"}));
+}
+
+TEST(Recorder, LeavesTheLimitOnOpenFilesAsItFoundIt) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit lowered{limit.rlim_max / 2, limit.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &lowered), 0);
+  record(sample_spool_input(), 1'000'000);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  EXPECT_EQ(limit.rlim_cur, lowered.rlim_cur);
 }
 
 TEST(DamagedSpool, GivesOnlyRowsThatATraceMayHold) {

@@ -111,7 +111,7 @@ class MadeUpRun : public Scene {
       const bool is_last = batch.end_ns > end_ns;
       live.processes[process].end = is_last ? ProcessEnd::exited : ProcessEnd::running;
       live.processes[process].end_ns = std::min(batch.end_ns, end_ns);
-      retention.sort_out(batch.end_ns);
+      retention.filter_rows(batch.end_ns);
       retention.write();
       retention.summarise(batch.end_ns, is_last);
     }

@@ -1,6 +1,7 @@
 gapscope_test(trace_tests
-  SOURCES job_place_test.cpp secrets_test.cpp store_test.cpp text_test.cpp
-  LIBRARIES gapscope_trace)
+  SOURCES job_place_test.cpp secrets_test.cpp store_properties_test.cpp store_test.cpp
+          text_test.cpp
+  LIBRARIES gapscope_formats)
 
 add_library(trace_samples STATIC samples.cpp)
 target_link_libraries(trace_samples PUBLIC gapscope_formats GTest::gmock PRIVATE deps::protozero deps::zlib)

@@ -1,3 +1,9 @@
+// A trace on disk is one SQLite file, so that users can query it and read it while it grows.
+//
+// Each table of the model is a table there, with the same ids; docs/trace-format.md lists them. A
+// whole trace is written beside its path and then renamed. A growing one gets a transaction for
+// each batch of rows, so a recorder that is killed leaves a trace that opens. reader.h checks every
+// id and time on the way back, and both ways mask secrets.
 #pragma once
 
 #include <filesystem>

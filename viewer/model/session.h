@@ -1,5 +1,9 @@
 // All that the user has opened, chosen and asked for, and what each command does to it. It needs no
-// window. The view's time is that of the first side.
+// window, so all of the viewer's behaviour can be tested without one.
+//
+// A job (job.h) is loaded and analysed in the background and never changes. The session holds one
+// or two of them as sides, with the selection and the viewport; rows.h makes drawing cost what the
+// pixels do. The view's time is that of the first side.
 #pragma once
 
 #include "viewer/model/costs.h"

@@ -1,4 +1,7 @@
 // The whole screen, as ImGui calls. It knows nothing of windows or OpenGL.
+//
+// Each frame draws the panels from the session in viewer/model, and turns clicks and keys into that
+// session's commands.
 #pragma once
 
 #include "viewer/ui/tracks_panel.h"
