@@ -10,6 +10,7 @@ endif()
 
 option(GAPSCOPE_TESTS "Build the tests and benchmarks" OFF)
 option(GAPSCOPE_VIEWER "Build the timeline viewer, if its libraries are there" ON)
+option(GAPSCOPE_UNITY "Compile the files of each folder as one unit" ON)
 option(GAPSCOPE_WERROR "Treat warnings as errors" OFF)
 set(GAPSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, as in address,undefined")
 

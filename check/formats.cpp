@@ -13,14 +13,15 @@ namespace {
 using Xml = boost::property_tree::ptree;
 
 render::Json json_of(const analyzers::LineGrowth& line) {
-  return joined(json_of(line.place), {{"category", name_of(line.category)},
-                                      {"base_ns", line.base_ns},
-                                      {"head_ns", line.head_ns},
-                                      {"certain", line.is_certain}});
+  return render::joined(render::json_of(line.place), {{"category", name_of(line.category)},
+                                                      {"base_ns", line.base_ns},
+                                                      {"head_ns", line.head_ns},
+                                                      {"certain", line.is_certain}});
 }
 
 render::Json json_of(const analyzers::Shortfall& run) {
-  return joined(json_of(run.place), {{"steps", run.steps}, {"base_steps", run.base_steps}});
+  return render::joined(render::json_of(run.place),
+                        {{"steps", run.steps}, {"base_steps", run.base_steps}});
 }
 
 std::string to_json(const analyzers::CheckResult& result) {
@@ -31,8 +32,9 @@ std::string to_json(const analyzers::CheckResult& result) {
   render::Json other_counts = render::Json::object();
   for (const analyzers::CountChange& count : verdict.counts) {
     (count.is_of_other_loops ? other_counts : counts)[std::string(name_of(count.counter))] =
-        joined({{"base", count.base}, {"head", count.head}, {"changed", count.is_beyond_margin}},
-               render::json_of(count.place));
+        render::joined(
+            {{"base", count.base}, {"head", count.head}, {"changed", count.is_beyond_margin}},
+            render::json_of(count.place));
   }
   const auto slowdown = [&](double Estimate::*level) {
     return verdict.slowdown ? render::Json((*verdict.slowdown).*level) : render::Json();
@@ -44,7 +46,7 @@ std::string to_json(const analyzers::CheckResult& result) {
         {"times_ns", times_ns},
         {"typical_ns", typical_ns > 0 ? render::Json(std::llround(typical_ns)) : render::Json()}};
   };
-  return printed(
+  return render::printed(
       {{"schema", 1},
        {"verdict", name_of(verdict.answer)},
        {"summary", verdict_phrase(result)},

@@ -112,17 +112,18 @@ void publish(const BenchOptions& options,
              const std::function<std::string(render::Format, bool)>& render) {
   for (const std::string& path : options.outputs) {
     formats::OutputFile file(path);
-    file.write(render(format_of(path), false));
+    file.write(render::render(format_of(path), false));
     file.commit();
   }
-  write_all(stdout, render(from_name<render::Format>(options.format), wants_colour(stdout)));
+  write_all(stdout,
+            render::render(from_name<render::Format>(options.format), wants_colour(stdout)));
 }
 
 int show(const BenchOptions& options, const render::Document& document) {
   publish(options, [&](render::Format format, bool colour) {
     if (format == render::Format::json)
       throw InputError("only measurements can be written as JSON; choose another format");
-    return render(document, format, colour);
+    return render::render(document, format, colour);
   });
   return 0;
 }
@@ -216,7 +217,7 @@ int bench(const BenchOptions& options) {
   }
   publish(options, [&](render::Format format, bool colour) {
     if (format == render::Format::json) return to_benchmark_json(results, options.aggregates_only);
-    return render(lay_out(results, trends, format == render::Format::html), format, colour);
+    return render::render(lay_out(results, trends, format == render::Format::html), format, colour);
   });
   if (history_failure) std::rethrow_exception(history_failure);
   if (stop_signal != 0) std::raise(stop_signal);

@@ -26,7 +26,7 @@ analyzers::Report report_on_job(const std::vector<fs::path>& traces) {
   return gapscope::analyzers::report_on_job(traces, [&](const fs::path& file) {
     const Trace trace = open_trace(file, status);
     status.set_task("Analysing " + file.filename().string());
-    return summarize(trace);
+    return analyzers::summarize(trace);
   });
 }
 
@@ -38,8 +38,8 @@ void point_to_timeline(const std::vector<fs::path>& traces, std::FILE* to) {
 
 void save_with_overview(const Trace& trace, const fs::path& path) {
   save_trace(trace, path);
-  if (wants_overview(std::ssize(trace.events)))
-    store_overview(trace, analyzers::analyze(trace), path);
+  if (viewer::wants_overview(std::ssize(trace.events)))
+    viewer::store_overview(trace, analyzers::analyze(trace), path);
 }
 
 void refuse_same_file(const fs::path& trace, const fs::path& output) {
@@ -125,9 +125,9 @@ void report_on_recording(const fs::path& path, std::FILE* to) {
   write_all(
       to, render::render(report, render::Format::text, path.filename().string(), wants_colour(to)));
   point_to_timeline({path}, to);
-  if (!wants_overview(std::ssize(trace.events))) return;
+  if (!viewer::wants_overview(std::ssize(trace.events))) return;
   status.emplace("Storing a summary for the viewer");
-  store_overview(trace, report, path);
+  viewer::store_overview(trace, report, path);
 }
 
 int diff(const fs::path& before, const fs::path& after, analyzers::DiffBasis basis,

@@ -29,18 +29,31 @@ function(gapscope_library name)
   add_library(${name} STATIC ${ARGN})
 endfunction()
 
-# Only other people's headers, so that no change of ours makes it stale.
+# Only other people's headers, so that no change of ours makes it stale. Not nlohmann's: GCC would
+# instantiate its parser anew in every file.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 set(gapscope_common_headers
   <algorithm> <array> <charconv> <chrono> <cmath> <cstring> <deque> <filesystem> <fstream>
-  <functional> <map> <memory> <numeric> <optional> <random> <set> <span> <string> <thread>
-  <unordered_map> <vector> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <tsl/robin_map.h>)
+  <functional> <map> <memory> <numeric> <optional> <set> <span> <string> <thread>
+  <unordered_map> <vector> <fmt/format.h> <fmt/ranges.h> <tsl/robin_map.h>)
 add_library(gapscope_precompiled OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
-target_link_libraries(gapscope_precompiled PRIVATE deps::fmt deps::json deps::robin_map)
+target_link_libraries(gapscope_precompiled PRIVATE deps::fmt deps::robin_map)
 target_precompile_headers(gapscope_precompiled PRIVATE ${gapscope_common_headers})
 
-function(gapscope_use_precompiled_headers target)
+# Most of a file's time goes to templates that its neighbours instantiate too, so the files of each
+# folder are compiled as one unit. -DGAPSCOPE_UNITY=OFF compiles them apart.
+function(gapscope_compile_quickly target)
   target_precompile_headers(${target} REUSE_FROM gapscope_precompiled)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${GAPSCOPE_UNITY} UNITY_BUILD_MODE GROUP)
+  # GCC takes a private type in any file but the unit's own for one in a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # gapscope_layer(NAME [FOLDER folder] [USES layer...] [LIBRARIES library...])
@@ -51,7 +64,7 @@ function(gapscope_layer name)
   gapscope_library(gapscope_${name} ${sources})
   list(TRANSFORM layer_USES PREPEND gapscope_)
   target_link_libraries(gapscope_${name} PUBLIC ${layer_USES} ${layer_LIBRARIES})
-  gapscope_use_precompiled_headers(gapscope_${name})
+  gapscope_compile_quickly(gapscope_${name})
 endfunction()
 
 # What we ship carries its own hidden C++ runtime: loading the system's first can break a later

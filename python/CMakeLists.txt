@@ -16,7 +16,7 @@ set(package ${PROJECT_BINARY_DIR}/lib/site-packages/gapscope)
 pybind11_add_module(_native NO_EXTRAS native/collector.cpp native/jobs.cpp native/module.cpp
                     native/traces.cpp)
 target_link_libraries(_native PRIVATE gapscope_formats gapscope_render ${CMAKE_DL_LIBS})
-gapscope_use_precompiled_headers(_native)
+gapscope_compile_quickly(_native)
 gapscope_link_runtime_statically(_native)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 

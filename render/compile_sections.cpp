@@ -10,7 +10,7 @@ namespace {
 
 using Style = Column::Style;
 
-constexpr size_t kMostRows = 5;
+constexpr size_t kMostCompileRows = 5;
 constexpr size_t kMostReasons = 3;
 
 /// What a reason is about: "argument x" of "argument x: 1 became 2", else all but its numbers.
@@ -94,7 +94,7 @@ Section compiles_section(const analyzers::Report& report, const LocationNamer& n
                    {"in the steps", Style::number}}};
   for (const auto* entry : costliest_compiles_first(compiles)) {
     const auto& [key, function] = *entry;
-    if (section.rows.size() == kMostRows) break;
+    if (section.rows.size() == kMostCompileRows) break;
     section.rows.push_back(
         {.cells = {duration(function.duration_ns), key.first, name(key.second),
                    with_commas(function.count), with_commas(function.steady_count)},
@@ -109,7 +109,7 @@ Section graph_breaks_section(const analyzers::Compiles& compiles, const Location
   Section section{"Graph breaks", {{"met", Style::number}, {"line", Style::code}}};
   for (const auto* entry : costliest_first(compiles.graph_breaks, std::identity())) {
     const auto& [place, reason] = entry->first;
-    if (section.rows.size() == kMostRows) break;
+    if (section.rows.size() == kMostCompileRows) break;
     Row& row = section.rows.emplace_back(
         Row{.cells = {with_commas(entry->second), place.known() ? name(place) : "(no line)"},
             .quote = place.source});

@@ -12,7 +12,7 @@ namespace {
 
 using Style = Column::Style;
 
-constexpr size_t kMostRows = 8;
+constexpr size_t kMostDiffRows = 8;
 
 std::string signed_duration(int64_t ns) {
   return ns == 0 ? "0" : (ns > 0 ? "+" : "") + duration(ns);
@@ -153,7 +153,7 @@ class DiffLayout {
     if (std::ranges::none_of(diff_->lines, is_known)) return {};
     Section section = table("By line", {"line", Style::code});
     section.columns.push_back({"mostly"});
-    add_rows(section, diff_->lines, kMostRows, [&](const analyzers::LineChange& line) {
+    add_rows(section, diff_->lines, kMostDiffRows, [&](const analyzers::LineChange& line) {
       Row row = row_of(line, is_known(line) ? name_(line.place()) : "(no line)");
       row.cells.push_back(spoken(line.drivers().ranked().front()));
       row.quote = line.place().source;
@@ -170,17 +170,19 @@ class DiffLayout {
     if (std::ranges::none_of(diff_->operators, is_named)) return {};
     Section section = table("By operator", {"operator or range", Style::code});
     section.columns.push_back({"calls", Style::number});
-    add_rows(section, diff_->operators, kMostRows, [&](const analyzers::OperatorChange& change) {
-      Row row = row_of(change, is_named(change) ? change.name : "(outside any)");
-      const auto calls = [](std::optional<double> count, const analyzers::Ledger& time) {
-        return count ? rounded(*count) : (time.total_ns() == 0 ? "0" : "?");
-      };
-      row.cells.push_back(change.calls_before || change.calls_after
-                              ? fmt::format("{} → {}", calls(change.calls_before, change.before),
-                                            calls(change.calls_after, change.after))
-                              : "");
-      return row;
-    });
+    add_rows(section, diff_->operators, kMostDiffRows,
+             [&](const analyzers::OperatorChange& change) {
+               Row row = row_of(change, is_named(change) ? change.name : "(outside any)");
+               const auto calls = [](std::optional<double> count, const analyzers::Ledger& time) {
+                 return count ? rounded(*count) : (time.total_ns() == 0 ? "0" : "?");
+               };
+               row.cells.push_back(change.calls_before || change.calls_after
+                                       ? fmt::format("{} → {}",
+                                                     calls(change.calls_before, change.before),
+                                                     calls(change.calls_after, change.after))
+                                       : "");
+               return row;
+             });
     return section;
   }
 

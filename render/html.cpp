@@ -69,7 +69,7 @@ std::string legend_of(const Section& section) {
   return entries.empty() ? "" : fmt::format("<p class=\"legend\">{}</p>\n", entries);
 }
 
-std::string table_of(const Section& section) {
+std::string html_table(const Section& section) {
   std::string out = "<div class=\"scroll\"><table><thead><tr>";
   for (const Column& column : section.columns) {
     const bool is_number = column.style == Column::Style::number;
@@ -140,7 +140,7 @@ std::string to_html(const Document& document) {
 )",
                                 html_text(document.title), kStyle, html_text(document.headline));
   for (const Section& section : document.sections) {
-    std::string body = section.rows.empty() ? "" : table_of(section);
+    std::string body = section.rows.empty() ? "" : html_table(section);
     if (section.has_legend) body += legend_of(section);
     if (section.chart_ns.size() > 1) body += chart_of(section.chart_ns);
     for (const std::string& paragraph : section.paragraphs)

@@ -10,7 +10,7 @@ namespace gapscope::render {
 namespace {
 
 constexpr double kLeft = 70;
-constexpr double kWidth = 960;
+constexpr double kPlotWidth = 960;
 constexpr double kTop = 10;
 constexpr double kHeight = 180;
 constexpr double kCharacterWidth = 7.5;
@@ -43,14 +43,14 @@ class Drawing {
   Drawing(const Plot& plot, double low_ns, double high_ns)
       : plot_(&plot),
         grid_(grid_between(low_ns, high_ns)),
-        pitch_(kWidth / static_cast<double>(plot.ticks.size())) {}
+        pitch_(kPlotWidth / static_cast<double>(plot.ticks.size())) {}
 
   [[nodiscard]] std::string axes() const {
     std::string out;
     for (const double ns : grid_) {
       out += fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/>)"
                          R"(<text x="{3}" y="{2:.1f}" dy="4" text-anchor="end">{4}</text>)",
-                         kLeft, kLeft + kWidth, y_of(ns), kLeft - 8, time_text(ns));
+                         kLeft, kLeft + kPlotWidth, y_of(ns), kLeft - 8, time_text(ns));
     }
     const auto longest = std::ranges::max(plot_->ticks, {}, &std::string::size).size();
     const auto stride =

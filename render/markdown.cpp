@@ -55,7 +55,7 @@ std::string row_of(const Section& section, const Row& row, bool has_details) {
   return fmt::format("| {} |\n", fmt::join(cells, " | "));
 }
 
-std::string table_of(const Section& section) {
+std::string markdown_table(const Section& section) {
   const bool has_details = std::ranges::any_of(
       section.rows, [](const Row& row) { return !row.quote.empty() || !row.notes.empty(); });
   std::string headings = "|";
@@ -78,7 +78,7 @@ std::string to_markdown(const Document& document) {
   for (const Section& section : document.sections) {
     if (section.rows.empty() && section.paragraphs.empty() && section.warnings.empty()) continue;
     if (!section.heading.empty()) out += fmt::format("\n## {}\n", escaped(section.heading));
-    if (!section.rows.empty()) out += table_of(section);
+    if (!section.rows.empty()) out += markdown_table(section);
     for (const std::string& paragraph : section.paragraphs)
       out += fmt::format("\n{}\n", escaped(paragraph));
     for (const std::string& warning : section.warnings)

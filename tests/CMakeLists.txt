@@ -7,7 +7,7 @@ add_custom_target(unit_tests)
 add_library(gapscope_precompiled_for_tests OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
 target_compile_options(gapscope_precompiled_for_tests PRIVATE -O0)
 target_link_libraries(gapscope_precompiled_for_tests 
-                      PRIVATE deps::fmt deps::json deps::robin_map GTest::gmock)
+                      PRIVATE deps::fmt deps::robin_map GTest::gmock)
 target_precompile_headers(gapscope_precompiled_for_tests PRIVATE ${gapscope_common_headers} <gmock/gmock.h>)
 
 function(gapscope_test name)

@@ -12,7 +12,7 @@ endif()
 gapscope_layer(viewer_ui FOLDER ui USES viewer_model LIBRARIES deps::imgui)
 
 add_executable(gapscope-viewer window/input.cpp window/main.cpp window/options.cpp window/window.cpp)
-gapscope_use_precompiled_headers(gapscope-viewer)
+gapscope_compile_quickly(gapscope-viewer)
 # Unlike the rest, it shares the system's C++ runtime, which the OpenGL driver loads anyway.
 target_link_libraries(gapscope-viewer PRIVATE gapscope_viewer_ui ${glfw_LIBRARY} ${CMAKE_DL_LIBS})
 set_target_properties(gapscope-viewer PROPERTIES

@@ -8,7 +8,7 @@
 namespace gapscope::analyzers {
 namespace {
 
-constexpr double kLeastElements = 4096;
+constexpr double kLeastFloat64Elements = 4096;
 /// Half the bytes and twice the vector lanes; most GPUs have far fewer float64 units still.
 constexpr Estimate kGainOnHost{0.38, 0.5, 0.62};
 constexpr Estimate kGainOnDevice{0.3, 0.5, 0.9};
@@ -20,7 +20,7 @@ void find_float64(FindingContext& context) {
     // An argument that is converted on its way in says nothing of the kernels.
     if (op.is_dispatch && context.host_ledger({op.line_key})[Category::transfer] > 0) return false;
     const TensorSize largest = op.signature->largest();
-    return largest.is_float64 && largest.elements >= kLeastElements && op.computes() &&
+    return largest.is_float64 && largest.elements >= kLeastFloat64Elements && op.computes() &&
            op.type != OperatorClass::cast && op.phase != Phase::loading;
   });
   if (wide.empty()) return;

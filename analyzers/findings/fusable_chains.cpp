@@ -10,7 +10,7 @@
 namespace gapscope::analyzers {
 namespace {
 
-constexpr size_t kMostGroups = 5;
+constexpr size_t kMostChainGroups = 5;
 
 /// One compiled function would hold chains that have nothing but views between them.
 void join_neighbours(const FindingContext& context, DisjointSets& sets) {
@@ -63,7 +63,7 @@ std::vector<std::vector<uint32_t>> grouped_chains(const FindingContext& context)
   return sets.groups();
 }
 
-struct Group {
+struct ChainGroup {
   Selection members;
   size_t chains = 0;
   size_t intermediates = 0;
@@ -72,8 +72,8 @@ struct Group {
   double fused_bytes = 0;
 };
 
-Group sum_up(const FindingContext& context, std::span<const uint32_t> numbers) {
-  Group group;
+ChainGroup sum_up(const FindingContext& context, std::span<const uint32_t> numbers) {
+  ChainGroup group;
   for (const uint32_t number : numbers) {
     const Chain& chain = context.chains[number];
     if (context.claimed[chain.members.front()]) continue;
@@ -88,7 +88,7 @@ Group sum_up(const FindingContext& context, std::span<const uint32_t> numbers) {
   return group;
 }
 
-std::string traffic_evidence(const FindingContext& context, const Group& group) {
+std::string traffic_evidence(const FindingContext& context, const ChainGroup& group) {
   if (group.eager_bytes == 0) {
     return "The trace has no tensor identities, so the chains are inferred from order and shapes.";
   }
@@ -107,15 +107,16 @@ std::string traffic_evidence(const FindingContext& context, const Group& group) 
 }  // namespace
 
 void find_fusable_chains(FindingContext& context) {
-  std::vector<Group> groups;
+  std::vector<ChainGroup> groups;
   for (const std::vector<uint32_t>& numbers : grouped_chains(context)) {
-    Group group = sum_up(context, numbers);
+    ChainGroup group = sum_up(context, numbers);
     const double in_range = context.what_if.steps() / context.operations.steps;
     if (context.could_matter(std::llround(group.saved_ns * in_range)))
       groups.push_back(std::move(group));
   }
-  std::ranges::stable_sort(groups, std::greater(), &Group::saved_ns);
-  for (const Group& group : std::span(groups).first(std::min(groups.size(), kMostGroups))) {
+  std::ranges::stable_sort(groups, std::greater(), &ChainGroup::saved_ns);
+  for (const ChainGroup& group :
+       std::span(groups).first(std::min(groups.size(), kMostChainGroups))) {
     Selection forward = group.members;
     std::erase_if(forward,
                   [&](OperationIndex i) { return context.ops[i].phase == Phase::backward; });

@@ -11,10 +11,10 @@ namespace {
 /// A wait of this share of the time is what other profilers would show first.
 constexpr double kSuspiciousShare = 0.1;
 /// Any wait leaves the device idle for the few launches after it, which is not worth a change.
-constexpr double kLeastSaving = 0.05;
-constexpr size_t kMostGroups = 6;
+constexpr double kLeastSyncSaving = 0.05;
+constexpr size_t kMostSyncGroups = 6;
 
-struct Group {
+struct SyncGroup {
   LineKey line_key;
   /// All that synchronize there, whether they found anything to wait for or not.
   std::set<EventIndex> calls;
@@ -27,9 +27,9 @@ struct Group {
   std::set<CopyDirection> copies;
 };
 
-std::vector<Group> groups_of_waits(const FindingContext& context) {
+std::vector<SyncGroup> groups_of_waits(const FindingContext& context) {
   const Rank& rank = context.rank;
-  std::map<LineKey, Group> groups;
+  std::map<LineKey, SyncGroup> groups;
   for (const BlockingCall& blocked : rank.blocking) {
     const Event& call = rank.timeline[blocked.call];
     if (blocked.queue_was_full || !context.what_if.range().holds(call.start_ns) ||
@@ -38,7 +38,7 @@ std::vector<Group> groups_of_waits(const FindingContext& context) {
       continue;
     }
     const LineKey line_key = context.line_key(blocked.call);
-    Group& group = groups.try_emplace(line_key, Group{line_key}).first->second;
+    SyncGroup& group = groups.try_emplace(line_key, SyncGroup{line_key}).first->second;
     group.calls.insert(blocked.call);
     const bool copies = blocked.own_copy != kNoWork;
     const int64_t waited_ns =
@@ -63,20 +63,20 @@ std::vector<Group> groups_of_waits(const FindingContext& context) {
     const auto group = groups.find(context.line_key(call));
     if (group != groups.end()) group->second.calls.insert(call);
   }
-  std::vector<Group> found;
+  std::vector<SyncGroup> found;
   found.reserve(groups.size());
   for (auto& [line_key, group] : groups) found.push_back(std::move(group));
-  std::ranges::stable_sort(found, std::greater(), &Group::blocked_ns);
-  found.resize(std::min(found.size(), kMostGroups));
+  std::ranges::stable_sort(found, std::greater(), &SyncGroup::blocked_ns);
+  found.resize(std::min(found.size(), kMostSyncGroups));
   return found;
 }
 
-Fix removing(const Group& group) {
+Fix removing(const SyncGroup& group) {
   return {.unblocks = [calls = group.calls](EventIndex call) { return calls.contains(call); },
           .is_timed = true};
 }
 
-std::string name_of(const FindingContext& context, const Group& group) {
+std::string name_of(const FindingContext& context, const SyncGroup& group) {
   const LabelId outer = context.rank.timeline.call_site(group.longest).outer_operator;
   return std::string(context.trace.name(context.trace.labels[outer].kind == EventKind::op
                                             ? outer
@@ -84,9 +84,9 @@ std::string name_of(const FindingContext& context, const Group& group) {
 }
 
 /// Empty where a value is read, for which the advice of the kind serves.
-std::string advice_on(const FindingContext& context, std::span<const Group> groups) {
+std::string advice_on(const FindingContext& context, std::span<const SyncGroup> groups) {
   std::set<CopyDirection> directions;
-  for (const Group& group : groups) directions.insert(group.copies.begin(), group.copies.end());
+  for (const SyncGroup& group : groups) directions.insert(group.copies.begin(), group.copies.end());
   if (directions.contains(CopyDirection::DtoH)) return "";
   if (directions.contains(CopyDirection::HtoD)) {
     constexpr std::string_view kOnce =
@@ -98,17 +98,17 @@ std::string advice_on(const FindingContext& context, std::span<const Group> grou
         "copy has ended.",
         kOnce, context.advised == Framework::pytorch ? "use non_blocking=True" : "drop the wait");
   }
-  if (std::ranges::any_of(groups, &Group::is_hidden)) return "";
+  if (std::ranges::any_of(groups, &SyncGroup::is_hidden)) return "";
   return "Drop this synchronization, unless the host or another stream goes on to use memory that "
          "the queued work still reads or writes.";
 }
 
-Candidate candidate_for(const FindingContext& context, std::span<const Group> groups) {
+Candidate candidate_for(const FindingContext& context, std::span<const SyncGroup> groups) {
   Candidate candidate{.kind = FindingKind::hidden_sync, .category = Category::framework_overhead};
   std::vector<Fix> fixes;
   int64_t blocked = 0;
   int64_t blocked_ns = 0;
-  for (const Group& group : groups) {
+  for (const SyncGroup& group : groups) {
     candidate.line_keys.insert(group.line_key);
     fixes.push_back(removing(group));
     blocked += group.blocked;
@@ -126,7 +126,7 @@ Candidate candidate_for(const FindingContext& context, std::span<const Group> gr
   return candidate;
 }
 
-void clear(FindingContext& context, const Group& group) {
+void clear(FindingContext& context, const SyncGroup& group) {
   const Estimate saving = context.what_if.saving(removing(group));
   const double share = ratio(group.blocked_ns, context.what_if.range().duration_ns());
   if (share < kSuspiciousShare || saving.expected > share / 4) return;
@@ -156,8 +156,8 @@ void clear(FindingContext& context, const Group& group) {
 
 void find_hidden_syncs(FindingContext& context) {
   const bool has_gpu = context.what_if.replay() != nullptr;
-  std::vector<Group> suspects;
-  for (Group& group : groups_of_waits(context)) {
+  std::vector<SyncGroup> suspects;
+  for (SyncGroup& group : groups_of_waits(context)) {
     // One or two open synchronizations a step are meant, as for a timer.
     const bool is_frequent = static_cast<double>(group.blocked) > 2.5 * context.what_if.steps();
     if (has_gpu && (group.is_hidden || is_frequent)) {
@@ -169,13 +169,13 @@ void find_hidden_syncs(FindingContext& context) {
   if (suspects.empty()) return;
   // Where one wait takes over from another, only removing them all helps.
   double alone = 0;
-  for (const Group& group : suspects) alone += context.what_if.saving(removing(group)).expected;
+  for (const SyncGroup& group : suspects) alone += context.what_if.saving(removing(group)).expected;
   Candidate all = candidate_for(context, suspects);
-  if (context.what_if.saving(all.fix).expected > std::max(1.3 * alone, kLeastSaving) &&
+  if (context.what_if.saving(all.fix).expected > std::max(1.3 * alone, kLeastSyncSaving) &&
       context.propose(std::move(all)))
     return;
-  for (const Group& group : suspects) {
-    const bool starves = context.what_if.saving(removing(group)).expected >= kLeastSaving;
+  for (const SyncGroup& group : suspects) {
+    const bool starves = context.what_if.saving(removing(group)).expected >= kLeastSyncSaving;
     if (!starves || !context.propose(candidate_for(context, {&group, 1}))) clear(context, group);
   }
 }

@@ -8,7 +8,7 @@
 namespace gapscope::analyzers {
 namespace {
 
-constexpr int32_t kLeastRounds = 6;
+constexpr int32_t kLeastLoopRounds = 6;
 /// A longer round is not searched for a dependency, and is taken to have one.
 constexpr OperationIndex kLongestRound = 256;
 /// A running sum depends on the round before, and still goes with the batch.
@@ -67,7 +67,7 @@ Selection with_backward(const FindingContext& context, const Selection& loop) {
     }
   }
   Selection all = context.select([&](const Operation& op) {
-    return op.phase == Phase::backward && op.repeats >= kLeastRounds &&
+    return op.phase == Phase::backward && op.repeats >= kLeastLoopRounds &&
            correlations.contains(op.correlation);
   });
   all.insert(all.end(), loop.begin(), loop.end());
@@ -136,7 +136,7 @@ bool only_reads(std::span<const Operation> ops, const Selection& loop) {
 void find_operator_loops(FindingContext& context) {
   if (!context.operations.has_edges) return;
   const Selection repeated = context.select([&](const Operation& op) {
-    return op.repeats >= kLeastRounds && is_tiny(context, op) && op.phase == Phase::forward &&
+    return op.repeats >= kLeastLoopRounds && is_tiny(context, op) && op.phase == Phase::forward &&
            !op.is_compiled;
   });
   for (const Selection& loop : regions_of(context, repeated)) {

@@ -10,7 +10,7 @@
 namespace gapscope::analyzers {
 namespace {
 
-constexpr double kLeastOperators = 12;
+constexpr double kLeastUpdateOperators = 12;
 /// Of the overhead that a fused kernel removes. On a CPU, a foreach operator loops in C++.
 constexpr Estimate kForeachOnHost{0.25, 0.5, 0.75};
 constexpr Estimate kForeachOnDevice{0.7, 0.85, 1};
@@ -131,7 +131,7 @@ void examine(FindingContext& context, const OptimizerUse& use) {
     return !op.computes() || op.type == OperatorClass::batched || op.type == OperatorClass::read ||
            context.trace.labels[op.label].kind != EventKind::op;
   });
-  if (context.operations.per_step(single.size()) < kLeastOperators) return;
+  if (context.operations.per_step(single.size()) < kLeastUpdateOperators) return;
   const bool on_device = std::ranges::any_of(
       single, [&](OperationIndex index) { return context.ops[index].on_device(); });
   std::optional<OptimizerChange> change = change_for(context, use, on_device);

@@ -6,7 +6,7 @@ namespace gapscope::analyzers {
 namespace {
 
 /// What aligned clocks may still be off by.
-constexpr int64_t kSlackNs = 20 * kMicrosecondNs;
+constexpr int64_t kOverlapSlackNs = 20 * kMicrosecondNs;
 /// Short collectives that end this close together may be one.
 constexpr int64_t kSameEndNs = 100 * kMicrosecondNs;
 
@@ -19,7 +19,7 @@ struct Member {
 };
 
 /// All ranks' collectives of one kind and group.
-struct Series {
+struct CollectiveSeries {
   std::vector<Member> members;
   /// Otherwise those that run at the same time may be of different groups.
   bool has_one_group = true;
@@ -33,7 +33,7 @@ void number_in_lockstep(std::span<Member> by_end) {
   FlatMap<uint32_t, size_t> next_of_rank;
   for (Member& member : by_end) {
     size_t& next = next_of_rank[member.rank];
-    const auto open = std::ranges::lower_bound(first_ends_ns, member.at.start_ns - kSlackNs);
+    const auto open = std::ranges::lower_bound(first_ends_ns, member.at.start_ns - kOverlapSlackNs);
     member.meeting = std::max(next, static_cast<size_t>(open - first_ends_ns.begin()));
     if (member.meeting == first_ends_ns.size()) first_ends_ns.push_back(member.at.end_ns);
     next = member.meeting + 1;
@@ -49,7 +49,7 @@ void number_by_ends(std::span<Member> by_end) {
   for (Member& member : by_end) {
     size_t& last = last_of_rank[member.rank];
     longest_ns = std::max(longest_ns, member.at.duration_ns());
-    if (last == meeting || member.at.start_ns - kSlackNs > first_end_ns ||
+    if (last == meeting || member.at.start_ns - kOverlapSlackNs > first_end_ns ||
         member.at.end_ns - first_end_ns > std::max(kSameEndNs, longest_ns / 4)) {
       ++meeting;
       first_end_ns = member.at.end_ns;
@@ -59,7 +59,7 @@ void number_by_ends(std::span<Member> by_end) {
   }
 }
 
-void note_meeting(const Series& series, std::span<const Member> by_start,
+void note_meeting(const CollectiveSeries& series, std::span<const Member> by_start,
                   std::vector<RankMatches>& matches) {
   if (by_start.size() < 2) return;
   const Member& last = by_start.back();
@@ -77,7 +77,7 @@ void note_meeting(const Series& series, std::span<const Member> by_start,
   }
 }
 
-void match(Series series, std::vector<RankMatches>& matches) {
+void match(CollectiveSeries series, std::vector<RankMatches>& matches) {
   std::vector<Member>& members = series.members;
   std::ranges::stable_sort(members, {}, [](const Member& each) { return each.at.end_ns; });
   series.is_lockstep ? number_in_lockstep(members) : number_by_ends(members);
@@ -112,13 +112,14 @@ void settle_delays(const CollectiveLog& log, RankMatches& matches) {
 std::vector<RankMatches> match_collectives(std::span<const RankSummary> ranks,
                                            std::span<const size_t> origins) {
   std::vector<RankMatches> matches;
-  std::map<std::tuple<size_t, std::string, CollectiveKind>, Series> all_series;
+  std::map<std::tuple<size_t, std::string, CollectiveKind>, CollectiveSeries> all_series;
   for (uint32_t rank = 0; rank < ranks.size(); ++rank) {
     const CollectiveLog& log = ranks[rank].log;
     matches.push_back({logged_time(log)});
-    std::vector<std::array<Series*, kValueCount<CollectiveKind>>> own_series(log.groups.size());
+    std::vector<std::array<CollectiveSeries*, kValueCount<CollectiveKind>>> own_series(
+        log.groups.size());
     for (const auto& [at, group, kind] : log.collectives) {
-      Series*& series = own_series[group][index_of(kind)];
+      CollectiveSeries*& series = own_series[group][index_of(kind)];
       const int64_t met_before_ns =
           series != nullptr ? series->members.back().at.end_ns : at.start_ns;
       if (series == nullptr) {

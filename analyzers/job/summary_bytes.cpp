@@ -29,8 +29,12 @@ void serialize(Archive& archive, TimeBy<Enum>& times) {
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
+}  // namespace gapscope::analyzers
+namespace gapscope::inline base {
 GAPSCOPE_FIELDS(Interval, start_ns, end_ns)
 GAPSCOPE_FIELDS(Estimate, low, expected, high)
+}  // namespace gapscope::inline base
+namespace gapscope::analyzers {
 GAPSCOPE_FIELDS(SourceLocation, file, line, function, source)
 GAPSCOPE_FIELDS(Breakdown, ledger, activities, lines, operators)
 GAPSCOPE_FIELDS(Tally, count, duration_ns, bytes)

@@ -10,7 +10,7 @@
 namespace gapscope::analyzers {
 namespace {
 
-constexpr double kEndless = std::numeric_limits<double>::infinity();
+constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 /// By these shares one run of a program seldom exceeds another, even on a noisy machine.
 constexpr double kNoiseOfRunning = 0.75;
 constexpr double kNoiseOfWaiting = 0.15;
@@ -153,7 +153,8 @@ Verdict regression_of(Verdict verdict, std::span<const RunPair> pairs) {
     verdict.head_ns.push_back(pair.head_ns);
   }
   verdict.typical = geometric_means(verdict.base_ns, verdict.head_ns);
-  verdict.slowdown = {-kEndless, verdict.typical.head_ns / verdict.typical.base_ns - 1, kEndless};
+  verdict.slowdown = {-kUnbounded, verdict.typical.head_ns / verdict.typical.base_ns - 1,
+                      kUnbounded};
   return verdict;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analyzers/results/report.h"
+#include "analyzers/steps/steps.h"
 
 namespace gapscope::analyzers {
 

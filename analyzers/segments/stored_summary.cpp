@@ -18,13 +18,13 @@ struct adl_serializer<Enum> {
 };
 
 template <typename Enum>
-struct adl_serializer<gapscope::TimeBy<Enum>> {
-  static void to_json(json& out, const gapscope::TimeBy<Enum>& times) {
+struct adl_serializer<gapscope::analyzers::TimeBy<Enum>> {
+  static void to_json(json& out, const gapscope::analyzers::TimeBy<Enum>& times) {
     out = json::object();
     for (const Enum value : times.ranked())
       out[std::string(gapscope::name_of(value))] = times[value];
   }
-  static void from_json(const json& in, gapscope::TimeBy<Enum>& times) {
+  static void from_json(const json& in, gapscope::analyzers::TimeBy<Enum>& times) {
     for (const auto& [name, ns] : in.items())
       times[gapscope::from_name<Enum>(name)] += ns.template get<int64_t>();
   }
@@ -45,8 +45,12 @@ struct adl_serializer<std::optional<gapscope::Estimate>> {
 namespace gapscope::analyzers {
 
 #define GAPSCOPE_STORED NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+}  // namespace gapscope::analyzers
+namespace gapscope::inline base {
 GAPSCOPE_STORED(Interval, start_ns, end_ns)
 GAPSCOPE_STORED(Estimate, low, expected, high)
+}  // namespace gapscope::inline base
+namespace gapscope::analyzers {
 GAPSCOPE_STORED(SourceLocation, file, line, function, source)
 GAPSCOPE_STORED(Breakdown, ledger, activities, lines, operators)
 GAPSCOPE_STORED(Tally, count, duration_ns, bytes)

@@ -1,6 +1,7 @@
 #include "analyzers/segments/thinned_summary.h"
 
 #include "analyzers/device/rank.h"
+#include "analyzers/report/compiles.h"
 #include "analyzers/report/device_use.h"
 #include "analyzers/report/rank_report.h"
 #include "analyzers/segments/segments.h"

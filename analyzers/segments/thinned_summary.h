@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analyzers/segments/report_sum.h"
+#include "analyzers/steps/steps.h"
 
 namespace gapscope::analyzers {
 

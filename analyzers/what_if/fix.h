@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "analyzers/operations/savings.h"
+#include "analyzers/results/category.h"
 
 namespace gapscope::analyzers {
 

@@ -48,7 +48,7 @@ analyzers::Report merge_summaries(const std::vector<std::string>& paths,
 }
 
 analyzers::Report report_on_threads(const std::vector<std::string>& paths) {
-  return report_on_job({paths.begin(), paths.end()}, [](const fs::path& file) {
+  return analyzers::report_on_job({paths.begin(), paths.end()}, [](const fs::path& file) {
     return analyzers::summarize(formats::load_trace(file));
   });
 }

@@ -83,7 +83,7 @@ void bind_traces(py::module_& module) {
   py::class_<analyzers::Report>(module, "Report")
       .def("render",
            [](const analyzers::Report& report, std::string_view format, std::string_view name) {
-             return render(report, from_name<render::Format>(format), name);
+             return render::render(report, from_name<render::Format>(format), name);
            });
   py::class_<analyzers::Diff>(module, "Diff")
       .def(py::init([](const analyzers::Report& before, const analyzers::Report& after,
@@ -92,7 +92,7 @@ void bind_traces(py::module_& module) {
       }))
       .def("render", [](const analyzers::Diff& diff, std::string_view format,
                         std::string_view before_name, std::string_view after_name) {
-        return render(diff, from_name<render::Format>(format), before_name, after_name);
+        return render::render(diff, from_name<render::Format>(format), before_name, after_name);
       });
   py::class_<Trace>(module, "Trace")
       .def("analyze", &analyze, WithoutGil())

@@ -11,11 +11,22 @@ using spool::ArgumentWord;
 
 /// PyTorch only ever appends to its numbering.
 std::string dtype_name(uint16_t scalar_type) {
-  static constexpr auto kNames = split_names<30>(
-      "uint8, int8, int16, int32, int64, float16, float32, float64, complex32, complex64, "
-      "complex128, bool, qint8, quint8, qint32, bfloat16, quint4x2, quint2x4, bits1x8, bits2x4, "
-      "bits4x2, bits8, bits16, float8_e5m2, float8_e4m3fn, float8_e5m2fnuz, float8_e4m3fnuz, "
-      "uint16, uint32, uint64");
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"uint8",           "int8",
+                                       "int16",           "int32",
+                                       "int64",           "float16",
+                                       "float32",         "float64",
+                                       "complex32",       "complex64",
+                                       "complex128",      "bool",
+                                       "qint8",           "quint8",
+                                       "qint32",          "bfloat16",
+                                       "quint4x2",        "quint2x4",
+                                       "bits1x8",         "bits2x4",
+                                       "bits4x2",         "bits8",
+                                       "bits16",          "float8_e5m2",
+                                       "float8_e4m3fn",   "float8_e5m2fnuz",
+                                       "float8_e4m3fnuz", "uint16",
+                                       "uint32",          "uint64"});
   return scalar_type < kNames.size() ? std::string(kNames[scalar_type])
                                      : fmt::format("scalar type {}", scalar_type);
 }

@@ -41,7 +41,7 @@ std::string demangled(const std::string& name) {
 /// "cuMemcpyDtoH_v2_ptds" and "cudaMemcpy_ptds_v7000" as the programmer wrote them.
 std::string_view function_as_written(std::string_view name) {
   for (const std::string_view suffix : {"_ptds", "_ptsz"}) name = name.substr(0, name.find(suffix));
-  return without_api_version(name);
+  return formats::without_api_version(name);
 }
 
 std::string attributes_of(const spool::CudaWork& work) {

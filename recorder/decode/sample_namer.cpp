@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kMaxFunctionNameBytes = 240;
 
-std::string demangled(const char* symbol) {
+std::string demangled_symbol(const char* symbol) {
   const std::unique_ptr<char, void (*)(void*)> text(
       std::string_view(symbol).starts_with("_Z")
           ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
@@ -291,7 +291,7 @@ const SampleNamer::NativeFrame& SampleNamer::native_frame(AddressSpace::Location
   const auto [entry, is_new] = native_frames_.try_emplace({location.file, symbol.start});
   if (!is_new) return entry->second;
   const std::string path = location.file != nullptr ? location.file->path() : "[generated code]";
-  const std::string function = demangled(symbol.name);
+  const std::string function = demangled_symbol(symbol.name);
   if (path.ends_with("/libtorch_python.so") && location.file->is_stripped()) {
     trace_->capture.warnings.try_emplace(
         "this PyTorch's symbols are stripped, so its layers are approximate, and making tensors "

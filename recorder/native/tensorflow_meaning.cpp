@@ -17,7 +17,7 @@ bool compiles(std::string_view name) {
                              "EagerContext::AddFunction"});
 }
 
-bool is_kernel(std::string_view name, std::string_view function) {
+bool is_tensorflow_kernel(std::string_view name, std::string_view function) {
   if (contains_any(name, {"ThreadPoolTempl", "EventCount", "RunQueue", "Device::Compute"})) {
     return false;
   }
@@ -52,7 +52,7 @@ NativeMeaning tensorflow_meaning(std::string_view name, std::string_view functio
                           "DirectSession::WaitForNotification"})) {
     return {Weight::hands_over, Activity::dispatcher};
   }
-  if (is_kernel(name, function)) return {Weight::own, Activity::kernel};
+  if (is_tensorflow_kernel(name, function)) return {Weight::own, Activity::kernel};
   if (contains_any(name,
                    {"Allocator", "::allocate_", "AlignedMalloc", "AlignedFree", "Buffer::~"})) {
     return {Weight::own, Activity::allocator};

@@ -8,7 +8,7 @@
 namespace gapscope::inline trace {
 namespace {
 
-struct Rule {
+struct KernelRule {
   Role role;
   /// Any of these, in lower case and separated by spaces. One after `^` must begin a word, or
   /// "small_reduce" would be a collective and "hadamard" an optimizer.
@@ -17,7 +17,7 @@ struct Rule {
 
 // The first match wins, so the specific come before the general: a convolution is often named
 // "gemm", and nearly everything has a variant named "reduce" or "elementwise".
-constexpr auto kRules = std::to_array<Rule>({
+constexpr auto kKernelRules = std::to_array<KernelRule>({
     // Among the threads of one GPU.
     {Role::reduction, "^block_all_reduce ^warp_all_reduce ^blockallreduce ^warpallreduce"},
     {Role::communication,
@@ -132,9 +132,9 @@ Role kernel_class(std::string_view name) {
   const Spelling readable(readable_kernel_name(name));
   if (const Role role = class_of_generated(readable); role != Role::none) return role;
   if (is_plainly_named_collective(name, readable)) return Role::communication;
-  const auto found =
-      std::ranges::find_if(kRules, [&](const Rule& rule) { return readable.has_any(rule.parts); });
-  if (found != kRules.end()) return found->role;
+  const auto found = std::ranges::find_if(
+      kKernelRules, [&](const KernelRule& rule) { return readable.has_any(rule.parts); });
+  if (found != kKernelRules.end()) return found->role;
   if (contains(name, "cask_cudnn")) return Role::convolution;
   if (contains(name, "cublas")) return Role::matmul;
   return starts_with_any(readable.text(), {"wrapped_", "fused_"}) ? Role::fused : Role::none;

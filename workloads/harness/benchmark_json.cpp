@@ -31,13 +31,14 @@ render::Json details_of(const Case& of, const Entry& entry) {
   if (!entry.is_measured()) return json;
   const std::optional<analyzers::Ledger> ledger = step_ledger(entry);
   const Timing& first = entry.timings.front();
-  return joined(json, {{"step_ns", json_of(step_ns(entry))},
-                       {"timed_by", first.recorded_steps ? "recording" : "program"},
-                       {"compile_ns", render::known(compile_ns(entry).value_or(kUnknown))},
-                       {"ledger", ledger ? render::json_of(*ledger) : render::Json()},
-                       {"versions", first.versions},
-                       {"reference", json_of(against_reference(of, entry), &Comparison::after)},
-                       {"improves", json_of(improvement_by(of, entry), &Comparison::before)}});
+  return render::joined(json,
+                        {{"step_ns", json_of(step_ns(entry))},
+                         {"timed_by", first.recorded_steps ? "recording" : "program"},
+                         {"compile_ns", render::known(compile_ns(entry).value_or(kUnknown))},
+                         {"ledger", ledger ? render::json_of(*ledger) : render::Json()},
+                         {"versions", first.versions},
+                         {"reference", json_of(against_reference(of, entry), &Comparison::after)},
+                         {"improves", json_of(improvement_by(of, entry), &Comparison::before)}});
 }
 
 /// "mlp/jax-jit/batch/16"
@@ -58,21 +59,21 @@ void add_runs(const std::string& name, size_t family, const Entry& entry, bool a
   for (const Timing& timing : entry.timings) {
     // The readers divide by it.
     cpu_times_ns.push_back(timing.cpu_ns > 0 ? *timing.cpu_ns : timing.step_ns);
-    render::Json run = joined(shared, {{"repetition_index", cpu_times_ns.size() - 1},
-                                       {"iterations", timing.samples},
-                                       {"real_time", timing.step_ns},
-                                       {"cpu_time", cpu_times_ns.back()}});
+    render::Json run = render::joined(shared, {{"repetition_index", cpu_times_ns.size() - 1},
+                                               {"iterations", timing.samples},
+                                               {"real_time", timing.step_ns},
+                                               {"cpu_time", cpu_times_ns.back()}});
     if (timing.compile_ns) run["compile_ns"] = *timing.compile_ns;
     for (const auto& [phase, ns] : timing.phases_ns) run["phase_" + phase + "_ns"] = ns;
     if (!aggregates_only) runs.push_back(std::move(run));
   }
-  runs.push_back(joined(shared, {{"name", name + "_geomean"},
-                                 {"run_type", "aggregate"},
-                                 {"aggregate_name", "geomean"},
-                                 {"aggregate_unit", "time"},
-                                 {"iterations", entry.timings.size()},
-                                 {"real_time", step_ns(entry).expected},
-                                 {"cpu_time", geometric_mean(cpu_times_ns).expected}}));
+  runs.push_back(render::joined(shared, {{"name", name + "_geomean"},
+                                         {"run_type", "aggregate"},
+                                         {"aggregate_name", "geomean"},
+                                         {"aggregate_unit", "time"},
+                                         {"iterations", entry.timings.size()},
+                                         {"real_time", step_ns(entry).expected},
+                                         {"cpu_time", geometric_mean(cpu_times_ns).expected}}));
 }
 
 render::Json context_of(const Results& results) {
@@ -101,9 +102,9 @@ std::string to_benchmark_json(const Results& results, bool aggregates_only) {
       details.push_back(details_of(each, entry));
     }
   }
-  return printed({{"context", context_of(results)},
-                  {"benchmarks", runs},
-                  {"gapscope", {{"schema", 1}, {"results", details}}}});
+  return render::printed({{"context", context_of(results)},
+                          {"benchmarks", runs},
+                          {"gapscope", {{"schema", 1}, {"results", details}}}});
 }
 
 }  // namespace gapscope::workloads

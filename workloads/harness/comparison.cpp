@@ -43,7 +43,7 @@ std::optional<Estimate> predicted_saving(const analyzers::Report& profile, const
       saved_ns = findings.all_fixes_ns;
   }
   if (!saved_ns) return {};
-  return saving_of(profile, *saved_ns);
+  return render::saving_of(profile, *saved_ns);
 }
 
 Comparison compared(const Entry& before, const Entry& after, double tolerance) {

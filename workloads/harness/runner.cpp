@@ -127,7 +127,7 @@ analyzers::Report Runner::record(Command command, const fs::path& trace, Entry& 
   output_of(command, entry);
   if (is_our_trace(trace) && fs::last_write_time(trace) == earlier)
     throw InputError("it did no work that was recorded");
-  return analyze(formats::load_trace(trace));
+  return analyzers::analyze(formats::load_trace(trace));
 }
 
 void Runner::announce(const Case& of, const Entry& entry, std::string_view task) {
