@@ -112,11 +112,10 @@ void publish(const BenchOptions& options,
              const std::function<std::string(render::Format, bool)>& render) {
   for (const std::string& path : options.outputs) {
     formats::OutputFile file(path);
-    file.write(render::render(format_of(path), false));
+    file.write(render(format_of(path), false));
     file.commit();
   }
-  write_all(stdout,
-            render::render(from_name<render::Format>(options.format), wants_colour(stdout)));
+  write_all(stdout, render(from_name<render::Format>(options.format), wants_colour(stdout)));
 }
 
 int show(const BenchOptions& options, const render::Document& document) {

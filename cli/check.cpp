@@ -84,8 +84,8 @@ int run_check(const CheckOptions& options) {
           : check::compare_with_baseline(check::read_baseline(options.baseline), options.head,
                                          rules, workplace, narrate);
   status.reset();
-  write_all(stdout, render::render(result, from_name<check::CheckFormat>(options.format),
-                                   wants_colour(stdout)));
+  write_all(stdout, check::render(result, from_name<check::CheckFormat>(options.format),
+                                  wants_colour(stdout)));
   return result.verdict.answer == analyzers::Answer::regression ? kRegression : 0;
 }
 

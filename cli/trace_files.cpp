@@ -145,7 +145,7 @@ int import_trace(const fs::path& trace, const fs::path& output) {
 }
 
 int export_trace(const fs::path& trace, const fs::path& output) {
-  return convert(trace, output, export_perfetto);
+  return convert(trace, output, formats::export_perfetto);
 }
 
 }  // namespace gapscope::cli

@@ -95,7 +95,7 @@ void bind_traces(py::module_& module) {
         return render::render(diff, from_name<render::Format>(format), before_name, after_name);
       });
   py::class_<Trace>(module, "Trace")
-      .def("analyze", &analyze, WithoutGil())
+      .def("analyze", &analyzers::analyze, WithoutGil())
       .def("event_columns", event_columns);
   module.def(
       "load", [](const std::string& path) { return formats::load_trace(path); }, WithoutGil());
