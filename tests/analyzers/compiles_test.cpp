@@ -42,7 +42,7 @@ TEST(Compiles, NestedPhasesAreOneCompileAndShareItsTime) {
               ElementsAre(2, 1, 1300, 300));
   EXPECT_THAT(f.phases_ns, ElementsAre(Pair("build", 500 * kUs), Pair("lower", 300 * kUs),
                                        Pair("trace", 500 * kUs)));
-  EXPECT_THAT(render(report, Format::text, ""), HasSubstr("Recompiled once: x grew."));
+  EXPECT_THAT(render::render(report, Format::text, ""), HasSubstr("Recompiled once: x grew."));
 }
 
 TEST(Compiles, PhasesSideBySideAreOneCompileToo) {
@@ -63,10 +63,10 @@ TEST(Compiles, ReasonsThatDifferInNumbersAreShownAsOneAndAllKeptInJson) {
             fmt::format(R"({{"function":"f","reason":"rate: {} became {}"}})", n, n + 1));
   }
   const Report report = analyze(s.trace);
-  EXPECT_THAT(render(report, Format::text, ""),
+  EXPECT_THAT(render::render(report, Format::text, ""),
               AllOf(HasSubstr("Recompiled 12 times: rate: 0 became 1, and so on."),
                     Not(HasSubstr("became 2"))));
-  EXPECT_THAT(render(report, Format::json, ""), HasSubstr("rate: 11 became 12"));
+  EXPECT_THAT(render::render(report, Format::json, ""), HasSubstr("rate: 11 became 12"));
 }
 
 TEST(Compiles, AGraphBreakIsNoCompile) {
@@ -100,7 +100,7 @@ TEST(Compiles, LoadingKernelsIsShownOnlyIfItFallsIntoTheSteps) {
     Scene s;
     compile(s, start_us, 300, "", 7, kDeviceLoadingName);
     s.one_step(2000, 1000);
-    const std::string text = render(analyze(s.trace), Format::text, "");
+    const std::string text = render::render(analyze(s.trace), Format::text, "");
     EXPECT_EQ(text.find("Compiles") != std::string::npos, start_us > 0);
   }
 }

@@ -46,7 +46,7 @@ TEST(Diff, ComparesStepsHoweverManyEachRunHas) {
   EXPECT_EQ(diff.categories.front().delta_ns(), 600 * kUs);
   EXPECT_EQ(diff.lines.front().place().line, 4);
   EXPECT_EQ(diff.lines.back().delta_ns(), 0);
-  EXPECT_THAT(render(diff, Format::markdown, "a", "b"),
+  EXPECT_THAT(render::render(diff, Format::markdown, "a", "b"),
               AllOf(HasSubstr("from 1.10 ms to 1.70 ms: 55% longer"), HasSubstr("gc (+600 us)"),
                     HasSubstr("train.py:4")));
   EXPECT_EQ(compare(even_run(20, 100), even_run(50, 700), DiffBasis::run).whole.delta_ns(),
@@ -54,8 +54,9 @@ TEST(Diff, ComparesStepsHoweverManyEachRunHas) {
 }
 
 TEST(Diff, TimesThatDifferAreNotPrintedAlike) {
-  EXPECT_THAT(render(compare(even_run(20, 100), even_run(20, 103)), Format::markdown, "a", "b"),
-              HasSubstr("from 1.100 ms to 1.103 ms: 0.3% longer"));
+  EXPECT_THAT(
+      render::render(compare(even_run(20, 100), even_run(20, 103)), Format::markdown, "a", "b"),
+      HasSubstr("from 1.100 ms to 1.103 ms: 0.3% longer"));
 }
 
 TEST(Diff, AGainLeadsWithWhatShrank) {
@@ -123,7 +124,7 @@ TEST(Diff, NoiseIsSeldomCalledADifferenceAndAChangeSeldomMissed) {
 TEST(Diff, NamesNoCauseForNoise) {
   const Diff diff = compare(run_with_collections({100, 900, 200, 800}),
                             run_with_collections({150, 950, 800, 200}));
-  EXPECT_THAT(render(diff, Format::text, "a", "b"),
+  EXPECT_THAT(render::render(diff, Format::text, "a", "b"),
               AllOf(HasSubstr("No clear difference"), Not(HasSubstr("largest change"))));
 }
 
@@ -138,7 +139,7 @@ TEST(Diff, UnequalLoadIsNotBlamedOnTheProgram) {
   };
   const Diff only_load = compare(crowded(100, 1), crowded(100, 2));
   EXPECT_EQ(only_load.crowding_ns, 1100 * kUs);
-  EXPECT_THAT(render(only_load, Format::markdown, "a", "b"),
+  EXPECT_THAT(render::render(only_load, Format::markdown, "a", "b"),
               AllOf(HasSubstr("Waiting for a CPU"), Not(HasSubstr("largest change"))));
   const Diff both = compare(crowded(100, 1), crowded(400, 2));
   EXPECT_EQ(both.categories.front().category, Category::compute);
@@ -149,7 +150,7 @@ TEST(Diff, UnequalLoadIsNotBlamedOnTheProgram) {
 TEST(Diff, OneStepShowsNoNoise) {
   const Diff diff = compare(even_run(1, 100), even_run(20, 200));
   EXPECT_EQ(diff.whole.margin_ns, kUnknown);
-  EXPECT_THAT(render(diff, Format::text, "a", "b"), HasSubstr("noise cannot be told"));
+  EXPECT_THAT(render::render(diff, Format::text, "a", "b"), HasSubstr("noise cannot be told"));
 }
 
 TEST(Diff, ARunWithoutStepsIsNeverSetAgainstOneStep) {
@@ -175,7 +176,7 @@ TEST(Diff, RefusesAnEmptyTrace) {
 
 TEST(Diff, NamesStayText) {
   const Diff diff = compare(even_run(5, 100), even_run(5, 200));
-  EXPECT_THAT(render(diff, Format::html, "<i>", "\x1b"),
+  EXPECT_THAT(render::render(diff, Format::html, "<i>", "\x1b"),
               AllOf(Not(HasSubstr("<i>")), Not(HasSubstr("\x1b")), HasSubstr("&#60;i&#62;")));
 }
 

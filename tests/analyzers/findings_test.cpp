@@ -32,11 +32,11 @@ double saving(const Report& report) {
 Report expect_finding(FindingKind kind, int32_t line, const Step& step, bool has_device = false) {
   const Report missed = report_on(step, true, has_device);
   EXPECT_EQ(std::ranges::count(missed.findings.ranked, kind, &Finding::kind), 0)
-      << render(missed, Format::text, "");
+      << render::render(missed, Format::text, "");
   const Report report = report_on(step, false, has_device);
   const Finding& first = report.findings.ranked.at(0);
   EXPECT_EQ(std::pair(name_of(first.kind), first.place.line), std::pair(name_of(kind), line))
-      << render(report, Format::text, "");
+      << render::render(report, Format::text, "");
   EXPECT_LE(first.saved_ns.low, first.saved_ns.expected);
   EXPECT_GE(first.saved_ns.high, first.saved_ns.expected);
   return report;
@@ -249,7 +249,7 @@ TEST(Findings, AChainIsFusedOnlyWhereIntermediatesAreNotNeededLater) {
   // One kernel of eight is left, at a slightly lower bandwidth.
   EXPECT_NEAR(saving(report), 0.85, 0.02);
   EXPECT_NEAR(us(report, Category::fusion_gap), 0.85 * 12 * 8000, 2000);
-  EXPECT_THAT(render(report, Format::text, ""), HasSubstr("Fusion-bound"));
+  EXPECT_THAT(render::render(report, Format::text, ""), HasSubstr("Fusion-bound"));
 }
 
 int64_t fusion_gap_us(const std::function<void(Program&, const Tensor&)>& step) {
@@ -580,7 +580,7 @@ TEST(DeviceFindings, AnInnocentReadIsCleared) {
   EXPECT_EQ(std::pair(suspect.place.line, suspect.counted_at.line), std::pair(91, 85));
   EXPECT_THAT(suspect.summary, HasSubstr("its copy is 4 B and takes 2.00 us"));
   for (const Format format : all_values<Format>())
-    EXPECT_THAT(render(report, format, ""), HasSubstr("Nothing to gain"));
+    EXPECT_THAT(render::render(report, format, ""), HasSubstr("Nothing to gain"));
 }
 
 TEST(DeviceFindings, SmallCopies) {
@@ -612,7 +612,7 @@ TEST(Findings, RanksShareOneFindingAndEveryFormatShowsIt) {
   ASSERT_EQ(report.findings.ranked.size(), 1);
   EXPECT_NEAR(saving(report), alone, 1e-6);
   for (const Format format : all_values<Format>()) {
-    EXPECT_THAT(render(report, format, ""),
+    EXPECT_THAT(render::render(report, format, ""),
                 testing::AllOf(HasSubstr("100 tiny operators a step"), HasSubstr("torch.compile")));
   }
 }

@@ -128,7 +128,7 @@ void expect_blame(const Simulation& slow, const std::vector<int64_t>& ranks,
                   const Simulation& fixed) {
   const Report report = slow.report();
   const std::vector<Finding> late = late_findings(report);
-  ASSERT_EQ(late.size(), 1) << render(report, Format::text, "");
+  ASSERT_EQ(late.size(), 1) << render::render(report, Format::text, "");
   EXPECT_EQ(late[0].ranks, ranks);
   EXPECT_EQ(late[0].place.line, kSlowLine);
   EXPECT_NEAR(late[0].saved_ns.expected / report.steady_ns,
@@ -149,7 +149,7 @@ TEST(LateRank, WhoseFileIsCutShortIsJudgedByWhatItHolds) {
   const std::vector<Finding> late = late_findings(report);
   ASSERT_EQ(late.size(), 1);
   EXPECT_NEAR(late[0].saved_ns.expected / report.steady_ns, 4.0 / 9.6, 0.03);
-  EXPECT_THAT(render(report, Format::text, ""),
+  EXPECT_THAT(render::render(report, Format::text, ""),
               HasSubstr("far fewer steps are recorded of rank 2"));
 }
 
@@ -166,7 +166,7 @@ TEST(Job, TheWaitForALateRankIsToldFromTheExchange) {
   EXPECT_EQ(report.ranks[1].communication.waiting_ns, 0);
   EXPECT_EQ(us_a_step(report.ranks[1].communication.late_ns), 2 * 3000);
   expect_blame(job, {1}, job_with({0, 0, 0}));
-  EXPECT_THAT(render(report, Format::text, ""), HasSubstr("Held up by rank 1"));
+  EXPECT_THAT(render::render(report, Format::text, ""), HasSubstr("Held up by rank 1"));
 }
 
 TEST(Job, EvenRanksHaveNoLateOne) {
@@ -321,8 +321,8 @@ TEST(Job, ASummarySurvivesAsBytesAndDamageIsRefused) {
   std::string bytes;
   for (const Scene& scene : job.ranks)
     merged.add(summary_from_bytes(bytes = to_bytes(summarize(scene.trace))));
-  EXPECT_EQ(render(std::move(merged).finish(), Format::json, ""),
-            render(job.report(), Format::json, ""));
+  EXPECT_EQ(render::render(std::move(merged).finish(), Format::json, ""),
+            render::render(job.report(), Format::json, ""));
   EXPECT_THROW(summary_from_bytes(bytes.substr(0, bytes.size() / 2)), InputError);
   EXPECT_THROW(summary_from_bytes(bytes.replace(9, 1, "x")), InputError);
 }

@@ -122,19 +122,19 @@ TEST(Properties, TheLedgerAndItsSplitsAddUp) {
       ASSERT_GE(report.steady.ledger[category], 0) << seed;
     for (const Wait& wait : report.waits) ASSERT_LE(wait.waited.total_ns(), wait.host_ns) << seed;
     for (const Format format : all_values<Format>())
-      ASSERT_NE(render(report, format, "random"), "") << seed;
+      ASSERT_NE(render::render(report, format, "random"), "") << seed;
   }
 }
 
 TEST(Properties, TheReportIgnoresTheOrderOfEventsAndTheClocksOrigin) {
   for (unsigned seed = 0; seed < kSeeds; ++seed) {
     Trace trace = RandomTimeline(seed).make();
-    const std::string expected = render(analyze(trace), Format::json, "");
+    const std::string expected = render::render(analyze(trace), Format::json, "");
     std::mt19937 random(seed);
     std::ranges::shuffle(trace.events, random);
     std::ranges::shuffle(trace.samples, random);
     std::ranges::shuffle(trace.syncs, random);
-    ASSERT_EQ(render(analyze(trace), Format::json, ""), expected) << seed;
+    ASSERT_EQ(render::render(analyze(trace), Format::json, ""), expected) << seed;
 
     const int64_t shift_ns = seed % 2 == 0 ? 1'700'000'000'000'000'123 : -987'654'321'000;
     for (Event& event : trace.events) event.start_ns += shift_ns;
@@ -142,7 +142,7 @@ TEST(Properties, TheReportIgnoresTheOrderOfEventsAndTheClocksOrigin) {
     for (ThreadClock& clock : trace.thread_clocks) clock.time_ns += shift_ns;
     for (Window& window : trace.windows)
       window = {window.process, window.start_ns + shift_ns, window.end_ns + shift_ns};
-    ASSERT_EQ(render(analyze(trace), Format::json, ""), expected) << seed;
+    ASSERT_EQ(render::render(analyze(trace), Format::json, ""), expected) << seed;
   }
 }
 

@@ -14,6 +14,7 @@ namespace gapscope::test {
 namespace {
 
 using namespace analyzers;
+using namespace check;
 using namespace render;
 
 using testing::ContainsRegex;

@@ -30,25 +30,27 @@ Report report_with_awkward_names() {
 TEST(Render, NamesStayText) {
   const Report report = report_with_awkward_names();
   const auto harmless = Not(HasSubstr("\x1b"));
-  EXPECT_THAT(render(report, Format::text, ""), AllOf(harmless, HasSubstr("<b>x</b>|`\\x1b[2J")));
-  EXPECT_THAT(render(report, Format::json, ""), AllOf(harmless, HasSubstr("\\u001b[2J")));
+  EXPECT_THAT(render::render(report, Format::text, ""),
+              AllOf(harmless, HasSubstr("<b>x</b>|`\\x1b[2J")));
+  EXPECT_THAT(render::render(report, Format::json, ""), AllOf(harmless, HasSubstr("\\u001b[2J")));
   EXPECT_THAT(
-      render(report, Format::html, "<i>"),
+      render::render(report, Format::html, "<i>"),
       AllOf(harmless, Not(HasSubstr("<b>x")), Not(HasSubstr("<i>")), HasSubstr("&#60;b&#62;x")));
-  EXPECT_THAT(render(report, Format::markdown, ""),
+  EXPECT_THAT(render::render(report, Format::markdown, ""),
               AllOf(harmless, HasSubstr("`` <b>x</b>\\|`\\x1b[2J ``"),
                     HasSubstr(R"(\[this\](https\://example.com) \<i\>)")));
 }
 
 TEST(Render, TextQuotesTheLineAndColoursOnlyOnRequest) {
   const Report report = report_with_awkward_names();
-  EXPECT_THAT(render(report, Format::text, ""),
+  EXPECT_THAT(render::render(report, Format::text, ""),
               AllOf(HasSubstr("1 step, 1.00 ms. Compute-bound"), HasSubstr("a_b.py:4")));
-  EXPECT_THAT(render(report, Format::text, "", true), HasSubstr("\x1b[38;5;"));
+  EXPECT_THAT(render::render(report, Format::text, "", true), HasSubstr("\x1b[38;5;"));
 }
 
 TEST(Render, AnEmptyTraceSaysSo) {
-  EXPECT_THAT(render(analyze(Trace()), Format::text, ""), HasSubstr("Nothing was recorded"));
+  EXPECT_THAT(render::render(analyze(Trace()), Format::text, ""),
+              HasSubstr("Nothing was recorded"));
 }
 
 TEST(Render, Quantities) {

@@ -79,7 +79,7 @@ TEST(DamagedSpool, LeavesATraceThatIsReadAndReportedOn) {
     SCOPED_TRACE(seed);
     const Report report = analyze(record(damaged_input(seed), seed % 2 == 0 ? 0 : 1'000'000));
     EXPECT_EQ(report.steady.ledger.total_ns(), report.steady_ns);
-    EXPECT_FALSE(render(report, Format::text, "run.db").empty());
+    EXPECT_FALSE(render::render(report, Format::text, "run.db").empty());
   }
 }
 

@@ -53,7 +53,7 @@ inline std::string hlo_module(std::string_view name, int64_t id, int64_t line) {
 
 /// Three runs of that module's fusion, as program 1 named jit_f, a microsecond apart.
 inline std::string sample_xspace() {
-  using namespace xplane;
+  using namespace formats::xplane;
   Message plane;
   int64_t id = 0;
   for (const char* name : {"hlo_op", "hlo_module", "program_id", "_p"}) {
