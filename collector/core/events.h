@@ -19,9 +19,4 @@ void record_event(spool::EventRecord record, std::string_view name,
                   std::string_view attributes = {}, std::string_view file = {},
                   std::string_view function = {});
 
-struct Thread;
-
-/// Counts what a probe has measured of its own work against the budget.
-void charge_budget(Thread& thread, int64_t cost_ns);
-
 }  // namespace gapscope::collector

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <climits>
 #include <mutex>
 #include <random>
@@ -14,13 +15,10 @@
 #include "collector/core/loader_lock.h"
 #include "collector/core/module_extents.h"
 #include "collector/core/own_thread.h"
+#include "collector/core/probe.h"
 #include "collector/core/stop_detector.h"
 #include "collector/core/threads.h"
 #include "collector/core/window_budget.h"
-#include "collector/julia/probe.h"
-#include "collector/sampler/cpu_timer.h"
-#include "collector/sampler/thread_watcher.h"
-#include "collector/torch/probe.h"
 #include "trace/spool/pause_log.h"
 
 namespace gapscope::collector {
@@ -31,9 +29,18 @@ constexpr int kTicksPerClockReading = 4;
 constexpr int64_t kSteadyMarks = 100;
 constexpr int64_t kBeyondStartUp = int64_t{1} << 48U;
 
-void record_operators(bool wanted) {
-  window_is_open.store(wanted, std::memory_order_relaxed);
-  torch::record_operators(wanted);
+void announce_window(bool open) {
+  window_is_open.store(open, std::memory_order_relaxed);
+  call_probes(&Probe::on_window, open);
+}
+
+void update_event_cost() {
+  int64_t cost_ns = kLeastEventCostNs;
+  for (const Probe* probe : probes) {
+    if (probe->event_cost_ns != nullptr) cost_ns = std::max(cost_ns, probe->event_cost_ns());
+  }
+  // A needless store would take the cache line from the program's threads.
+  if (event_cost_ns.load() != cost_ns) event_cost_ns.store(cost_ns);
 }
 
 /// The monitor's thread, while it waits for the loader's lock. Who holds that may in turn be
@@ -51,11 +58,11 @@ ModuleExtents& module_extents() {
 }
 
 /// Running totals over all threads.
-struct Spent {
+struct Totals {
   int64_t time_ns = 0;
-  int64_t events = 0;
+  int64_t events_ns = 0;
   int64_t fixed_ns = 0;
-  int64_t extras_ns = 0;
+  int64_t background_ns = 0;
   int64_t step_marks = 0;
   int64_t operators = 0;
 };
@@ -72,11 +79,11 @@ class Monitor {
     listed_.reserve(ModuleExtents::kUsualModules);
     recording_is_paused.store(false);
     budget_is_in_debt.store(false);
-    torch::keep_count_of_operators(true);
+    call_probes(&Probe::count_operators, true);
     follow_pauses();
     set_window(true);
     static_cast<void>(list_new_modules());
-    watcher_.read_clocks(stream_);
+    call_probes(&Probe::read_clocks, stream_);
   }
 
   void follow_pauses() {
@@ -85,7 +92,7 @@ class Monitor {
     pauses_.forget_before(now_ns);
     const bool paused = pauses_.is_paused(now_ns) && pauses_.is_paused(now_ns + spool::kWakingNs);
     if (recording_is_paused.exchange(paused) == paused) return;
-    watcher_.read_clocks(stream_);
+    call_probes(&Probe::on_pause, stream_, paused);
     if (!paused) budget_.spend_soon();
     set_window(full_ || budget_.advance(0, {}));
   }
@@ -103,7 +110,7 @@ class Monitor {
       std::unique_lock lock(at_work);
       note(stop);
       if (must_stop.load() != 0) return;
-      if (spool_->header().closed.load() != 0) return stop_recording_for_nobody();
+      if (spool_->header().closed.load() != 0) return stop_for_closed_spool();
       if (!list_new_modules()) return static_cast<void>(lock.release());
       stops.skip();
       tick();
@@ -120,8 +127,8 @@ class Monitor {
  private:
   void tick() {
     due_ns_ = 0;
-    julia_.tick(stream_);
-    if (!recording_is_paused.load()) watcher_.sample_blocked_threads(stream_);
+    call_probes(&Probe::on_tick, stream_);
+    update_event_cost();
     add_up_threads();
     if (++ticks_ % kTicksPerClockReading == 0) take_readings();
   }
@@ -129,36 +136,31 @@ class Monitor {
   void note(const std::optional<spool::StopRecord>& stop) {
     if (!stop) return;
     stream_.append(*stop);
-    if (!recording_is_paused.load()) watcher_.read_clocks(stream_);
+    if (!recording_is_paused.load()) call_probes(&Probe::read_clocks, stream_);
     if (stop->time_ns - stop->since_ns >= spool::kSecondNs) budget_.spend_soon();
   }
 
   void take_readings() {
     follow_pauses();
-    if (!recording_is_paused.load()) watcher_.read_clocks(stream_);
+    if (!recording_is_paused.load()) call_probes(&Probe::read_clocks, stream_);
     spool_->allow_growth();
-    if (const char* reason = sampling_problem(); reason != nullptr && !told_of_sampling_) {
-      const std::string_view message = reason;
-      told_of_sampling_ =
-          stream_.append(spool::WarningRecord{.message_bytes = message.size()}, message);
-    }
+    call_probes(&Probe::report_problems, stream_);
   }
 
-  void stop_recording_for_nobody() {
-    stop_sampling();
-    record_operators(false);
+  void stop_for_closed_spool() {
+    call_probes(&Probe::stop);
+    announce_window(false);
     current_spool.store(nullptr);
     spool_->detach();
   }
 
   void add_up_threads() {
-    Spent spent{spool::now_ns()};
+    Totals spent{spool::now_ns()};
     for (const Thread* slot : thread_slots()) {
       const Thread& thread = *slot;
-      spent.events += thread.recorded_events.get();
-      // A sample also costs the program the caches that it fills.
-      spent.fixed_ns += thread.sampling_ns.get() * 3 / 2 + thread.hooks_ns.get();
-      spent.extras_ns += thread.extras_ns.get();
+      spent.events_ns += thread.cost.events_ns.get();
+      spent.fixed_ns += thread.cost.signals_ns.get() + thread.cost.hooks_ns.get();
+      spent.background_ns += thread.cost.background_ns.get();
       spent.step_marks += thread.step_marks.get();
       spent.operators += thread.operators.get();
     }
@@ -166,7 +168,7 @@ class Monitor {
     // Steps that are marked need not be counted by their operators.
     const bool is_marking = !full_ && spent.step_marks >= kSteadyMarks &&
                             spent.time_ns - last_mark_ns_ < spool::kSecondNs;
-    torch::keep_count_of_operators(!is_marking);
+    call_probes(&Probe::count_operators, !is_marking);
     spool_->header().progress.store(
         is_marking ? kBeyondStartUp : spent.operators + spent.step_marks,
         std::memory_order_relaxed);
@@ -174,14 +176,14 @@ class Monitor {
     spent_ = spent;
   }
 
-  void hold_budget(const Spent& spent) {
-    const int64_t events_ns = (spent.events - spent_.events) * torch::operator_cost_ns();
+  void hold_budget(const Totals& spent) {
+    const int64_t events_ns = spent.events_ns - spent_.events_ns;
     // Garbage collections and ranges alone, as of an import, must not use a window up.
     if (spent.operators != spent_.operators) last_operator_tick_ = ticks_;
-    const bool is_windows = open_ && ticks_ - last_operator_tick_ <= 1;
+    const bool in_window = open_ && ticks_ - last_operator_tick_ <= 1;
     const Costs costs{spent.fixed_ns - spent_.fixed_ns + kTickCostNs,
-                      spent.extras_ns - spent_.extras_ns + (is_windows ? 0 : events_ns),
-                      is_windows ? events_ns : 0};
+                      spent.background_ns - spent_.background_ns + (in_window ? 0 : events_ns),
+                      in_window ? events_ns : 0};
     // A process that is stopped earns nothing.
     budget_.advance(std::min(spent.time_ns - spent_.time_ns, 2 * kMeanTickNs), costs);
     budget_.serve_short_run(spent.time_ns, spent.step_marks);
@@ -189,14 +191,14 @@ class Monitor {
     budget_is_in_debt.store(budget_.is_in_debt(), std::memory_order_relaxed);
   }
 
-  // The mark lies inside the time that the callback is in place, on either side.
+  // The mark lies inside the time that the probes record, on either side.
   void set_window(bool open) {
     open = open && !recording_is_paused.load();
     if (open == open_) return;
     open_ = open;
-    if (open) record_operators(true);
+    if (open) announce_window(true);
     stream_.append(spool::WindowRecord{.time_ns = spool::now_ns(), .opens = open ? 1 : 0});
-    if (!open) record_operators(false);
+    if (!open) announce_window(false);
   }
 
   /// False if this thread was given up on meanwhile. The monitor is then another's, or gone.
@@ -246,18 +248,15 @@ class Monitor {
   bool full_;
   WindowBudget budget_;
   spool::PauseLog pauses_;
-  Spent spent_;
+  Totals spent_;
   int64_t due_ns_ = 0;
   int64_t ticks_ = 0;
   int64_t last_operator_tick_ = INT32_MIN;
   int64_t last_mark_ns_ = 0;
   bool open_ = false;
-  bool told_of_sampling_ = false;
   uint64_t loads_ = 0;
   std::vector<ModuleExtents::Extent> listed_;  // sorted
   std::minstd_rand random_;
-  ThreadWatcher watcher_;
-  julia::Watcher julia_;
   Stream stream_;
 };
 
@@ -284,11 +283,12 @@ void* monitor_main(void* /*unused*/) {
 
 void start_monitor(const Settings& settings) {
   delete monitor;
+  call_probes(&Probe::reset);
   monitor = new Monitor(settings, *current_spool.load());
   resume_monitor();
 }
 
-void pause_monitor() {
+void suspend_monitor() {
   if (!std::exchange(thread_exists, false)) return;
   must_stop.store(1);
   syscall(SYS_futex, &must_stop, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
@@ -300,11 +300,11 @@ void pause_monitor() {
   }
 }
 
-void pause_monitor_and_await_its_end() {
+void suspend_monitor_and_await_its_end() {
   constexpr int kMostWaits = 2000;
   constexpr timespec kWait{0, 100 * spool::kMicrosecondNs};
   if (!thread_exists) return;
-  pause_monitor();
+  suspend_monitor();
   // A thread can be joined a moment before it leaves the process.
   bool exists = true;
   for (int waits = 0; exists && waits < kMostWaits; ++waits) {
@@ -334,18 +334,18 @@ void resume_monitor() {
 
 void follow_pauses_at_once() {
   if (monitor == nullptr || current_spool.load() == nullptr) return;
-  pause_monitor();
+  suspend_monitor();
   monitor->follow_pauses();
   resume_monitor();
 }
 
 void retire_monitor() {
   retired = true;
-  pause_monitor();
+  suspend_monitor();
 }
 
 void stop_monitor() {
-  pause_monitor();
+  suspend_monitor();
   if (monitor != nullptr) monitor->finish();
   delete std::exchange(monitor, nullptr);
 }

@@ -1,5 +1,6 @@
-// The collector's one thread. It looks at blocked threads, reads every thread's clocks, lists the
-// loaded libraries, and opens and closes recording windows.
+// The core's own thread. It lists the loaded libraries, follows pauses, adds up what the probes
+// have cost, opens and closes recording windows, and gives the probes a tick every few
+// milliseconds.
 #pragma once
 
 #include <atomic>
@@ -25,11 +26,11 @@ inline std::atomic<bool> recording_is_paused{false};
 void start_monitor(const Settings& settings);
 
 /// Joins the thread, so that the process can fork with no thread and no lock of ours.
-void pause_monitor();
+void suspend_monitor();
 void resume_monitor();
 
 /// For a call that the kernel refuses to a process with several threads.
-void pause_monitor_and_await_its_end();
+void suspend_monitor_and_await_its_end();
 
 /// If the thread is asleep, keeps it from taking any lock, which makes a fork safe for far less.
 bool try_to_hold_monitor();

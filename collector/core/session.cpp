@@ -7,15 +7,10 @@
 
 #include "collector/core/loader_lock.h"
 #include "collector/core/monitor.h"
+#include "collector/core/probe.h"
 #include "collector/core/recorder_launch.h"
 #include "collector/core/start_up_cost.h"
 #include "collector/core/threads.h"
-#include "collector/cupti/probe.h"
-#include "collector/jax/probe.h"
-#include "collector/python/hooks.h"
-#include "collector/sampler/cpu_timer.h"
-#include "collector/torch/probe.h"
-
 #include "trace/spool/job_place.h"
 #include "trace/spool/pause_log.h"
 
@@ -36,11 +31,11 @@ constinit std::mutex transition;
 
 /// A shell or other wrapper is listed in the trace, but gets no thread and no signals.
 void watch_if_worthwhile() {
-  if (monitored || !(python::is_present() || torch::is_loaded() || has_native_work.load())) return;
+  if (monitored || !(any_probe(&Probe::finds_work) || has_native_work.load())) return;
   monitored = true;
   this_thread();
   start_monitor(settings());  // first, so that the recorder reads its list of libraries first
-  start_sampling();
+  call_probes(&Probe::start);
 }
 
 /// Null if it can be.
@@ -80,7 +75,7 @@ bool open_spool() {
 
 void before_fork() {
   transition.lock();
-  if (python::warns_of_threads_at_fork() || !try_to_hold_monitor()) pause_monitor();
+  if (any_probe(&Probe::forbids_thread_at_fork) || !try_to_hold_monitor()) suspend_monitor();
 }
 
 void resume_after_fork() {
@@ -91,7 +86,9 @@ void resume_after_fork() {
 void after_fork_in_parent() {
   const bool was_held = release_monitor();
   transition.unlock();
-  if (!was_held && !python::call_after_fork_returns(resume_after_fork)) resume_after_fork();
+  if (!was_held && !any_probe(&Probe::delays_thread_after_fork, resume_after_fork)) {
+    resume_after_fork();
+  }
 }
 
 void after_fork_in_child() {
@@ -99,23 +96,23 @@ void after_fork_in_child() {
   SpoolFile* parents = current_spool.exchange(nullptr);
   forget_monitors_thread();
   forget_threads();
-  jax::after_fork_in_child();
+  call_probes(&Probe::after_fork_in_child);
   if (parents != nullptr) {
     parents->detach();
     // Without a framework, the child is a helper; it is recorded if it ever loads one.
-    if (torch::is_attached() || jax::is_attached()) {
+    if (any_probe(&Probe::records_forked_child)) {
       open_spool();
     } else {
       standing_by.store(true);
     }
   }
-  if (!is_recording()) torch::record_operators(false);
+  if (!is_recording()) call_probes(&Probe::on_window, false);
   transition.unlock();
 }
 
 /// After main() has called pthread_exit, the process ends with its last thread: not one of ours.
-void on_first_threads_exit(void* /*unused*/) {
-  cupti::end_with_first_thread();
+void on_main_thread_exit(void* /*unused*/) {
+  call_probes(&Probe::on_main_thread_exit);
   const std::lock_guard lock(transition);
   retire_monitor();
 }
@@ -139,7 +136,7 @@ std::string start_locked() {
 void stand_by(Settings settings) {
   first_pid = getpid();
   pthread_key_t key{};
-  if (pthread_key_create(&key, on_first_threads_exit) == 0) pthread_setspecific(key, &standing_by);
+  if (pthread_key_create(&key, on_main_thread_exit) == 0) pthread_setspecific(key, &standing_by);
   current_settings.store(new Settings(std::move(settings)));
   standing_by.store(true);
 }
@@ -170,7 +167,7 @@ std::string start_recording(Settings settings) {
 void stop_recording() {
   const std::lock_guard lock(transition);
   note_exit();
-  stop_sampling();
+  call_probes(&Probe::stop);
   stop_monitor();
   SpoolFile* file = current_spool.exchange(nullptr);
   if (file == nullptr) return;
@@ -198,7 +195,7 @@ int call_without_our_thread(const std::function<int()>& call) {
   if (result == 0 || (errno != EINVAL && errno != EUSERS)) return result;
   if (!is_recording() || getpid() != recording_pid) return result;
   const std::lock_guard lock(transition);
-  pause_monitor_and_await_its_end();
+  suspend_monitor_and_await_its_end();
   result = call();
   const int calls_errno = errno;
   resume_monitor();

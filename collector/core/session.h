@@ -1,4 +1,13 @@
-// A process's recording from start to end, fork included.
+// The core: one process's recording from start to end, fork included. Most processes that load the
+// library are shells and helpers, which must pay next to nothing, so a recording begins in stages:
+//
+//   stand_by          activate                     a probe finds work
+//   settings only --> a spool file, a recorder --> the monitor's thread and the probes' `start`
+//
+// Each thread then appends to its own stream of that file, with no lock (threads.h, stream.h). The
+// monitor holds the probes' cost to the budget by opening and closing windows (monitor.h, cost.h,
+// window_budget.h). A forked child gets a spool of its own, or stands by again. The core knows a
+// probe only by the hooks of probe.h, and a language only by language.h.
 #pragma once
 
 #include <functional>
@@ -15,7 +24,7 @@ void stand_by(Settings settings);
 /// Starts the recording that was stood by for, once; a failure is one line on stderr.
 void activate();
 
-/// The same for CUDA or NVTX, which make a process worth sampling even if it has no Python.
+/// The same for a probe that has found native work, for which any process is worth sampling.
 void activate_with_native_work();
 
 /// Starts a recording now. Returns why that failed, or an empty string.

@@ -7,7 +7,7 @@
 #include <memory>
 #include <tuple>
 
-#include "collector/sampler/cpu_timer.h"
+#include "collector/core/probe.h"
 
 namespace gapscope::collector {
 namespace {
@@ -21,7 +21,7 @@ void release_slot(void* slot) {
   if (this_threads_slot != &thread) return;  // the slot of a thread that has forked since
   this_threads_slot = nullptr;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  stop_cpu_timer(thread);
+  call_probes(&Probe::on_thread_end, thread);
   thread.events.close();
   thread.samples.close();
   thread.tid.store(0);
@@ -92,13 +92,13 @@ Thread* register_this_thread() {
   // The monitor may still be looking at the slot's last thread.
   std::atomic_ref(thread->cpu_clock).store(cpu_clock);
   find_stack(*thread);
-  thread->python_state.store(0);
+  thread->interpreter_state.store(0);
   thread->hook_frame.store(0);
   thread->is_pooled.store(false);
   pthread_setspecific(thread_exit_key(), thread);
   this_threads_slot = thread;
   thread->tid.store(gettid());
-  start_cpu_timer(*thread);
+  call_probes(&Probe::on_thread_start, *thread);
   return thread;
 }
 

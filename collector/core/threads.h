@@ -6,21 +6,12 @@
 #include <span>
 #include <string_view>
 
+#include "collector/core/cost.h"
 #include "collector/core/stream.h"
 
 namespace gapscope::collector {
 
 constexpr size_t kMaxThreads = 1024;
-
-/// A total that one thread raises and others read, without a locked instruction.
-class Tally {
- public:
-  void add(int64_t amount) { total_.store(get() + amount, std::memory_order_relaxed); }
-  [[nodiscard]] int64_t get() const { return total_.load(std::memory_order_relaxed); }
-
- private:
-  std::atomic<int64_t> total_{0};
-};
 
 struct Thread {
   /// 0 while the slot is free, negative while it is being filled.
@@ -29,7 +20,7 @@ struct Thread {
   uintptr_t stack_low = 0;
   uintptr_t stack_high = 0;
   /// The interpreter's state for this thread as last seen; it may be stale.
-  std::atomic<uintptr_t> python_state{0};
+  std::atomic<uintptr_t> interpreter_state{0};
   /// While a hook of ours is calling code that cannot be unwound, the hook's frame pointer.
   std::atomic<uintptr_t> hook_frame{0};
   /// One of a framework's workers, which are many and block all the time.
@@ -37,12 +28,10 @@ struct Thread {
   /// The kernel's id of the sampling timer plus one, or 0.
   std::atomic<int32_t> timer{0};
 
-  Tally recorded_events;
-  Tally operators;
-  Tally sampling_ns;
-  Tally hooks_ns;   // spent on calls, whether they are recorded or not
-  Tally extras_ns;  // spent outside any event
-  Tally step_marks;
+  CostMeter cost;
+  /// Recorded or not; steps are estimated from them.
+  Counter operators;
+  Counter step_marks;
 
   Stream events;
   Stream samples;  // the signal handler's own, as it may interrupt an append to `events`

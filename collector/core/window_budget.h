@@ -10,17 +10,23 @@ struct Costs {
   /// Samples and idle hooks, which cannot be cut.
   int64_t fixed_ns = 0;
   /// What is recorded between windows too: ranges, heavy dispatches, and XLA's kernels.
-  int64_t extras_ns = 0;
+  int64_t background_ns = 0;
   /// Operators inside a window.
-  int64_t operators_ns = 0;
+  int64_t window_ns = 0;
 };
 
 /// Decides when operators are recorded, so that all recording costs `share` of the wall time.
 ///
 /// Credit accrues with time and is spent by recording. The window closes when none is left and
 /// opens again when a full allowance is saved up. The allowance starts small, so that a short run
-/// is not slowed by credit from its imports, and doubles, so that long steps fit whole. Extras run
-/// up a debt, which is paid off first; while it is high, those that can wait do.
+/// is not slowed by credit from its imports, and doubles, so that long steps fit whole. Background
+/// work runs up a debt, which is paid off first; while that is high, what can wait does.
+///
+/// With a share of 2%, and operators that cost 22% of the time while they are recorded:
+///
+///   credit, ms   5 -> 0   0 ------> 10   10 -> 0   0 ------------> 20
+///   window       open     closed         open      closed
+///   lasts, ms    25       500            50        1000
 class WindowBudget {
  public:
   static constexpr double kFirstAllowanceNs = 5e6;
@@ -31,17 +37,17 @@ class WindowBudget {
 
   /// Returns whether the window is open after `elapsed_ns` more.
   bool advance(int64_t elapsed_ns, const Costs& costs) {
-    // Neither samples nor extras may starve the windows altogether.
+    // Neither samples nor background work may starve the windows altogether.
     double earned_ns = share_ * static_cast<double>(elapsed_ns);
     earned_ns -= std::min(static_cast<double>(costs.fixed_ns), 0.75 * earned_ns);
-    debt_ns_ = std::min(debt_ns_ + static_cast<double>(costs.extras_ns), kLargestAllowanceNs);
+    debt_ns_ = std::min(debt_ns_ + static_cast<double>(costs.background_ns), kLargestAllowanceNs);
     const double paid_ns = std::min(debt_ns_, earned_ns * 2 / 3);
     debt_ns_ -= paid_ns;
     is_in_debt_ = debt_ns_ > (is_in_debt_ ? kHighDebtNs / 2 : kHighDebtNs);
 
-    credit_ns_ += earned_ns - paid_ns - static_cast<double>(costs.operators_ns);
+    credit_ns_ += earned_ns - paid_ns - static_cast<double>(costs.window_ns);
     if (credit_ns_ >= allowance_ns_) {
-      // What the windows have no use for is the extras'.
+      // What the windows have no use for goes to the debt.
       debt_ns_ = std::max(0.0, debt_ns_ - (credit_ns_ - allowance_ns_));
       credit_ns_ = allowance_ns_;
       open_ = true;

@@ -11,7 +11,7 @@ def _make_way(profile: ModuleType) -> None:
 
     def make_way_and_start(*arguments: Any, **keywords: Any) -> Any:
         if any(isinstance(word, str) and word == "cupti" for word in arguments):  # the backend
-            host.yield_cupti()
+            host.yield_gpu()
         return start(*arguments, **keywords)
 
     profile.libproton.start = make_way_and_start

@@ -6,13 +6,14 @@
 #include <unordered_set>
 #include <utility>
 
+#include "collector/arch/arch.h"
 #include "collector/core/per_thread.h"
 #include "collector/core/safe_read.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/cupti/stack_keys.h"
 #include "collector/python/frames.h"
-#include "collector/python/hooks.h"
+#include "collector/python/probe.h"
 #include "collector/torch/probe.h"
 #include "trace/spool/cuda_records.h"
 #include "trace/spool/host.h"
@@ -27,17 +28,6 @@ constexpr size_t kMostKnownStacks = 65536;
 constexpr double kCopyCostNs = 10e3;
 constexpr double kLargestCreditNs = 512 * kCopyCostNs;
 
-/// Those that an unwinder needs: the callee-saved ones, and where we are.
-[[gnu::always_inline]] inline void save_registers(spool::Registers& registers) {
-  asm volatile(
-      "movq %%rbx, 24(%0); movq %%rbp, 48(%0); movq %%rsp, 56(%0); movq %%r12, 96(%0);"
-      "movq %%r13, 104(%0); movq %%r14, 112(%0); movq %%r15, 120(%0);"
-      "leaq 0(%%rip), %%rax; movq %%rax, 128(%0)"
-      :
-      : "D"(registers.data())
-      : "rax", "memory");
-}
-
 class CallSites {
  public:
   /// A runtime call and the driver calls inside it share a correlation; the first one tells.
@@ -48,7 +38,7 @@ class CallSites {
   /// The key of the caller's stack, which is defined in the thread's stream; 0 if it cannot be.
   [[gnu::noinline]] uint64_t native_stack(Thread& thread, uint32_t function) {
     spool::CudaStackRecord record{};
-    save_registers(record.registers);
+    arch::save_registers(record.registers);
     const uintptr_t top = record.registers[spool::kStackPointer];
     if (top < thread.stack_low || top >= thread.stack_high) return 0;  // on a coroutine's stack
     record.stack_bytes = std::min(kStackBytes, thread.stack_high - top);
@@ -94,8 +84,7 @@ void record_call_site(uint32_t function, uint32_t correlation) {
   if (thread == nullptr) return;
   spool::CudaSiteRecord record{.correlation = correlation,
                                .user_position = python::user_position(*thread)};
-  if (torch::is_attached())
-    thread->recorded_events.add(1);  // operators give way to keep the budget
+  if (torch::is_attached()) thread->cost.add_event();  // operators give way to keep the budget
   if (!python::is_present()) record.stack_key = sites.native_stack(*thread, function);
   thread->events.append(record);
 }

@@ -2,7 +2,7 @@
 
 #include "collector/cupti/activity_decoder.h"
 #include "collector/cupti/buffer_pool.h"
-#include "collector/cupti/signal_word.h"
+#include "collector/cupti/futex_flags.h"
 #include "collector/cupti/tracing.h"
 #include "collector/cupti/withheld_buffers.h"
 
@@ -50,7 +50,7 @@ class Flusher {
   Stream stream_;
   ActivityDecoder decoder_;
   BufferPool pool_;
-  SignalWord signals_;
+  FutexFlags signals_;
   WithheldBuffers withheld_{*library_, decoder_};
   uint64_t began_cupti_ns_ = 0;
   /// The last time at which CUPTI held no record.

@@ -1,16 +1,17 @@
 #include "collector/cupti/probe.h"
 
-#include "collector/core/injection.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/cupti/call_sites.h"
 #include "collector/cupti/flusher.h"
+#include "collector/cupti/injection.h"
 #include "collector/cupti/loaded_files.h"
+#include "collector/cupti/scripts.inc"
 
 namespace gapscope::collector::cupti {
 namespace {
 
-struct Probe {
+struct State {
   Options options = options_from_environment();
   Library library{};
   Tracing tracing{library, options};
@@ -18,7 +19,7 @@ struct Probe {
 };
 
 // Never freed: CUPTI calls back after static destructors have run.
-Probe* probe = nullptr;
+State* state = nullptr;
 
 /// The process in which the driver announced itself. CUPTI hangs in its forked children.
 std::atomic<pid_t> owner_pid{0};
@@ -26,7 +27,7 @@ std::atomic<bool> tracing{false};
 std::atomic<bool> wanted_by_another{false};
 
 constexpr uint32_t kSetUp = 1;
-SignalWord progress;
+FutexFlags progress;
 /// While it is set, calls into CUPTI from this thread are libcupti's own.
 std::atomic<pid_t> setting_up_tid{0};
 
@@ -34,7 +35,7 @@ void on_call(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
              const void* data) {
   if (domain == CUPTI_CB_DOMAIN_STATE && function == CUPTI_CBID_STATE_FATAL_ERROR) {
     const auto& error = static_cast<const CUpti_StateData*>(data)->notification;
-    return probe->flusher->note_fatal_error(error.result, error.message);
+    return state->flusher->note_fatal_error(error.result, error.message);
   }
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
@@ -45,8 +46,8 @@ void on_call(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
 
 // In a forked child, the pool's lock may be held by a thread that no longer exists.
 void on_request(uint8_t** buffer, size_t* bytes, size_t* most_records) {
-  *buffer = getpid() == owner_pid.load() && probe->flusher
-                ? probe->flusher->lend_buffer()
+  *buffer = getpid() == owner_pid.load() && state->flusher
+                ? state->flusher->lend_buffer()
                 : static_cast<uint8_t*>(std::calloc(1, BufferPool::kBufferBytes));
   *bytes = *buffer != nullptr ? BufferPool::kBufferBytes : 0;
   *most_records = 0;
@@ -54,36 +55,39 @@ void on_request(uint8_t** buffer, size_t* bytes, size_t* most_records) {
 
 void on_completion(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t /*bytes*/,
                    size_t valid_bytes) {
-  if (getpid() == owner_pid.load() && probe->flusher) {
-    probe->flusher->take_buffer(buffer, valid_bytes);
+  if (getpid() == owner_pid.load() && state->flusher) {
+    state->flusher->take_buffer(buffer, valid_bytes);
   }
 }
 
 void stop(bool hands_over) {
-  if (getpid() != owner_pid.load() || !tracing.load() || !probe->flusher) return;
-  probe->flusher->stop(hands_over);
+  if (getpid() != owner_pid.load() || !tracing.load() || !state->flusher) return;
+  state->flusher->stop(hands_over);
   tracing.store(false);
 }
 
+/// Delivers what CUPTI still holds, within a bounded time. Async-signal-safe.
+void flush_before_exit() { stop(false); }
+
 /// Returns why libcupti must not or cannot be used, or an empty string.
 std::string prepare() {
-  if (probe->options.off) return "GAPSCOPE_CUDA is off";
+  if (state->options.off) return "GAPSCOPE_CUDA is off";
   if (wanted_by_another.load()) return "the program's own profiler is using CUPTI";
   // CUPTI 13.2 crashes on any call when there is no driver.
   if (loaded_file("libcuda.so").empty()) return "no CUDA driver is loaded";
-  return load_library(probe->library);
+  return load_library(state->library);
 }
 
 std::string start_tracing() {
-  Flusher& flusher = probe->flusher.emplace(probe->library, probe->options, probe->tracing);
-  std::string problem = probe->tracing.start({on_call, on_request, on_completion});
+  Flusher& flusher = state->flusher.emplace(state->library, state->options, state->tracing);
+  std::string problem = state->tracing.start({on_call, on_request, on_completion});
   if (!problem.empty()) return problem;
-  if (const std::string& refusal = probe->tracing.refusal(); !refusal.empty()) {
+  if (const std::string& refusal = state->tracing.refusal(); !refusal.empty()) {
     warn("some detail of GPU work is missing: " + refusal);
   }
   if (!flusher.start()) {
-    probe->tracing.stop();
-    probe->tracing.release();
+    state->tracing.stop();
+    state->tracing.release();
     return "no thread could be started";
   }
   tracing.store(true);
@@ -94,12 +98,12 @@ std::string start_tracing() {
 }
 
 void set_up() {
-  probe = new Probe();
+  state = new State();
   // Before recording starts, so that libcupti is in the first list of loaded libraries.
   std::string problem = prepare();
   if (!activate_for_injection()) return;
-  if (!probe->options.unknown_word.empty()) {
-    warn("GAPSCOPE_CUDA has an unknown word, which was ignored: " + probe->options.unknown_word);
+  if (!state->options.unknown_word.empty()) {
+    warn("GAPSCOPE_CUDA has an unknown word, which was ignored: " + state->options.unknown_word);
   }
   if (problem.empty()) problem = start_tracing();
   if (problem.empty()) return;
@@ -122,9 +126,26 @@ void on_driver_start() {
   progress.raise(kSetUp);
 }
 
-}  // namespace
+void end_with_main_thread() {
+  if (getpid() != owner_pid.load() || !tracing.load()) return;
+  warn("GPU work was not recorded after the main thread had ended");
+  stop(false);
+}
 
-void flush_before_exit() { stop(false); }
+/// Also says so if a recording that the program began itself has missed the GPU.
+void end_with_recording() {
+  if (getpid() == owner_pid.load() && tracing.load()) {
+    stop(false);
+  } else if (!loaded_file("libcuda.so").empty()) {
+    warn("gapscope.record() does not record GPU work; start the program with `gapscope run`");
+  }
+}
+
+void claim_variable(Settings& settings) {
+  claim_injection_variable("CUDA_INJECTION64_PATH", "GPU work", settings);
+}
+
+}  // namespace
 
 void yield() {
   if (setting_up_tid.load() == gettid()) return;
@@ -134,19 +155,14 @@ void yield() {
   stop(true);
 }
 
-void end_with_first_thread() {
-  if (getpid() != owner_pid.load() || !tracing.load()) return;
-  warn("GPU work was not recorded after the main thread had ended");
-  stop(false);
-}
-
-void end_with_recording() {
-  if (getpid() == owner_pid.load() && tracing.load()) {
-    stop(false);
-  } else if (!loaded_file("libcuda.so").empty()) {
-    warn("gapscope.record() does not record GPU work; start the program with `gapscope run`");
-  }
-}
+constinit const Probe kProbe{
+    .prepare_environment = claim_variable,
+    .scripts = kScripts,
+    .flush = end_with_recording,
+    .yield_gpu = yield,
+    .on_main_thread_exit = end_with_main_thread,
+    .before_exit = flush_before_exit,
+};
 
 }  // namespace gapscope::collector::cupti
 

@@ -103,7 +103,7 @@ class _Windows:
 
     def make_way(self) -> None:
         self.retire()
-        host.yield_cupti()
+        host.yield_gpu()
         if programs.runs_on_cpu_alone():
             host.warn(
                 "the program started jax.profiler, so from then on each CPU program shows as one "

@@ -20,7 +20,7 @@ namespace {
 
 /// Functions whose next calls are only counted. JAX's dispatch fills the processor's caches, so
 /// even reading the clock and asking `is_wanted` would cost the shortest calls several percent.
-class Unwanted {
+class SkippedFunctions {
  public:
   bool skips(Object* function) {
     return functions_[index_of(function)] == function && --calls_left_ > 0;
@@ -36,13 +36,13 @@ class Unwanted {
   static constexpr unsigned kIndexBits = 6;
 
   static size_t index_of(Object* function) {
-    return mixed(0, address_of(function)) >> (64 - kIndexBits);
+    return hash_combine(0, address_of(function)) >> (64 - kIndexBits);
   }
 
   int calls_left_ = 0;
   std::array<Object*, size_t{1} << kIndexBits> functions_{};
 };
-constinit Unwanted unwanted;
+constinit SkippedFunctions skipped;
 
 bool is_wanted(const Dispatch& call) {
   if (window_is_open.load(std::memory_order_relaxed) || kernel_windows::is_open()) return true;
@@ -54,7 +54,7 @@ bool is_wanted(const Dispatch& call) {
 
 [[gnu::always_inline]] inline void count_call(Thread& thread, int64_t cost_ns) {
   thread.operators.add(1);
-  thread.hooks_ns.add(cost_ns);
+  thread.cost.hooks_ns.add(cost_ns);
 }
 
 [[gnu::noinline]] void begin(Dispatch& call) {
@@ -64,9 +64,10 @@ bool is_wanted(const Dispatch& call) {
   count_call(*thread, kLookingNs);
   call.start_ns = spool::now_ns();
   call.is_timed = true;
-  if (thread->python_state.load(std::memory_order_relaxed) == 0) python::user_position(*thread);
-  if (!is_wanted(call)) return unwanted.add(call.function);
-  unwanted.clear();
+  if (thread->interpreter_state.load(std::memory_order_relaxed) == 0)
+    python::user_position(*thread);
+  if (!is_wanted(call)) return skipped.add(call.function);
+  skipped.clear();
   call.described = look_up(call.function);
   executor::poll();
   call.cost_ns = spool::now_ns() - call.start_ns;
@@ -92,7 +93,7 @@ void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns
                           .handed_over_ns = handed_over_ns(call, end_ns),
                           .tid = thread.tid.load(std::memory_order_relaxed),
                           .compiled = call.compiled ? 1U : 0U};
-  const ErrorShelter shelter;
+  const SavedError saved;
   const Function function = call.compiled ? look_up(call.function) : *call.described;
   Leaves arguments;
   Leaves results;
@@ -123,10 +124,10 @@ void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns
 
 [[gnu::noinline]] Object* end(const Dispatch& call, Object* result) {
   const int64_t end_ns = spool::now_ns();
-  unwanted.clear();
+  skipped.clear();
   if (Thread* thread = is_recording() ? this_thread() : nullptr) {
     record(call, *thread, result, end_ns);
-    charge_budget(*thread, call.cost_ns + spool::now_ns() - end_ns);
+    thread->cost.add_timed_event(call.cost_ns + spool::now_ns() - end_ns);
   }
   return unless_interrupted(result);
 }
@@ -147,7 +148,7 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax(Object* f
   call.outer = current_dispatch;
   Thread* thread = this_threads_slot;
   if (thread != nullptr && !window_is_open.load(std::memory_order_relaxed) &&
-      unwanted.skips(function)) {
+      skipped.skips(function)) {
     count_call(*thread, kCountingNs);
   } else {
     begin(call);

@@ -46,8 +46,8 @@ std::optional<bool> are_ready(std::array<Object*, 2> arrays) {
 
 std::optional<bool> latest_has_finished() {
   if (watched[0] == nullptr || watched[1] == nullptr) return {};
-  const Owned first(objects.object_call_no_args(watched[0]));
-  const Owned last(objects.object_call_no_args(watched[1]));
+  const Reference first(objects.object_call_no_args(watched[0]));
+  const Reference last(objects.object_call_no_args(watched[1]));
   return are_ready({first.get(), last.get()});
 }
 
@@ -87,7 +87,8 @@ void add_run(spool::XlaRunRecord run, const Function& function, const Leaves& re
   if (finished) return;
   queue[runs_since_idle++ % queue.size()] = {function.most_kernels, function.is_heavy};
   for (size_t i = 0; i < watched.size(); ++i) {
-    keep(watched[i], Owned(objects.weakref_new_ref(results.outer_arrays()[i], nullptr)).get());
+    replace_reference(watched[i],
+                      Reference(objects.weakref_new_ref(results.outer_arrays()[i], nullptr)).get());
   }
 }
 

@@ -26,7 +26,7 @@ Entry& entry_for(Object* function) {
 
 Function ask_about(Object* function, bool is_first) {
   Function described;
-  const Owned answer(objects.object_call_function(describer, "Oi", function, is_first ? 1 : 0));
+  const Reference answer(objects.object_call_function(describer, "Oi", function, is_first ? 1 : 0));
   const char* name = "a jitted function";
   int is_compiled_call = 0;
   int is_heavy = 0;
@@ -44,7 +44,7 @@ Function ask_about(Object* function, bool is_first) {
 
 }  // namespace
 
-void describe_functions_with(Object* describe) { keep(describer, describe); }
+void describe_functions_with(Object* describe) { replace_reference(describer, describe); }
 
 Function look_up(Object* function) {
   const SpoolFile* spool = current_spool.load(std::memory_order_relaxed);
@@ -52,14 +52,14 @@ Function look_up(Object* function) {
   if (is_first) mark_functions_outdated();
   Entry& entry = entry_for(function);
   if (entry.address == function && entry.generation == generation &&
-      Owned(objects.object_call_no_args(entry.weak_reference)).get() == function) {
+      Reference(objects.object_call_no_args(entry.weak_reference)).get() == function) {
     return entry.function;
   }
   const uint64_t asked_in = generation;
   Function described = ask_about(function, is_first);
   if (python::was_interrupted()) described = ask_about(function, is_first);
-  if (const Owned weak(objects.weakref_new_ref(function, nullptr)); weak) {
-    keep(entry.weak_reference, weak.get());
+  if (const Reference weak(objects.weakref_new_ref(function, nullptr)); weak) {
+    replace_reference(entry.weak_reference, weak.get());
     entry = {function, weak.get(), asked_in, described};
   }
   return described;

@@ -51,9 +51,9 @@ Object* stop_profiler() {
 void open() {
   state = State::changing;  // the driver may let another thread run
   const int64_t start_ns = spool::now_ns();
-  const Owned opened(objects.object_call_no_args(driver.open));
+  const Reference opened(objects.object_call_no_args(driver.open));
   if (!opened || objects.object_is_true(opened.get()) != 1) {
-    const Owned half_opened(stop_profiler());
+    const Reference half_opened(stop_profiler());
     state = opened ? State::off : State::closed;
     return;
   }
@@ -80,9 +80,9 @@ void record_own_time(int64_t start_ns) {
 }  // namespace
 
 void drive_with(Object* open, Object* close, Object* peek) {
-  keep(driver.open, open);
-  keep(driver.close, close);
-  keep(driver.peek, peek);
+  replace_reference(driver.open, open);
+  replace_reference(driver.close, close);
+  replace_reference(driver.peek, peek);
   state = State::closed;
 }
 
@@ -112,7 +112,7 @@ void before_wait() {
   }
   open();
   if (!is_open()) return;
-  const Owned peeked(objects.object_call_no_args(driver.peek));
+  const Reference peeked(objects.object_call_no_args(driver.peek));
   record_own_time(start_ns);
   close();
   const auto spent_ns = static_cast<double>(spool::now_ns() - start_ns);
@@ -124,7 +124,7 @@ void close() {
   state = State::changing;
   const int64_t start_ns = spool::now_ns();
   const int64_t start_cpu_ns = spool::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  const Owned xspace(stop_profiler());
+  const Reference xspace(stop_profiler());
   Buffer bytes{};
   if (xspace && objects.object_get_buffer(xspace.get(), &bytes, 0) != 0) discard_error();
   executor::add_window_edge(
@@ -135,7 +135,7 @@ void close() {
 
   // Recording the kernels has cost about as much again. Windows get up to a third of the budget.
   const int64_t cost_ns = 2 * (spool::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns);
-  if (Thread* thread = this_thread()) thread->extras_ns.add(cost_ns);
+  if (Thread* thread = this_thread()) thread->cost.background_ns.add(cost_ns);
   const double pause_ns = static_cast<double>(cost_ns) / std::max(settings().budget / 3, 1e-6);
   due_ns = settings().full ? 0 : window.opened_ns + static_cast<int64_t>(pause_ns);
   state = State::closed;

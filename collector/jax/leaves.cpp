@@ -44,7 +44,7 @@ class AnswerCache {
 ValueKind kind_of(Object* value) {
   static auto* kinds = new AnswerCache<ValueKind>();
   return kinds->get(type_of(value), [&] {
-    const Owned kind(objects.object_call_function(classifier, "(O)", type_of(value)));
+    const Reference kind(objects.object_call_function(classifier, "(O)", type_of(value)));
     return kind ? static_cast<ValueKind>(api()->long_as_long(kind.get())) : ValueKind::other;
   });
 }
@@ -52,7 +52,8 @@ ValueKind kind_of(Object* value) {
 std::string_view dtype_name(Object* dtype) {
   static auto* known = new AnswerCache<std::string>();
   return known->get(dtype, [&] {
-    std::string name(text_of(Owned(objects.object_str(dtype)).get()).substr(0, kMostDtypeBytes));
+    std::string name(
+        text_of(Reference(objects.object_str(dtype)).get()).substr(0, kMostDtypeBytes));
     std::erase_if(name, [](char c) { return c == ':' || c == ';'; });
     return name;
   });
@@ -61,10 +62,10 @@ std::string_view dtype_name(Object* dtype) {
 }  // namespace
 
 uint64_t path_to(uint64_t container, ssize_t step) {
-  return mixed(container + 1, static_cast<uint64_t>(step));
+  return hash_combine(container + 1, static_cast<uint64_t>(step));
 }
 
-void classify_values_with(Object* classify) { keep(classifier, classify); }
+void classify_values_with(Object* classify) { replace_reference(classifier, classify); }
 
 Leaves::~Leaves() {
   for (const FoundArray& found : listed_) api()->dec_ref(found.array);
@@ -121,7 +122,7 @@ void Leaves::add_items(Object* container, ValueKind kind, uint64_t path) {
     if (traverse != nullptr) traverse(container, gather, &members);
     ssize_t position = 0;
     for (Object* member : members) {
-      add(Owned(member).get(), kind == ValueKind::wrapper ? path : path_to(path, position++));
+      add(Reference(member).get(), kind == ValueKind::wrapper ? path : path_to(path, position++));
     }
   }
 }
@@ -141,8 +142,8 @@ void Leaves::add_leaf(Object* value, ValueKind kind, uint64_t path) {
 }
 
 void Leaves::describe(Object* typed) {
-  const Owned shape = attribute(typed, names.shape);
-  const Owned dtype = attribute(typed, names.dtype);
+  const Reference shape = attribute(typed, names.shape);
+  const Reference dtype = attribute(typed, names.dtype);
   const ssize_t rank = shape && dtype ? objects.tuple_size(shape.get()) : -1;
   if (rank < 0) return discard_error();
   const size_t most_bytes = kMostDtypeBytes + 2 + static_cast<size_t>(rank) * kMostSizeBytes;
@@ -161,7 +162,7 @@ void Leaves::describe(Object* typed) {
 
 std::optional<bool> is_ready(Object* array) {
   const auto ask = [array](Object* method) {
-    const Owned answer(objects.object_call_method_obj_args(array, method, nullptr));
+    const Reference answer(objects.object_call_method_obj_args(array, method, nullptr));
     return answer ? std::optional(objects.object_is_true(answer.get()) == 1) : std::nullopt;
   };
   // jaxlib's is_ready() crashes on a deleted array. Neither call lets another thread run.

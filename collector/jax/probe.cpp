@@ -5,6 +5,7 @@
 #include "collector/jax/dispatch.h"
 #include "collector/jax/executor.h"
 #include "collector/jax/kernel_windows.h"
+#include "collector/jax/scripts.inc"
 #include "collector/jax/transfers.h"
 #include "collector/jax/uploaded_arrays.h"
 #include "collector/python/scripts.h"
@@ -35,7 +36,7 @@ template <bool (*Watch)(Object*)>
 Object* watch(Object* /*self*/, Object* arguments) {
   Object* watched = nullptr;
   if (api()->arg_parse_tuple(arguments, "O", &watched) == 0) return nullptr;
-  return Watch(watched) ? new_none() : refuse(kUnexpectedLayout);
+  return Watch(watched) ? new_none() : raise_error(kUnexpectedLayout);
 }
 
 Object* as_method(Object* /*self*/, Object* arguments) {
@@ -113,13 +114,19 @@ Object* drive_kernel_windows_with(Object* /*self*/, Object* arguments) {
   return new_none();
 }
 
+/// Collects what XLA's profiler still holds.
+void flush() {
+  executor::poll();
+  kernel_windows::close();
+  python::raise_interruption_soon();
+}
+
 Object* close_kernel_window(Object* /*self*/, Object* /*arguments*/) {
-  end_with_recording();
+  flush();
   return unless_interrupted(new_none());
 }
 
-}  // namespace
-
+/// The one that _gapscope_jax_native.pyi describes.
 void add_native_module() {
   // Without the GIL, nothing would guard the probe's state.
   if (python::layout_of_this_interpreter() == nullptr || !find_object_api()) return;
@@ -141,14 +148,14 @@ void add_native_module() {
   python::add_native_module("_gapscope_jax_native", functions.data());
 }
 
-bool is_attached() { return attached; }
+}  // namespace
 
-void end_with_recording() {
-  executor::poll();
-  kernel_windows::close();
-  python::raise_interruption_soon();
-}
-
-void after_fork_in_child() { kernel_windows::abandon(); }
+constinit const Probe kProbe{
+    .add_python_module = add_native_module,
+    .scripts = kScripts,
+    .after_fork_in_child = kernel_windows::abandon,
+    .records_forked_child = [] { return attached; },
+    .flush = flush,
+};
 
 }  // namespace gapscope::collector::jax

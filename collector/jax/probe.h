@@ -1,16 +1,20 @@
-// Records JAX. The hooks that run at every call are native; _gapscope_jax.py puts them in place.
+// Records JAX, which has no callbacks to offer, and whose calls return before their work is done.
+//
+// _gapscope_jax.py puts native hooks in front of each jitted function (dispatch.h) and of reads and
+// waits (transfers.h). Between windows a short call is only counted. On the CPU, the work itself is
+// followed from the calling side, by whether its results are ready (executor.h), and XLA's own
+// profiler is switched on now and then to see single kernels (kernel_windows.h):
+//
+//   Python     [call f] [call g] [wait for g.............]
+//   executor        [run of f........][run of g..........]
+//
+// Compiles and their reasons are recorded by the scripts. The GIL guards all of the probe's state.
 #pragma once
+
+#include "collector/core/probe.h"
 
 namespace gapscope::collector::jax {
 
-/// Adds the module that _gapscope_jax_native.pyi describes, if this Python can have it.
-void add_native_module();
-
-[[nodiscard]] bool is_attached();
-
-/// Collects what XLA's profiler still holds. Needs the GIL.
-void end_with_recording();
-
-void after_fork_in_child();
+extern const Probe kProbe;
 
 }  // namespace gapscope::collector::jax

@@ -59,8 +59,8 @@ bool any_is_unready(Object* arrays) {
 
 /// "float(jax.Array)" if JAX's `__float__` is the caller.
 std::string name_of_read() {
-  const Owned code = attribute(api()->eval_get_frame(), names.f_code);
-  const Owned function = attribute(code.get(), names.co_name);
+  const Reference code = attribute(api()->eval_get_frame(), names.f_code);
+  const Reference function = attribute(code.get(), names.co_name);
   const std::string_view name = text_of(function.get());
   if (name == "__array__") return "np.asarray(jax.Array)";
   if (name.size() > 4 && name.starts_with("__") && name.ends_with("__")) {
@@ -83,7 +83,7 @@ std::string name_of_read() {
                 .kind = EventKind::api,
                 .role = Role::synchronize},
                name.empty() ? name_of_read() : name);
-  charge_budget(*thread, spool::now_ns() - end_ns);
+  thread->cost.add_timed_event(spool::now_ns() - end_ns);
 }
 
 [[gnu::noinline]] Transfer begin_upload() {
@@ -117,7 +117,7 @@ std::string name_of_read() {
                      .upload_bytes = bytes,
                      .tid = thread->tid.load(std::memory_order_relaxed)},
                     {.most_kernels = 0}, results, kernel_windows::is_open());
-  charge_budget(*thread, spool::now_ns() - end_ns);
+  thread->cost.add_timed_event(spool::now_ns() - end_ns);
 }
 
 struct Forwarded {
@@ -128,7 +128,7 @@ struct Forwarded {
 
 Forwarded unpack(Object* arguments) {
   const ssize_t count = objects.tuple_size(arguments);
-  if (count < 2) return {.arguments = refuse("a name and a function must come first")};
+  if (count < 2) return {.arguments = raise_error("a name and a function must come first")};
   return {text_of(api()->tuple_get_item(arguments, 0)), api()->tuple_get_item(arguments, 1),
           objects.tuple_get_slice(arguments, 2, count)};
 }

@@ -22,26 +22,26 @@ std::unordered_map<Object*, Usage>& usages() {
 
 /// Borrowed. Jitting a function again finds the programs of the first time.
 Object* plain_function(const Dispatch& call) {
-  const Owned wrapped = attribute(call.function, names.wrapped);
+  const Reference wrapped = attribute(call.function, names.wrapped);
   return wrapped ? wrapped.get() : call.function;
 }
 
 Usage* usage_of(Object* function) {
   const auto known = usages().find(function);
   if (known == usages().end()) return nullptr;
-  const Owned alive(objects.object_call_no_args(known->second.weak_function));
+  const Reference alive(objects.object_call_no_args(known->second.weak_function));
   return alive.get() == function ? &known->second : nullptr;
 }
 
 Usage* new_usage_of(Object* function) {
-  const Owned weak(objects.weakref_new_ref(function, nullptr));
+  const Reference weak(objects.weakref_new_ref(function, nullptr));
   if (!weak) return nullptr;
   if (usages().size() >= kMostFunctions) {
     for (const auto& [key, usage] : std::exchange(usages(), {}))
       api()->dec_ref(usage.weak_function);
   }
   Usage& usage = usages()[function];
-  keep(usage.weak_function, weak.get());
+  replace_reference(usage.weak_function, weak.get());
   usage.is_used_by_path.clear();
   return &usage;
 }
@@ -55,7 +55,7 @@ std::unordered_multiset<Object*> arrays_in(Object* values) {
 }
 
 long size_of(Object* array) {
-  const Owned size = attribute(array, names.size);
+  const Reference size = attribute(array, names.size);
   const long count = size ? api()->long_as_long(size.get()) : -1;
   if (size && count < 0) discard_error();
   return count;

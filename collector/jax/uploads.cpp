@@ -39,7 +39,7 @@ const std::byte* item_at(const Buffer& array, ssize_t index) {
 /// Equal for the same data. An address would not do: each new batch may reuse that of the last,
 /// and a buffer may be refilled. So stretches from all over the array are hashed.
 uint64_t fingerprint(const Buffer& array) {
-  uint64_t hash = mixed(secret(), static_cast<uint64_t>(array.bytes));
+  uint64_t hash = hash_combine(secret(), static_cast<uint64_t>(array.bytes));
   const ssize_t items = array.item_bytes > 0 ? array.bytes / array.item_bytes : 0;
   const ssize_t step = std::max(kStretchItems, items / kStretches + 1);
   const auto item_bytes = static_cast<size_t>(std::min<ssize_t>(array.item_bytes, 8));
@@ -49,14 +49,14 @@ uint64_t fingerprint(const Buffer& array) {
     for (ssize_t index = first; index < std::min(items, first + kStretchItems); ++index) {
       uint64_t item = 0;
       std::memcpy(&item, item_at(array, index), item_bytes);
-      hash = mixed(hash, item);
+      hash = hash_combine(hash, item);
       bits_in_any |= item;
       bits_in_all &= item;
     }
   }
   // What was seen of a sparse array tells nothing, and its address tells a little.
   if (bits_in_any == bits_in_all && step > kStretchItems) {
-    hash = mixed(mixed(hash, address_of(array.owner)), address_of(array.data));
+    hash = hash_combine(hash_combine(hash, address_of(array.owner)), address_of(array.data));
   }
   return hash;
 }
@@ -76,7 +76,7 @@ int64_t record_uploads(std::string_view name, std::span<Object* const> host_arra
     if (uploads.size() < kMostEvents) uploads.emplace_back();
     auto& [bytes, source] = uploads.back();
     bytes += buffer.bytes;
-    source = mixed(source, fingerprint(buffer));
+    source = hash_combine(source, fingerprint(buffer));
     total_bytes += buffer.bytes;
     objects.buffer_release(&buffer);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "collector/arch/arch.h"
 #include "collector/core/hashing.h"
 #include "collector/core/safe_read.h"
 #include "collector/core/symbols.h"
@@ -11,14 +12,10 @@
 namespace gapscope::collector::julia {
 namespace {
 
-constexpr size_t kFramePointer = 6;
+using arch::FrameRecord;
+
 constexpr uintptr_t kLargestFrameBytes = uintptr_t{1} << 20U;
 constexpr size_t kMostCallers = 127;
-
-struct FrameLink {
-  uintptr_t callers_frame;
-  uint64_t return_address;
-};
 
 /// Reads a thread's own stack directly, and that of a task or another thread through the kernel.
 class StackReader {
@@ -32,16 +29,17 @@ class StackReader {
     }
   }
 
-  std::optional<FrameLink> at(uintptr_t frame) {
-    if (frame >= direct_start_ && frame < direct_end_ && direct_end_ - frame >= sizeof(FrameLink)) {
-      return direct_read<FrameLink>(frame);
+  std::optional<FrameRecord> at(uintptr_t frame) {
+    if (frame >= direct_start_ && frame < direct_end_ &&
+        direct_end_ - frame >= sizeof(FrameRecord)) {
+      return direct_read<FrameRecord>(frame);
     }
-    if (frame < start_ || frame - start_ + sizeof(FrameLink) > bytes_) {
+    if (frame < start_ || frame - start_ + sizeof(FrameRecord) > bytes_) {
       start_ = frame;
       bytes_ = safe_copy(frame, copy_.data(), copy_.size());
-      if (bytes_ < sizeof(FrameLink)) return {};
+      if (bytes_ < sizeof(FrameRecord)) return {};
     }
-    return direct_read<FrameLink>(address_of(copy_.data()) + (frame - start_));
+    return direct_read<FrameRecord>(address_of(copy_.data()) + (frame - start_));
   }
 
  private:
@@ -62,7 +60,7 @@ uint64_t define_top_level(Stream& stream) {
   const uintptr_t address = top_level_file->load();
   const int32_t line = top_level_line->load();
   if (line <= 0) return 0;
-  const uint64_t key = mixed(address, static_cast<uint64_t>(line)) | 1U;
+  const uint64_t key = hash_combine(address, static_cast<uint64_t>(line)) | 1U;
   Stream::KnownCode& known = stream.known_code(key);
   if (known.key != key) {
     std::array<char, 1024> text;
@@ -90,8 +88,8 @@ void find_top_level(void* runtime) {
 size_t read_callers(const Thread& thread, uintptr_t frame, std::span<uint64_t> callers) {
   StackReader stack(thread);
   size_t depth = 0;
-  while (depth < callers.size() && frame != 0 && frame % alignof(FrameLink) == 0) {
-    const std::optional<FrameLink> link = stack.at(frame);
+  while (depth < callers.size() && frame != 0 && frame % alignof(FrameRecord) == 0) {
+    const std::optional<FrameRecord> link = stack.at(frame);
     if (!link) break;
     callers[depth++] = link->return_address;
     if (link->callers_frame - frame - 1 >= kLargestFrameBytes) break;
@@ -101,12 +99,12 @@ size_t read_callers(const Thread& thread, uintptr_t frame, std::span<uint64_t> c
 }
 
 size_t read_stack(const Thread& thread, Stream& stream, const spool::Registers& registers,
-                  std::span<spool::CodePosition> positions) {
+                  Frames positions) {
   uintptr_t frame = thread.hook_frame.load(std::memory_order_relaxed);
   // Other code uses the register for anything.
   if (frame == 0 &&
-      registers[kFramePointer] - registers[spool::kStackPointer] < kLargestFrameBytes) {
-    frame = registers[kFramePointer];
+      registers[arch::kFramePointer] - registers[spool::kStackPointer] < kLargestFrameBytes) {
+    frame = registers[arch::kFramePointer];
   }
   std::array<uint64_t, kMostCallers> callers;
   size_t depth = read_callers(thread, frame,

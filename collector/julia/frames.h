@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "collector/core/language.h"
 #include "collector/core/threads.h"
 
 namespace gapscope::collector::julia {
@@ -13,9 +14,10 @@ size_t read_callers(const Thread& thread, uintptr_t frame, std::span<uint64_t> c
 /// Finds where the runtime keeps the file and line of the top-level statement that it is running.
 void find_top_level(void* runtime);
 
-/// The same for a sample, in the form of its Python frames. Top-level statements are interpreted
-/// and have no return address, so the running one follows as code that is defined in `stream`.
+/// The return addresses of a sample, as `Language::read_stack`. Top-level statements are
+/// interpreted and have no return address, so the running one follows as code that is defined in
+/// `stream`.
 size_t read_stack(const Thread& thread, Stream& stream, const spool::Registers& registers,
-                  std::span<spool::CodePosition> positions);
+                  Frames positions);
 
 }  // namespace gapscope::collector::julia

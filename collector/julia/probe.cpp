@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "collector/core/events.h"
+#include "collector/core/language.h"
 #include "collector/core/session.h"
 #include "collector/core/symbols.h"
 #include "collector/core/threads.h"
+#include "collector/julia/code_objects.h"
 #include "collector/julia/frames.h"
-#include "collector/julia/products.h"
+#include "collector/julia/matrix_products.h"
+#include "collector/python/probe.h"
 #include "collector/sampler/new_threads.h"
 #include "trace/model/code_owner.h"
 #include "trace/spool/host.h"
@@ -24,7 +27,12 @@ constexpr size_t kPieceBytes = size_t{16} << 10U;
 /// The recorder keeps every object in memory.
 constexpr uint64_t kMostCodeBytes = uint64_t{1} << 30U;
 
-std::atomic<bool> attached{false};
+/// A blocked thread has no frame pointer to follow, and libuv keeps large arrays on the stack.
+constexpr Language kJulia{.read_stack = read_stack, .blocked_stack_bytes = size_t{32} << 10U};
+
+// Both are the monitor's, for one spool.
+constinit CodeObjects objects;
+uint64_t spooled_bytes = 0;
 
 void before_collection(int kind) {
   constexpr int kFull = 1;  // JL_GC_FULL
@@ -55,36 +63,39 @@ void warn_from(Stream& stream, std::string_view message) {
   stream.append(spool::WarningRecord{.message_bytes = message.size()}, message);
 }
 
-}  // namespace
-
-bool is_attached() { return attached.load(std::memory_order_relaxed); }
+bool is_attached() { return current_language.load(std::memory_order_relaxed) == &kJulia; }
 
 void attach() {
-  if (jl_is_initialized == nullptr || only_precompiles()) return;
+  if (jl_is_initialized == nullptr || python::is_present() || only_precompiles()) return;
   // libjulia only passes calls on to this library, and has loaded it by now.
   void* runtime = loaded_library("libjulia-internal.so");
   void* runtimes_code = nullptr;
   const bool is_ready =
       runtime != nullptr && find_symbol(runtime, "ijl_is_initialized", runtimes_code);
-  attached.store(is_ready && jl_is_initialized() == 0);
+  if (is_ready && jl_is_initialized() == 0) current_language.store(&kJulia);
   activate_with_native_work();
-  if (!is_recording()) return attached.store(false);
+  if (!is_recording()) return current_language.store(&kNoLanguage);
   if (!is_attached()) {
     return warn("this Julia does not start as expected, so its lines were not recorded");
   }
   export_value("ENABLE_GDBLISTENER", "1");
-  watch_new_threads(ThreadMaker::language, runtimes_code);
+  sampler::watch_new_threads(sampler::ThreadOrigin::language, runtimes_code);
   find_top_level(runtime);
   if (!CodeObjects::find_list())
     warn("this Julia lists no compiled code, so samples have no lines");
   if (!watch_collections()) warn("Julia's garbage collections could not be recorded");
 }
 
-void Watcher::tick(Stream& stream) {
+void reset() {
+  objects = {};
+  spooled_bytes = 0;
+}
+
+void tick(Stream& stream) {
   if (!is_attached()) return;
   if (const char* problem = watch_products()) warn_from(stream, problem);
-  for (const std::string& object : objects_.take_new()) {
-    if (spooled_bytes_ > kMostCodeBytes) return;
+  for (const std::string& object : objects.take_new()) {
+    if (spooled_bytes > kMostCodeBytes) return;
     for (size_t offset = 0; offset < object.size(); offset += kPieceBytes) {
       const std::string_view piece = std::string_view(object).substr(offset, kPieceBytes);
       stream.append(spool::JuliaCodeRecord{.object_bytes = object.size(),
@@ -92,11 +103,19 @@ void Watcher::tick(Stream& stream) {
                                            .piece_bytes = static_cast<uint32_t>(piece.size())},
                     piece);
     }
-    spooled_bytes_ += object.size();
-    if (spooled_bytes_ > kMostCodeBytes) {
+    spooled_bytes += object.size();
+    if (spooled_bytes > kMostCodeBytes) {
       warn_from(stream, "Julia compiled over 1 GiB of code, and what came later has no lines");
     }
   }
 }
+
+}  // namespace
+
+constinit const Probe kProbe{
+    .on_load = attach,
+    .reset = reset,
+    .on_tick = tick,
+};
 
 }  // namespace gapscope::collector::julia

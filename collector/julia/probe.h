@@ -1,25 +1,15 @@
-// Records a Julia process: its collections, its threads, and what names the code that it compiles.
+// Records a Julia process, whose code is compiled as it runs and has no operators to hook.
+//
+// A sample holds the return addresses that the frame pointers lead to (frames.h). To name them, the
+// monitor copies into the spool each object that Julia lists for debuggers (code_objects.h). Matrix
+// products stand in for operators (matrix_products.h), and collections come from Julia's callbacks.
+// The probe attaches when the library is loaded, as it has to precede Julia's own start.
 #pragma once
 
-#include "collector/core/stream.h"
-#include "collector/julia/code_objects.h"
+#include "collector/core/probe.h"
 
 namespace gapscope::collector::julia {
 
-/// Whether this process is Julia and is recorded. Async-signal-safe.
-[[nodiscard]] bool is_attached();
-
-/// Starts the recording if this process is Julia. It has to precede Julia's own start.
-void attach();
-
-/// The monitor's part, for one spool.
-class Watcher {
- public:
-  void tick(Stream& stream);
-
- private:
-  CodeObjects objects_;
-  uint64_t spooled_bytes_ = 0;
-};
+extern const Probe kProbe;
 
 }  // namespace gapscope::collector::julia

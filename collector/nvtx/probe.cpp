@@ -1,4 +1,4 @@
-// Our own NVTX injection table. It needs no GPU and no CUPTI.
+#include "collector/nvtx/probe.h"
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
@@ -8,10 +8,11 @@
 #include <vector>
 
 #include "collector/core/events.h"
-#include "collector/core/injection.h"
 #include "collector/core/per_thread.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
+#include "collector/cupti/injection.h"
+#include "collector/cupti/options.h"
 #include "collector/nvtx/texts.h"
 #include "collector/python/frames.h"
 #include "collector/torch/probe.h"
@@ -27,14 +28,14 @@ using Attributes = const nvtxEventAttributes_t*;
 std::atomic<uint64_t> next_token{uint64_t{1} << 63U};
 
 uint64_t begin(nvtxDomainHandle_t domain, std::string_view name, uint64_t token) {
-  if (is_standing_by()) activate_for_injection();  // in a forked child, which NVTX does not tell
+  if (is_standing_by()) cupti::activate_for_injection();  // NVTX does not tell a forked child
   Thread* thread = this_thread();
   if (thread == nullptr) return token;
   name = name.substr(0, kMaxNameBytes);
   const std::string_view domain_name = registered_text(domain);
   const spool::CodePosition position = python::user_position(*thread);
   // Only operators can give way to keep the budget.
-  if (torch::is_attached()) thread->recorded_events.add(1);
+  if (torch::is_attached()) thread->cost.add_event();
   thread->events.append(
       spool::NvtxRecord{.time_ns = spool::now_ns(),
                         .token = token,
@@ -155,7 +156,15 @@ void fill_tables(const NvtxExportTableCallbacks& callbacks) {
   domains.set(NVTX_CBID_CORE2_DomainCreateW, &create_domain<const wchar_t*>);
 }
 
+void claim_variable(Settings& settings) {
+  if (cupti::options_from_environment().no_nvtx) return;
+  cupti::claim_injection_variable("NVTX_INJECTION64_PATH", "NVTX", settings);
+}
+
 }  // namespace
+
+constinit const Probe kProbe{.prepare_environment = claim_variable};
+
 }  // namespace gapscope::collector::nvtx
 
 /// Called once by every library that uses NVTX. Returning 0 would have this library unloaded.
@@ -163,7 +172,7 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     NvtxGetExportTableFunc_t export_table) {
   const auto* callbacks =
       static_cast<const NvtxExportTableCallbacks*>(export_table(NVTX_ETID_CALLBACKS));
-  gapscope::collector::activate_for_injection();
+  gapscope::collector::cupti::activate_for_injection();
   // Also when nothing is recorded: libraries share handles, so all must have the same table.
   if (callbacks != nullptr && callbacks->struct_size >= sizeof(*callbacks)) {
     gapscope::collector::nvtx::fill_tables(*callbacks);

@@ -32,8 +32,8 @@ now_ns = time.monotonic_ns
 is_recording = spool.is_recording
 # Whether operators are being recorded now, and so whatever else is as frequent.
 in_window = spool.in_window
-# Leaves CUPTI, for good, to a profiler that the program is about to start.
-yield_cupti = spool.yield_cupti
+# Leaves the tracing of the GPU, for good, to a profiler that the program is about to start.
+yield_gpu = spool.yield_gpu
 
 
 class Place(NamedTuple):

@@ -104,7 +104,7 @@ std::optional<Code> identify_code(const Layout& layout, uintptr_t address, uintp
   uint64_t key = address;
   for (const uint64_t part :
        {fields.file, fields.name, fields.line_table, static_cast<uint64_t>(fields.first_line)}) {
-    key = mixed(key, part);
+    key = hash_combine(key, part);
   }
   Stream::KnownCode& known = stream.known_code(key);
   if (known.key != key) {

@@ -1,5 +1,8 @@
 #include "collector/python/frames.h"
 
+#include <span>
+
+#include "collector/core/language.h"
 #include "collector/core/safe_read.h"
 #include "collector/python/code_objects.h"
 
@@ -106,51 +109,12 @@ bool agrees_with_api(const Layout& layout) {
   return agrees;
 }
 
-}  // namespace
-
-bool enable_frames() {
-  const Layout* layout = layout_of_this_interpreter();
-  const bool agrees = layout != nullptr && agrees_with_api(*layout);
-  api()->err_clear();
-  verified_layout.store(agrees ? layout : nullptr);
-  return agrees;
-}
-
-void disable_frames() { verified_layout.store(nullptr); }
-
-void find_frames(Thread& thread) {
-  if (verified_layout.load(std::memory_order_acquire) == nullptr) return;
-  thread.python_state.store(address_of(api()->gil_state_get_this_thread_state()),
-                            std::memory_order_relaxed);
-}
-
-uintptr_t current_frame(const Thread& thread) {
-  const Layout* layout = verified_layout.load(std::memory_order_acquire);
-  const uintptr_t state = thread.python_state.load(std::memory_order_relaxed);
-  return layout != nullptr ? top_frame(*layout, state, direct_read<uintptr_t>) : 0;
-}
-
-spool::CodePosition user_position(Thread& thread) {
-  const Layout* layout = verified_layout.load(std::memory_order_acquire);
-  if (layout == nullptr) return {};
-  const uintptr_t state = address_of(api()->gil_state_get_this_thread_state());
-  thread.python_state.store(state, std::memory_order_relaxed);
-  for (uintptr_t frame = top_frame(*layout, state, direct_read<uintptr_t>); frame != 0;) {
-    const FrameFields fields = fields_of(*layout, frame);
-    if (fields.code != 0) {
-      const auto code = identify_code(*layout, fields.code, fields.code, thread.events);
-      if (code && code->owner == Owner::user) return {code->key, fields.bytecode_offset};
-    }
-    frame = fields.previous;
-  }
-  return {};
-}
-
-size_t read_stack(const Thread& thread, Stream& stream,
-                  std::span<spool::CodePosition, kMaxFrames> positions) {
+/// The thread may even be halfway through pushing a frame.
+size_t read_stack(const Thread& thread, Stream& stream, const spool::Registers& /*registers*/,
+                  Frames positions) {
   const Layout* layout = verified_layout.load(std::memory_order_acquire);
   if (layout == nullptr) return 0;
-  const size_t walked = walk_safely(*layout, thread.python_state.load(), positions);
+  const size_t walked = walk_safely(*layout, thread.interpreter_state.load(), positions);
 
   // In small batches, because a signal handler may have little stack.
   constexpr size_t kBatch = 16;
@@ -173,6 +137,50 @@ size_t read_stack(const Thread& thread, Stream& stream,
     next += std::min(got + 1, wanted);  // past one that was unreadable
   }
   return depth;
+}
+
+constexpr Language kPython{
+    .user_position = user_position, .find_frames = find_frames, .read_stack = read_stack};
+
+}  // namespace
+
+bool enable_frames() {
+  const Layout* layout = layout_of_this_interpreter();
+  const bool agrees = layout != nullptr && agrees_with_api(*layout);
+  api()->err_clear();
+  verified_layout.store(agrees ? layout : nullptr);
+  if (agrees) current_language.store(&kPython);
+  return agrees;
+}
+
+void disable_frames() { verified_layout.store(nullptr); }
+
+void find_frames(Thread& thread) {
+  if (verified_layout.load(std::memory_order_acquire) == nullptr) return;
+  thread.interpreter_state.store(address_of(api()->gil_state_get_this_thread_state()),
+                                 std::memory_order_relaxed);
+}
+
+uintptr_t current_frame(const Thread& thread) {
+  const Layout* layout = verified_layout.load(std::memory_order_acquire);
+  const uintptr_t state = thread.interpreter_state.load(std::memory_order_relaxed);
+  return layout != nullptr ? top_frame(*layout, state, direct_read<uintptr_t>) : 0;
+}
+
+spool::CodePosition user_position(Thread& thread) {
+  const Layout* layout = verified_layout.load(std::memory_order_acquire);
+  if (layout == nullptr) return {};
+  const uintptr_t state = address_of(api()->gil_state_get_this_thread_state());
+  thread.interpreter_state.store(state, std::memory_order_relaxed);
+  for (uintptr_t frame = top_frame(*layout, state, direct_read<uintptr_t>); frame != 0;) {
+    const FrameFields fields = fields_of(*layout, frame);
+    if (fields.code != 0) {
+      const auto code = identify_code(*layout, fields.code, fields.code, thread.events);
+      if (code && code->owner == Owner::user) return {code->key, fields.bytecode_offset};
+    }
+    frame = fields.previous;
+  }
+  return {};
 }
 
 }  // namespace gapscope::collector::python

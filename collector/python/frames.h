@@ -2,16 +2,12 @@
 // a code object and a bytecode offset; the recorder turns them into lines.
 #pragma once
 
-#include <span>
-
 #include "collector/core/threads.h"
 
 namespace gapscope::collector::python {
 
-constexpr size_t kMaxFrames = 128;
-
-/// Checks the known layout against the public API and, if they agree, turns frame reading on.
-/// Needs the GIL and a running Python frame.
+/// Checks the known layout against the public API and, if they agree, turns frame reading on
+/// and makes Python the `current_language`. Needs the GIL and a running Python frame.
 bool enable_frames();
 
 /// Before the interpreter frees its structures.
@@ -28,10 +24,5 @@ void find_frames(Thread& thread);
 /// The address of the calling thread's innermost frame, as of a `user_position` further up its
 /// stack.
 uintptr_t current_frame(const Thread& thread);
-
-/// A thread's frames, innermost first. It trusts no pointer, so the thread may be anywhere, even
-/// halfway through pushing a frame. Async-signal-safe. Defines the code in `stream`.
-size_t read_stack(const Thread& thread, Stream& stream,
-                  std::span<spool::CodePosition, kMaxFrames> positions);
 
 }  // namespace gapscope::collector::python

@@ -35,8 +35,8 @@ void discard_error() {
   if (!keep_if_interruption()) api()->err_clear();
 }
 
-Owned attribute(Object* object, Object* name) {
-  return Owned(object != nullptr ? objects.object_get_attr(object, name) : nullptr);
+Reference attribute(Object* object, Object* name) {
+  return Reference(object != nullptr ? objects.object_get_attr(object, name) : nullptr);
 }
 
 std::string_view text_of(Object* object) {
@@ -45,12 +45,12 @@ std::string_view text_of(Object* object) {
   return text != nullptr ? text : "";
 }
 
-void keep(Object*& slot, Object* object) {
+void replace_reference(Object*& slot, Object* object) {
   api()->inc_ref(object);
   api()->dec_ref(std::exchange(slot, object));
 }
 
-Object* refuse(const char* reason) {
+Object* raise_error(const char* reason) {
   objects.err_set_string(*objects.exc_runtime_error, reason);
   return nullptr;
 }

@@ -62,14 +62,14 @@ bool find_object_api();
 void discard_error();
 
 /// Owns the result of a call, which is null if that failed.
-class Owned {
+class Reference {
  public:
-  explicit Owned(Object* result) : object_(result) {
+  explicit Reference(Object* result) : object_(result) {
     if (result == nullptr) discard_error();
   }
-  Owned(const Owned&) = delete;
-  Owned& operator=(const Owned&) = delete;
-  ~Owned() { api()->dec_ref(object_); }
+  Reference(const Reference&) = delete;
+  Reference& operator=(const Reference&) = delete;
+  ~Reference() { api()->dec_ref(object_); }
 
   [[nodiscard]] Object* get() const { return object_; }
   explicit operator bool() const { return object_ != nullptr; }
@@ -79,12 +79,12 @@ class Owned {
 };
 
 /// Sets the host's pending exception aside for as long as it lives.
-class ErrorShelter {
+class SavedError {
  public:
-  ErrorShelter() { api()->err_fetch(&type_, &value_, &traceback_); }
-  ErrorShelter(const ErrorShelter&) = delete;
-  ErrorShelter& operator=(const ErrorShelter&) = delete;
-  ~ErrorShelter() { api()->err_restore(type_, value_, traceback_); }
+  SavedError() { api()->err_fetch(&type_, &value_, &traceback_); }
+  SavedError(const SavedError&) = delete;
+  SavedError& operator=(const SavedError&) = delete;
+  ~SavedError() { api()->err_restore(type_, value_, traceback_); }
 
  private:
   Object* type_ = nullptr;
@@ -95,16 +95,16 @@ class ErrorShelter {
 inline Object* type_of(Object* object) { return direct_read<Object*>(address_of(object) + 8); }
 
 /// Null for null, so that calls can be chained.
-Owned attribute(Object* object, Object* name);
+Reference attribute(Object* object, Object* name);
 
 /// Empty for anything but a str. It lasts as long as the object.
 std::string_view text_of(Object* object);
 
 /// Replaces a kept reference with a new one to `object`.
-void keep(Object*& slot, Object* object);
+void replace_reference(Object*& slot, Object* object);
 
 /// Raises RuntimeError and returns null.
-Object* refuse(const char* reason);
+Object* raise_error(const char* reason);
 
 /// For a function that takes keywords too.
 MethodDef with_keywords(const char* name, Object* (*function)(Object*, Object*, Object*));

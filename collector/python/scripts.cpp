@@ -1,33 +1,22 @@
 #include "collector/python/scripts.h"
 
-#include <array>
 #include <set>
 #include <string>
 #include <utility>
 
+#include "collector/core/probe.h"
 #include "collector/core/threads.h"
-#include "collector/jax/probe.h"
 #include "collector/python/interruptions.h"
-#include "collector/python/spool_module.h"
-#include "collector/tensorflow/probe.h"
-#include "collector/torch/compiled_code.h"
 
 namespace gapscope::collector::python {
 namespace {
 
-struct Script {
-  std::string_view trigger;  // "*" for one that every other needs
-  const char* module;
-  const char* source;
-};
+std::set<const Script*>& started_scripts() {
+  static auto* scripts = new std::set<const Script*>();
+  return *scripts;
+}
 
-constexpr std::array kScripts = {
-#include "embedded_scripts.inc"
-};
-
-std::array<bool, kScripts.size()> has_run{};
-
-std::set<std::string, std::less<>>& lasting_warnings() {
+std::set<std::string, std::less<>>& permanent_warnings() {
   static auto* warnings = new std::set<std::string, std::less<>>();
   return *warnings;
 }
@@ -73,40 +62,43 @@ void run(const Script& script) {
   }
   Object* result = globals != nullptr ? python.eval_eval_code(code, globals, globals) : nullptr;
   if (result == nullptr) {
-    warn_lastingly("the probe " + std::string(script.module) + " did not start: " +
-                   (keep_if_interruption() ? "a signal interrupted it" : take_error()));
+    warn_in_every_recording("the probe " + std::string(script.module) + " did not start: " +
+                            (keep_if_interruption() ? "a signal interrupted it" : take_error()));
   }
   for (Object* owned : {result, code}) python.dec_ref(owned);
 }
 
-void run_foundation() {
-  for (size_t i = 0; i < kScripts.size(); ++i) {
-    if (kScripts[i].trigger != "*" || std::exchange(has_run[i], true)) continue;
-    add_spool_module();
-    torch::add_compiled_code_module();
-    jax::add_native_module();
-    tensorflow::add_native_module();
-    run(kScripts[i]);
+void run_common_scripts() {
+  static bool has_modules = false;
+  if (!std::exchange(has_modules, true)) call_probes(&Probe::add_python_module);
+  for (const Probe* probe : probes) {
+    for (const Script& script : probe->scripts) {
+      if (script.trigger == "*" && started_scripts().insert(&script).second) run(script);
+    }
   }
 }
 
 }  // namespace
 
 bool starts_scripts(std::string_view module) {
-  for (size_t i = 0; i < kScripts.size(); ++i) {
-    if (!has_run[i] && lies_in(module, kScripts[i].trigger)) return true;
+  for (const Probe* probe : probes) {
+    for (const Script& script : probe->scripts) {
+      if (lies_in(module, script.trigger) && !started_scripts().contains(&script)) return true;
+    }
   }
   return false;
 }
 
 void run_scripts(std::string_view being_imported) {
   if (api()->is_initialized() == 0) return;
-  for (size_t i = 0; i < kScripts.size(); ++i) {
-    const std::string_view trigger = kScripts[i].trigger;
-    if (has_run[i] || !(lies_in(being_imported, trigger) || is_imported(trigger))) continue;
-    has_run[i] = true;
-    run_foundation();
-    run(kScripts[i]);
+  for (const Probe* probe : probes) {
+    for (const Script& script : probe->scripts) {
+      if (started_scripts().contains(&script)) continue;
+      if (!lies_in(being_imported, script.trigger) && !is_imported(script.trigger)) continue;
+      started_scripts().insert(&script);
+      run_common_scripts();
+      run(script);
+    }
   }
   raise_interruption_soon();
 }
@@ -116,12 +108,12 @@ void add_native_module(const char* name, MethodDef* functions) {
   if (module == nullptr || api()->module_add_functions(module, functions) != 0) api()->err_clear();
 }
 
-void warn_lastingly(std::string_view message) {
-  if (lasting_warnings().emplace(message).second) warn(message);
+void warn_in_every_recording(std::string_view message) {
+  if (permanent_warnings().emplace(message).second) warn(message);
 }
 
-void repeat_lasting_warnings() {
-  for (const std::string& message : lasting_warnings()) warn(message);
+void repeat_permanent_warnings() {
+  for (const std::string& message : permanent_warnings()) warn(message);
 }
 
 }  // namespace gapscope::collector::python

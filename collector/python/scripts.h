@@ -1,4 +1,4 @@
-// Runs the probes' embedded Python in the host. collector/CMakeLists.txt lists the files, each with
+// Runs the probes' embedded Python in the host. A probe's CMakeLists.txt lists its files, each with
 // the module whose import starts it; _gapscope_host.py is what they build on. All needs the GIL.
 #pragma once
 
@@ -21,7 +21,7 @@ void run_scripts(std::string_view being_imported = {});
 void add_native_module(const char* name, MethodDef* functions);
 
 /// Warns of a feature that is off for good: now, and again in every later recording.
-void warn_lastingly(std::string_view message);
-void repeat_lasting_warnings();
+void warn_in_every_recording(std::string_view message);
+void repeat_permanent_warnings();
 
 }  // namespace gapscope::collector::python

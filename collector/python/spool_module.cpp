@@ -2,8 +2,8 @@
 
 #include "collector/core/events.h"
 #include "collector/core/monitor.h"
+#include "collector/core/probe.h"
 #include "collector/core/session.h"
-#include "collector/cupti/probe.h"
 #include "collector/python/code_objects.h"
 #include "collector/python/frames.h"
 #include "collector/python/objects.h"
@@ -22,9 +22,9 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_observed(Obje
   const int64_t start_ns = spool::now_ns();
   Object* result = objects.object_call(api()->tuple_get_item(self, 0), arguments, keywords);
   if (result == nullptr) return nullptr;
-  const Owned ignored(objects.object_call_function(api()->tuple_get_item(self, 1), "lOO", start_ns,
-                                                   arguments,
-                                                   keywords != nullptr ? keywords : api()->none));
+  const Reference ignored(
+      objects.object_call_function(api()->tuple_get_item(self, 1), "lOO", start_ns, arguments,
+                                   keywords != nullptr ? keywords : api()->none));
   return unless_interrupted(result);
 }
 
@@ -70,15 +70,15 @@ Object* in_window(Object* /*self*/, Object* /*arguments*/) {
   return api()->bool_from_long(is_recording() && window_is_open.load() ? 1 : 0);
 }
 
-Object* yield_cupti(Object* /*self*/, Object* /*arguments*/) {
-  cupti::yield();
+Object* yield_gpu(Object* /*self*/, Object* /*arguments*/) {
+  call_probes(&Probe::yield_gpu);
   return new_none();
 }
 
 Object* add_warning(Object* /*self*/, Object* arguments) {
   const char* message = nullptr;
   if (api()->arg_parse_tuple(arguments, "s", &message) == 0) return nullptr;
-  warn_lastingly(std::string_view(message).substr(0, kMaxNameBytes));
+  warn_in_every_recording(std::string_view(message).substr(0, kMaxNameBytes));
   return new_none();
 }
 
@@ -89,7 +89,7 @@ void add_spool_module() {
       MethodDef{"append_event", append_event}, MethodDef{"is_users_file", is_users_file},
       MethodDef{"is_recording", recording},    MethodDef{"in_window", in_window},
       MethodDef{"warn", add_warning},          MethodDef{"observed", observed},
-      MethodDef{"yield_cupti", yield_cupti},   MethodDef{}};
+      MethodDef{"yield_gpu", yield_gpu},       MethodDef{}};
   add_native_module("_gapscope_spool", functions.data());
 }
 

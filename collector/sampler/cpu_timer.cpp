@@ -5,13 +5,14 @@
 
 #include <cerrno>
 
+#include "collector/arch/arch.h"
+#include "collector/core/language.h"
 #include "collector/core/monitor.h"
 #include "collector/core/symbols.h"
-#include "collector/python/frames.h"
 #include "collector/sampler/sample.h"
 #include "trace/spool/host.h"
 
-namespace gapscope::collector {
+namespace gapscope::collector::sampler {
 namespace {
 
 constexpr int kSignal = SIGURG;
@@ -44,24 +45,19 @@ void on_tick(int /*number*/, siginfo_t* info, void* context) {
   Thread* thread = this_threads_slot;
   if (thread == nullptr || info->si_code != SI_TIMER || recording_is_paused.load()) return;
   const int hosts_errno = errno;
-  const greg_t* saved = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
   spool::SampleRecord sample{.time_ns = spool::now_ns(), .system_call = -1};
-  size_t next = 0;
-  for (const int name :
-       {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8, REG_R9,
-        REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP}) {
-    sample.registers[next++] = static_cast<uint64_t>(saved[name]);
-  }
+  arch::read_registers(*static_cast<ucontext_t*>(context), sample.registers);
   // A pool's thread gets a new state each time that it enters Python.
-  if (thread->python_state.load(std::memory_order_relaxed) == 0 || thread->is_pooled.load()) {
-    python::find_frames(*thread);
+  if (thread->interpreter_state.load(std::memory_order_relaxed) == 0 || thread->is_pooled.load()) {
+    if (const auto find_frames = current_language.load()->find_frames) find_frames(*thread);
   }
   if (std::byte* end = copy_stacks(*thread, thread->samples, sample)) {
     const int64_t cost_ns = spool::now_ns() - sample.time_ns + kDeliveryNs;
     // A handler that was preempted did not cost what the clock says.
     sample.cost_ns = static_cast<int32_t>(std::min(cost_ns, kIntervalNs));
     thread->samples.commit(sample, end);
-    thread->sampling_ns.add(sample.cost_ns);
+    // A sample also costs the program the caches that it fills.
+    thread->cost.signals_ns.add(int64_t{sample.cost_ns} * 3 / 2);
   }
   errno = hosts_errno;
 }
@@ -142,4 +138,4 @@ int sigaction_for_host(int number, const struct sigaction* action, struct sigact
   return result;
 }
 
-}  // namespace gapscope::collector
+}  // namespace gapscope::collector::sampler

@@ -7,7 +7,7 @@
 
 #include "collector/core/threads.h"
 
-namespace gapscope::collector {
+namespace gapscope::collector::sampler {
 
 /// Installs the handler, unless the host has its own, and samples every registered thread.
 void start_sampling();
@@ -22,4 +22,4 @@ const char* sampling_problem();
 /// The host's sigaction(): it never sees our handler, and sampling ends before it sets its own.
 int sigaction_for_host(int number, const struct sigaction* action, struct sigaction* previous);
 
-}  // namespace gapscope::collector
+}  // namespace gapscope::collector::sampler

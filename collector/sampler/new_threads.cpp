@@ -8,17 +8,17 @@
 #include "collector/core/symbols.h"
 #include "collector/core/threads.h"
 
-namespace gapscope::collector {
+namespace gapscope::collector::sampler {
 namespace {
 
 struct Code {
   std::atomic<uintptr_t> start{0};
   std::atomic<uintptr_t> bytes{0};
 };
-constinit std::array<Code, 2> makers;  // by ThreadMaker
+constinit std::array<Code, 2> origins;  // by ThreadOrigin
 
-bool is_made_by(ThreadMaker maker, void* (*main)(void*)) {
-  const Code& code = makers[static_cast<size_t>(maker)];
+bool comes_from(ThreadOrigin origin, void* (*main)(void*)) {
+  const Code& code = origins[static_cast<size_t>(origin)];
   const uintptr_t bytes = code.bytes.load();
   return reinterpret_cast<uintptr_t>(main) - code.start.load() < bytes;
 }
@@ -38,8 +38,8 @@ void* register_and_run(void* owned) {
 
 }  // namespace
 
-void watch_new_threads(ThreadMaker maker, const void* code) {
-  std::pair search(&makers[static_cast<size_t>(maker)], reinterpret_cast<uintptr_t>(code));
+void watch_new_threads(ThreadOrigin origin, const void* code) {
+  std::pair search(&origins[static_cast<size_t>(origin)], reinterpret_cast<uintptr_t>(code));
   dl_iterate_phdr(
       [](dl_phdr_info* module, size_t /*size*/, void* data) {
         const auto [found, known] = *static_cast<decltype(search)*>(data);
@@ -65,8 +65,8 @@ int create_thread_for_host(pthread_t* thread, const pthread_attr_t* attributes,
     if (!find_symbol(RTLD_NEXT, "pthread_create", create)) return EAGAIN;
     cached.store(create, std::memory_order_relaxed);
   }
-  const bool is_pooled = is_made_by(ThreadMaker::executor, main);
-  Start* start = is_pooled || is_made_by(ThreadMaker::language, main)
+  const bool is_pooled = comes_from(ThreadOrigin::executor, main);
+  Start* start = is_pooled || comes_from(ThreadOrigin::language, main)
                      ? new (std::nothrow) Start{main, argument, is_pooled}
                      : nullptr;
   if (start == nullptr) return create(thread, attributes, main, argument);
@@ -75,4 +75,4 @@ int create_thread_for_host(pthread_t* thread, const pthread_attr_t* attributes,
   return error;
 }
 
-}  // namespace gapscope::collector
+}  // namespace gapscope::collector::sampler

@@ -6,18 +6,18 @@
 
 #include <cstdint>
 
-namespace gapscope::collector {
+namespace gapscope::collector::sampler {
 
-enum class ThreadMaker : uint8_t {
+enum class ThreadOrigin : uint8_t {
   language,  // its threads run the program
   executor,  // its threads form pools, which may be large
 };
 
 /// From now on, samples each thread whose first function lies in the library that holds `code`.
-void watch_new_threads(ThreadMaker maker, const void* code);
+void watch_new_threads(ThreadOrigin origin, const void* code);
 
 /// The host's pthread_create().
 int create_thread_for_host(pthread_t* thread, const pthread_attr_t* attributes,
                            void* (*main)(void*), void* argument);
 
-}  // namespace gapscope::collector
+}  // namespace gapscope::collector::sampler

@@ -6,7 +6,7 @@
 #include "collector/sampler/sample.h"
 #include "trace/spool/host.h"
 
-namespace gapscope::collector {
+namespace gapscope::collector::sampler {
 namespace {
 
 using spool::SampleRecord;
@@ -108,4 +108,4 @@ void ThreadWatcher::read_clocks(Stream& stream) {
   });
 }
 
-}  // namespace gapscope::collector
+}  // namespace gapscope::collector::sampler

@@ -4,7 +4,7 @@
 
 #include "collector/core/threads.h"
 
-namespace gapscope::collector {
+namespace gapscope::collector::sampler {
 
 /// Observes threads from outside, as a signal would cut their sleeps short.
 class ThreadWatcher {
@@ -34,4 +34,4 @@ class ThreadWatcher {
   std::vector<Seen> seen_;  // by slot
 };
 
-}  // namespace gapscope::collector
+}  // namespace gapscope::collector::sampler

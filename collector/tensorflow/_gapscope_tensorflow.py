@@ -62,11 +62,11 @@ def _make_way_for(profiler: ModuleType) -> None:
             if not any(
                 isinstance(a, dict) and a.get("device_tracer_level") == 0 for a in arguments
             ):
-                host.yield_cupti()
+                host.yield_gpu()
             return super().start(*arguments, **keywords)
 
     def make_way_and_start_server(*arguments: Any, **keywords: Any) -> Any:
-        host.yield_cupti()
+        host.yield_gpu()
         return start_server(*arguments, **keywords)
 
     bindings.ProfilerSession = ProfilerSession

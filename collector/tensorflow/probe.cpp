@@ -8,6 +8,7 @@
 #include "collector/python/frames.h"
 #include "collector/python/scripts.h"
 #include "collector/sampler/new_threads.h"
+#include "collector/tensorflow/scripts.inc"
 #include "collector/tensorflow/tensor_texts.h"
 #include "trace/model/code_owner.h"
 #include "trace/spool/host.h"
@@ -50,7 +51,7 @@ std::pair<std::string_view, Role> name_and_role(std::string_view name) {
 [[gnu::noinline]] void record(Thread& thread, Signature signature, Object* arguments,
                               Object* result, int64_t start_ns) {
   const int64_t end_ns = spool::now_ns();
-  const python::ErrorShelter shelter;
+  const python::SavedError saved;
   const ssize_t count = objects.tuple_size(arguments);
   if (count <= signature.name) return;
   Object* type = api()->tuple_get_item(arguments, signature.name);
@@ -71,7 +72,7 @@ std::pair<std::string_view, Role> name_and_role(std::string_view name) {
                                .argument_bytes = static_cast<uint32_t>(inputs.text().size()),
                                .result_bytes = static_cast<uint32_t>(outputs.text().size())},
       name, inputs.text(), outputs.text());
-  charge_budget(thread, spool::now_ns() - end_ns);
+  thread.cost.add_timed_event(spool::now_ns() - end_ns);
 }
 
 /// The fast path refuses some calls, which then come again through the other entry point.
@@ -121,7 +122,7 @@ Object* describe_tensors(Object* /*self*/, Object* arguments) {
     return nullptr;
   return describe_tensors_with(tensor, variable, dtype_names)
              ? python::new_none()
-             : python::refuse("this Python lacks PyType_IsSubtype");
+             : python::raise_error("this Python lacks PyType_IsSubtype");
 }
 
 Object* stop_describing(Object* /*self*/, Object* /*arguments*/) {
@@ -133,14 +134,13 @@ Object* sample_thread_pools(Object* /*self*/, Object* /*arguments*/) {
   void* library = loaded_library("libtensorflow_framework.so");
   const void* code = nullptr;
   if (library == nullptr || !find_symbol(library, "TF_NewStatus", code)) {
-    return python::refuse("libtensorflow_framework.so is not loaded");
+    return python::raise_error("libtensorflow_framework.so is not loaded");
   }
-  watch_new_threads(ThreadMaker::executor, code);
+  sampler::watch_new_threads(sampler::ThreadOrigin::executor, code);
   return python::new_none();
 }
 
-}  // namespace
-
+/// The one that _gapscope_tensorflow_native.pyi describes.
 void add_native_module() {
   // Without the GIL, nothing would guard the probe's state.
   if (python::layout_of_this_interpreter() == nullptr || !python::find_object_api()) return;
@@ -153,5 +153,12 @@ void add_native_module() {
       MethodDef{}};
   python::add_native_module("_gapscope_tensorflow_native", functions.data());
 }
+
+}  // namespace
+
+constinit const Probe kProbe{
+    .add_python_module = add_native_module,
+    .scripts = kScripts,
+};
 
 }  // namespace gapscope::collector::tensorflow

@@ -1,9 +1,14 @@
 // Records what Python asks TensorFlow's runtime to execute: eager operators and traced functions.
+//
+// Both pass through two entry points of its bindings, which _gapscope_tensorflow.py replaces with
+// native hooks. These count each call, and within a window record it with its tensors' shapes
+// (tensor_texts.h). What runs inside a traced function is seen by sampling the runtime's threads.
 #pragma once
+
+#include "collector/core/probe.h"
 
 namespace gapscope::collector::tensorflow {
 
-/// Makes `_gapscope_tensorflow_native` importable, with which the scripts put the hooks in place.
-void add_native_module();
+extern const Probe kProbe;
 
 }  // namespace gapscope::collector::tensorflow

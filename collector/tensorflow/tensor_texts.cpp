@@ -12,7 +12,7 @@ using python::api;
 using python::attribute;
 using python::Object;
 using python::objects;
-using python::Owned;
+using python::Reference;
 
 constexpr uint32_t kMostDescribed = 32;
 constexpr size_t kMostSizeBytes = 21;
@@ -46,9 +46,9 @@ bool describe_tensors_with(Object* tensor_type, Object* variable_type, Object* d
   known.dims = name("_dims");
   known.dtype = name("_dtype");
   known.type_enum = name("_type_enum");
-  python::keep(known.variable_type, variable_type);
-  python::keep(known.dtype_names, dtype_names);
-  python::keep(known.tensor_type, tensor_type);
+  python::replace_reference(known.variable_type, variable_type);
+  python::replace_reference(known.dtype_names, dtype_names);
+  python::replace_reference(known.tensor_type, tensor_type);
   return true;
 }
 
@@ -73,8 +73,8 @@ void TensorTexts::add_tensor(Object* value) {
   if (!is_tensor && known.is_subtype(python::type_of(value), known.variable_type) == 0) return;
   if (++count_ > kMostDescribed || !describes) return;
   if (is_tensor) {
-    const Owned sizes(objects.object_call_method_obj_args(value, known.shape_tuple, nullptr));
-    const Owned dtype(objects.object_call_method_obj_args(value, known.datatype_enum, nullptr));
+    const Reference sizes(objects.object_call_method_obj_args(value, known.shape_tuple, nullptr));
+    const Reference dtype(objects.object_call_method_obj_args(value, known.datatype_enum, nullptr));
     describe(sizes.get(), dtype.get());
   } else {
     describe(attribute(attribute(value, known.shape).get(), known.dims).get(),

@@ -57,7 +57,7 @@ void add_compiled_code_module() {
   python::add_native_module("_gapscope_compiled", functions.data());
 }
 
-bool is_compilers_helper() {
+bool is_compile_worker() {
   std::string_view words = command_line();
   words.remove_prefix(words.find('\0') + 1);
   const std::string_view script = words.substr(0, words.find('\0'));

@@ -11,6 +11,6 @@ namespace gapscope::collector::torch {
 void add_compiled_code_module();
 
 /// Whether this process was started by a compiler to do part of its work.
-[[nodiscard]] bool is_compilers_helper();
+[[nodiscard]] bool is_compile_worker();
 
 }  // namespace gapscope::collector::torch

@@ -6,10 +6,14 @@
 
 #include "collector/core/events.h"
 #include "collector/core/safe_read.h"
+#include "collector/core/session.h"
+#include "collector/core/symbols.h"
 #include "collector/core/threads.h"
 #include "collector/python/frames.h"
+#include "collector/python/probe.h"
 #include "collector/torch/arguments.h"
 #include "collector/torch/compiled_code.h"
+#include "collector/torch/scripts.inc"
 #include "trace/spool/host.h"
 
 namespace gapscope::collector::torch {
@@ -37,6 +41,8 @@ std::atomic<bool> attached{false};
 std::atomic<bool> operators_wanted{false};
 std::atomic<bool> counting_wanted{true};
 std::atomic<int64_t> cost_ns{kLeastOperatorCostNs};
+
+int64_t operator_cost_ns() { return cost_ns.load(std::memory_order_relaxed); }
 
 std::string_view name_of(const RecordFunction* function) {
   return std::string_view(functions->name(function)).substr(0, kMaxNameBytes);
@@ -74,7 +80,7 @@ OwningPointer begin_operator(const RecordFunction* function) {
                             .kind = EventKind::op,
                             .name_bytes = static_cast<uint32_t>(name.size())};
   thread->operators.add(1);
-  thread->recorded_events.add(1);
+  thread->cost.events_ns.add(operator_cost_ns());
   std::byte* out =
       thread->events.reserve(sizeof(record) + spool::padded(name.size()) + kMaxArgumentBytes);
   if (out == nullptr) return {};
@@ -107,7 +113,8 @@ OwningPointer count_operators(const RecordFunction* /*function*/) {
   if (thread != nullptr) {
     thread->operators.add(kCountingStride);
     // Tells the sampler where a new thread's frames are.
-    if (thread->python_state.load(std::memory_order_relaxed) == 0) python::user_position(*thread);
+    if (thread->interpreter_state.load(std::memory_order_relaxed) == 0)
+      python::user_position(*thread);
   }
   return {};
 }
@@ -154,11 +161,6 @@ void examine(void* library) {
                            kMostOperatorCostNs));
 }
 
-}  // namespace
-
-bool is_loaded() { return loaded_library() != nullptr; }
-bool is_attached() { return attached.load(); }
-
 void attach() {
   void* library = loaded_library();
   if (library == nullptr || attached.load()) return;
@@ -171,6 +173,27 @@ void attach() {
   update_callbacks();
 }
 
+/// For a program without Python that was linked with libtorch.
+void attach_if_linked() {
+  // Asked for by name alone, a library that is not loaded is looked for on the disk.
+  if (python::is_present() || collector::loaded_library("libtorch_cpu.so") == nullptr) return;
+  activate();
+  if (is_recording()) attach();
+}
+
+/// The libraries are loaded by the import of torch._C, and so are there at the next one.
+bool attach_after_import(std::string_view module) {
+  static bool is_expected = false;
+  if (is_expected && is_loaded()) {
+    is_expected = false;
+    python::start_probes();
+    return true;
+  }
+  if (module != "torch._C") return false;
+  is_expected = true;
+  return true;
+}
+
 void detach() {
   attached.store(false);
   update_callbacks();
@@ -181,10 +204,30 @@ void record_operators(bool wanted) {
   update_callbacks();
 }
 
+/// To count them, PyTorch draws anew at every node of a backward pass, which costs a small model 3%
+/// of its step.
 void keep_count_of_operators(bool wanted) {
   if (counting_wanted.exchange(wanted) != wanted) update_callbacks();
 }
 
-int64_t operator_cost_ns() { return cost_ns.load(std::memory_order_relaxed); }
+}  // namespace
+
+bool is_loaded() { return loaded_library() != nullptr; }
+bool is_attached() { return attached.load(); }
+
+constinit const Probe kProbe{
+    .excludes_process = is_compile_worker,
+    .on_load = attach_if_linked,
+    .finds_work = is_loaded,
+    .attach = attach,
+    .on_import = attach_after_import,
+    .add_python_module = add_compiled_code_module,
+    .scripts = kScripts,
+    .on_window = record_operators,
+    .count_operators = keep_count_of_operators,
+    .event_cost_ns = operator_cost_ns,
+    .records_forked_child = is_attached,
+    .detach = detach,
+};
 
 }  // namespace gapscope::collector::torch

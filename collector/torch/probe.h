@@ -1,25 +1,23 @@
-// Records PyTorch's operators and ranges through its RecordFunction callbacks.
+// Records PyTorch's operators and ranges, with one binary for all releases and none of its headers.
+//
+// It registers RecordFunction callbacks by their mangled names (abi.h), and finds where shapes lie
+// by running view operators on known tensors (calibration.cpp). PyTorch is slower for as long as a
+// callback is registered at all, so they come and go:
+//
+//   window      closed--------open-------closed--------
+//   ranges      all           all        all
+//   operators   1 in 512      all        1 in 512         between windows they are only counted
+//
+// The scripts record what only Python knows: compiles, graph breaks, process groups and options.
 #pragma once
 
-#include <cstdint>
+#include "collector/core/probe.h"
 
 namespace gapscope::collector::torch {
 
+extern const Probe kProbe;
+
 [[nodiscard]] bool is_loaded();
 [[nodiscard]] bool is_attached();
-
-/// Starts recording ranges, and operators while they are wanted. Does nothing without PyTorch.
-void attach();
-void detach();
-
-/// Opens or closes a recording window. With it closed, operators are only counted.
-void record_operators(bool wanted);
-
-/// Whether operators are counted between windows. PyTorch draws anew for that at every node of a
-/// backward pass, which costs a small model 3% of its step.
-void keep_count_of_operators(bool wanted);
-
-/// What recording one operator is estimated to cost the program.
-int64_t operator_cost_ns();
 
 }  // namespace gapscope::collector::torch

@@ -9,10 +9,12 @@
 #include <thread>
 
 #include "collector/core/events.h"
+#include "collector/core/probe.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/cupti/buffer_pool.h"
-#include "collector/cupti/signal_word.h"
+#include "collector/cupti/futex_flags.h"
+#include "collector/probes.h"
 #include "recorder/spool/reader.h"
 #include "tests/support/files.h"
 
@@ -49,6 +51,8 @@ namespace {
 
 class Recording : public testing::Test {
  protected:
+  static void SetUpTestSuite() { probes = kProbes; }
+
   void start() {
     ASSERT_EQ(start_recording({.spool_folder = folder.path()}), "");
     activate_with_native_work();
@@ -154,7 +158,7 @@ TEST_F(Recording, EndsAndBeginsAndForksUnderThreadsThatRecord) {
 TEST(CuptiBuffers, PassFromTheProgramsThreadsToOurs) {
   constexpr int kEach = 20;
   cupti::BufferPool pool;
-  cupti::SignalWord filled;
+  cupti::FutexFlags filled;
   const auto fill = [&] {
     for (int i = 0; i < kEach; ++i) {
       uint8_t* buffer = pool.lend();

@@ -1,4 +1,4 @@
-#include "collector/python/hooks.h"
+#include "collector/python/probe.h"
 
 #include <utility>
 
@@ -10,8 +10,9 @@
 #include "collector/python/frames.h"
 #include "collector/python/interpreter.h"
 #include "collector/python/scripts.h"
+#include "collector/python/scripts.inc"
+#include "collector/python/spool_module.h"
 #include "collector/sampler/new_threads.h"
-#include "collector/torch/probe.h"
 
 namespace gapscope::collector::python {
 namespace {
@@ -20,7 +21,6 @@ namespace {
 bool frames_checked = false;
 bool frames_readable = false;
 bool interpreter_probed = false;
-bool torch_expected = false;
 bool inside_hook = false;
 Object* gc_callback = nullptr;
 std::atomic<bool> main_thread_is_forking{false};
@@ -75,21 +75,13 @@ void probe_interpreter() {
         "Python frames cannot be read, so there are no source lines; that needs CPython 3.10 to "
         "3.14 with the GIL, and a sandbox that allows process_vm_readv");
   }
-  repeat_lasting_warnings();
+  repeat_permanent_warnings();
   if (!change_gc_callbacks("append")) warn("garbage collections could not be recorded");
   if (Thread* thread = this_thread()) user_position(*thread);
 }
 
 void on_import(std::string_view module) {
-  // Its libraries are loaded by the import of torch._C, and so are there at the next one.
-  if (torch_expected && torch::is_loaded()) {
-    torch_expected = false;
-    start_probes();
-  } else if (module == "torch._C") {
-    torch_expected = true;
-  } else if (is_recording()) {
-    probe_interpreter();
-  }
+  if (!any_probe(&Probe::on_import, module) && is_recording()) probe_interpreter();
   if (starts_scripts(module)) {
     const StartUpCost cost(StartUpCost::Of::recording);
     start_probes();
@@ -144,32 +136,11 @@ int on_audit(const char* event, Object* arguments, void* /*data*/) {
   return 0;
 }
 
-}  // namespace
-
-bool is_present() { return api() != nullptr; }
-
-void watch_imports() {
-  static bool installed = false;
-  if (!is_present() || std::exchange(installed, true)) return;
-  hook_predates_interpreter = api()->is_initialized() == 0;
-  api()->sys_add_audit_hook(on_audit, nullptr);
-  watch_new_threads(ThreadMaker::language, reinterpret_cast<void*>(api()->is_initialized));
-}
-
-void start_probes() {
-  const StartUpCost cost(StartUpCost::Of::recording);
-  activate();
-  if (!is_recording()) return;
-  probe_interpreter();
-  torch::attach();
-  run_scripts();
-}
-
-void stop_probes() {
+void detach() {
   if (std::exchange(interpreter_probed, false)) change_gc_callbacks("remove");
-  torch::detach();
 }
 
+/// Python 3.12 and later warn of a fork if they then find a second thread, and ours is no reason.
 bool warns_of_threads_at_fork() {
   constexpr int kFirstThatWarns = 12;
   if (!is_present()) return false;
@@ -177,6 +148,7 @@ bool warns_of_threads_at_fork() {
   return layout == nullptr || layout->minor_version >= kFirstThatWarns;
 }
 
+/// If this thread is inside such a Python's os.fork(), has `action` run once that has returned.
 bool call_after_fork_returns(void (*action)()) {
   if (!main_thread_is_forking.exchange(false) || gettid() != getpid()) return false;
   if (!warns_of_threads_at_fork()) return false;
@@ -186,5 +158,37 @@ bool call_after_fork_returns(void (*action)()) {
   };
   return api()->add_pending_call(run, reinterpret_cast<void*>(action)) == 0;
 }
+
+}  // namespace
+
+bool is_present() { return api() != nullptr; }
+
+void watch_imports() {
+  static bool installed = false;
+  if (!is_present() || std::exchange(installed, true)) return;
+  hook_predates_interpreter = api()->is_initialized() == 0;
+  api()->sys_add_audit_hook(on_audit, nullptr);
+  sampler::watch_new_threads(sampler::ThreadOrigin::language,
+                             reinterpret_cast<void*>(api()->is_initialized));
+}
+
+void start_probes() {
+  const StartUpCost cost(StartUpCost::Of::recording);
+  activate();
+  if (!is_recording()) return;
+  call_probes(&Probe::attach);
+  run_scripts();
+}
+
+constinit const Probe kProbe{
+    .on_load = watch_imports,
+    .finds_work = is_present,
+    .attach = probe_interpreter,
+    .add_python_module = add_spool_module,
+    .scripts = kScripts,
+    .forbids_thread_at_fork = warns_of_threads_at_fork,
+    .delays_thread_after_fork = call_after_fork_returns,
+    .detach = detach,
+};
 
 }  // namespace gapscope::collector::python

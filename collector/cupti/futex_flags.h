@@ -13,7 +13,7 @@ namespace gapscope::collector::cupti {
 
 /// Flags that threads raise and wait for. It has no lock, so `_exit` may use it in a signal
 /// handler.
-class SignalWord {
+class FutexFlags {
  public:
   void raise(uint32_t flags) {
     word_.fetch_or(flags);

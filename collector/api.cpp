@@ -1,9 +1,10 @@
+// What the Python package calls: marks, pauses, and recordings that the program starts itself.
+
 #include "collector/core/events.h"
+#include "collector/core/probe.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
-#include "collector/cupti/probe.h"
-#include "collector/jax/probe.h"
-#include "collector/python/hooks.h"
+#include "collector/python/probe.h"
 #include "trace/model/roles.h"
 #include "trace/spool/collector_api.h"
 
@@ -41,10 +42,9 @@ void pause_or_resume(bool paused, bool is_block) {
 }
 
 void stop() {
-  jax::end_with_recording();
-  cupti::end_with_recording();
+  call_probes(&Probe::flush);
   stop_recording();
-  python::stop_probes();
+  call_probes(&Probe::detach);
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
-#include "collector/julia/products.h"
+#include "collector/julia/matrix_products.h"
 
 #include <string>
 #include <utility>
 
+#include "collector/arch/arch.h"
 #include "collector/core/monitor.h"
 #include "collector/core/safe_read.h"
 #include "collector/core/symbols.h"
@@ -36,7 +37,7 @@ constinit Routine dgemv{"dgemv_", 8};
   product.end_ns = spool::now_ns();
   std::array<uint64_t, kMostCallers> callers;
   product.callers = static_cast<uint32_t>(read_callers(thread, frame, callers));
-  thread.recorded_events.add(1);
+  thread.cost.add_event();
   thread.events.append(product, std::string_view(reinterpret_cast<const char*>(callers.data()),
                                                  product.callers * sizeof(uint64_t)));
 }
@@ -95,19 +96,14 @@ GAPSCOPE_PRODUCT_HOOKS(dgemm, dgemv)
 namespace {
 
 /// The library's own way to change a slot edits lists that Julia may be freeing on another thread.
-/// A trampoline begins by loading its slot, relative to the instruction pointer.
 std::atomic<void*>* slot_of(const void* trampoline, const void* expected) {
-  std::array<uint8_t, 24> code{};
+  std::array<uint8_t, arch::kTrampolineBytes> code{};
   if (safe_copy(address_of(trampoline), code.data(), code.size()) != code.size()) return nullptr;
-  constexpr size_t kLoadBytes = 7;
-  for (size_t at = 0; at + kLoadBytes <= code.size(); ++at) {
-    if ((code[at] & 0xfbU) != 0x48 || code[at + 1] != 0x8b || (code[at + 2] & 0xc7U) != 5) continue;
-    const auto distance = static_cast<uintptr_t>(direct_read<int32_t>(address_of(&code[at + 3])));
-    const uintptr_t slot = address_of(trampoline) + at + kLoadBytes + distance;
-    if (slot % sizeof(void*) != 0 || safe_read<uintptr_t>(slot) != address_of(expected)) break;
-    return static_cast<std::atomic<void*>*>(memory_at(slot, 0).iov_base);
+  const std::optional<uintptr_t> slot = arch::slot_loaded_by(code, address_of(trampoline));
+  if (!slot || *slot % sizeof(void*) != 0 || safe_read<uintptr_t>(*slot) != address_of(expected)) {
+    return nullptr;
   }
-  return nullptr;
+  return static_cast<std::atomic<void*>*>(memory_at(*slot, 0).iov_base);
 }
 
 class Trampolines {

@@ -8,18 +8,15 @@
 #include <cerrno>
 #include <csignal>
 
-#include "collector/core/injection.h"
+#include "collector/core/probe.h"
 #include "collector/core/recorder_launch.h"
 #include "collector/core/session.h"
+#include "collector/core/settings.h"
 #include "collector/core/start_up_cost.h"
 #include "collector/core/symbols.h"
-#include "collector/cupti/probe.h"
-#include "collector/julia/probe.h"
-#include "collector/python/hooks.h"
+#include "collector/probes.h"
 #include "collector/sampler/cpu_timer.h"
 #include "collector/sampler/new_threads.h"
-#include "collector/torch/compiled_code.h"
-#include "collector/torch/probe.h"
 #include "trace/spool/asan_options.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
@@ -35,36 +32,27 @@ bool was_preloaded() {
   return program != nullptr && find_symbol(program, "gapscope_collector_api", entry);
 }
 
-/// The libraries that the program was linked with have been initialized before a preloaded one.
-void attach_native_frameworks() {
-  julia::attach();
-  // Asked for by name alone, a library that is not loaded is looked for on the disk.
-  if (loaded_library("libtorch_cpu.so") == nullptr) return;
-  activate();
-  if (is_recording()) torch::attach();
-}
-
 /// Found in advance, since _exit is called where the dynamic linker must not be.
 std::atomic<void (*)(int)> next_exit{nullptr};
 
 void start_in_this_process() {
   const StartUpCost cost(StartUpCost::Of::loading);
   locate_installation();
-  if (!was_preloaded() || torch::is_compilers_helper()) return;
+  if (!was_preloaded() || any_probe(&Probe::excludes_process)) return;
   // For a child that has options of its own in place of our __asan_default_options.
   const char* inherited = environment_value(spool::kAsanVariable);
   const std::string options = spool::asan_options_for_preloading(inherited);
   if (inherited == nullptr || options != inherited) export_value(spool::kAsanVariable, options);
   Settings wanted = settings_from_environment();
-  claim_injection_variables(wanted);
+  call_probes(&Probe::prepare_environment, wanted);
   stand_by(std::move(wanted));
-  python::watch_imports();
-  if (!python::is_present()) attach_native_frameworks();
+  call_probes(&Probe::on_load);
   if (settings().started_by_launcher) activate();
 }
 
 [[gnu::constructor]] void on_load(int /*count*/, char** arguments) {
   const int hosts_errno = errno;
+  probes = kProbes;
   if (void (*next)(int) = nullptr; find_symbol(RTLD_NEXT, "_exit", next)) next_exit.store(next);
   // MemorySanitizer takes all that our code has written for uninitialized, and ends the program.
   if (__msan_init == nullptr) {
@@ -93,7 +81,7 @@ extern "C" {
 
 // Forked workers and os._exit end here, past every destructor.
 [[gnu::visibility("default")]] void _exit(int status) {
-  gapscope::collector::cupti::flush_before_exit();
+  gapscope::collector::call_probes(&gapscope::collector::Probe::before_exit);
   gapscope::collector::note_exit();
   if (auto* next = gapscope::collector::next_exit.load()) next(status);
   for (;;) syscall(SYS_exit_group, status);
@@ -101,13 +89,13 @@ extern "C" {
 
 [[gnu::visibility("default")]] int sigaction(int number, const struct sigaction* action,
                                              struct sigaction* previous) noexcept {
-  return gapscope::collector::sigaction_for_host(number, action, previous);
+  return gapscope::collector::sampler::sigaction_for_host(number, action, previous);
 }
 
 [[gnu::visibility("default")]] int pthread_create(pthread_t* thread,
                                                   const pthread_attr_t* attributes,
                                                   void* (*main)(void*), void* argument) noexcept {
-  return gapscope::collector::create_thread_for_host(thread, attributes, main, argument);
+  return gapscope::collector::sampler::create_thread_for_host(thread, attributes, main, argument);
 }
 
 [[gnu::visibility("default")]] int unshare(int flags) noexcept {

@@ -1,25 +1,13 @@
-#include "collector/core/injection.h"
+#include "collector/cupti/injection.h"
 
 #include "collector/core/recorder_launch.h"
 #include "collector/core/session.h"
-#include "collector/cupti/options.h"
-#include "collector/python/hooks.h"
 #include "collector/python/interpreter.h"
+#include "collector/python/probe.h"
 #include "collector/torch/probe.h"
 
-namespace gapscope::collector {
+namespace gapscope::collector::cupti {
 namespace {
-
-void claim(const char* variable, std::string_view what, Settings& settings) {
-  const char* value = environment_value(variable);
-  const std::string_view holder = value != nullptr ? value : "";
-  if (holder.empty() || holder.ends_with("/libgapscope.so")) {
-    if (holder != collector_path()) export_value(variable, collector_path());
-  } else {
-    settings.warnings.push_back(std::string("another tool, such as Nsight, has set ") + variable +
-                                ", so " + std::string(what) + " was not recorded");
-  }
-}
 
 int start_python_probes(void* /*unused*/) {
   if (!torch::is_loaded()) python::start_probes();  // PyTorch's import knows the right moment
@@ -28,9 +16,15 @@ int start_python_probes(void* /*unused*/) {
 
 }  // namespace
 
-void claim_injection_variables(Settings& settings) {
-  claim("CUDA_INJECTION64_PATH", "GPU work", settings);
-  if (!cupti::options_from_environment().no_nvtx) claim("NVTX_INJECTION64_PATH", "NVTX", settings);
+void claim_injection_variable(const char* variable, std::string_view what, Settings& settings) {
+  const char* value = environment_value(variable);
+  const std::string_view holder = value != nullptr ? value : "";
+  if (holder.empty() || holder.ends_with("/libgapscope.so")) {
+    if (holder != collector_path()) export_value(variable, collector_path());
+  } else {
+    settings.warnings.push_back(std::string("another tool, such as Nsight, has set ") + variable +
+                                ", so " + std::string(what) + " was not recorded");
+  }
 }
 
 bool activate_for_injection() {
@@ -43,4 +37,4 @@ bool activate_for_injection() {
   return is_recording();
 }
 
-}  // namespace gapscope::collector
+}  // namespace gapscope::collector::cupti

@@ -1,0 +1,13 @@
+# The spool's writing side stands alone, so that tests and benchmarks can use the real one.
+gapscope_library(gapscope_spool_writer spool_file.cpp stream.cpp)
+target_link_libraries(gapscope_collector PRIVATE gapscope_spool_writer)
+
+target_sources(gapscope_collector PRIVATE
+  events.cpp
+  monitor.cpp
+  recorder_launch.cpp
+  session.cpp
+  settings.cpp
+  start_up_cost.cpp
+  stop_detector.cpp
+  threads.cpp)

@@ -1,0 +1,21 @@
+target_sources(gapscope_collector PRIVATE
+  call_hook.cpp
+  dispatch.cpp
+  executor.cpp
+  functions.cpp
+  kernel_windows.cpp
+  leaves.cpp
+  objects.cpp
+  probe.cpp
+  transfers.cpp
+  type_slots.cpp
+  uploaded_arrays.cpp
+  uploads.cpp)
+gapscope_embed_python(gapscope_collector
+  jax _gapscope_jax_programs.py
+  jax _gapscope_jax_fields.py
+  jax _gapscope_jax_reasons.py
+  jax _gapscope_jax_compiles.py
+  jax _gapscope_jax_kernels.py
+  jax _gapscope_jax_arguments.py
+  jax _gapscope_jax.py)

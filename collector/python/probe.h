@@ -1,0 +1,28 @@
+// The collector's foothold in CPython, on which the frameworks' probes build. The library is loaded
+// before the interpreter starts and links no Python, yet has to act once a framework is imported.
+//
+// So it finds the C API by name (interpreter.h) and installs an audit hook, which sees each import:
+//
+//   import torch._C   the torch probe's `on_import` notes that its library is being loaded
+//   the next import   it calls `start_probes`: the recording starts, and each probe attaches
+//   import torch.nn   the scripts with this trigger run, once (scripts.h)
+//
+// The probe itself records garbage collections, and reads frames without the GIL (frames.h).
+#pragma once
+
+#include "collector/core/probe.h"
+
+namespace gapscope::collector::python {
+
+extern const Probe kProbe;
+
+[[nodiscard]] bool is_present();
+
+/// Installs the audit hook, once. It may be called before the interpreter has started.
+void watch_imports();
+
+/// Activates a recording that stands by, attaches every probe, and runs the scripts that are due.
+/// Needs the GIL.
+void start_probes();
+
+}  // namespace gapscope::collector::python
