@@ -1,1 +1,1 @@
-gapscope_layer(analyzers USES formats LIBRARIES deps::cereal deps::zlib)
+gapscope_layer(analyzers USES formats LIBRARIES deps::zlib)

@@ -25,7 +25,6 @@ function(gapscope_dependency name header)
 endfunction()
 
 gapscope_dependency(boost boost/math/distributions/students_t.hpp)
-gapscope_dependency(cereal cereal/cereal.hpp)
 gapscope_dependency(cli11 CLI/CLI.hpp)
 gapscope_dependency(dwarf elfutils/libdw.h dw)
 gapscope_dependency(elf libelf.h elf)

@@ -13,8 +13,8 @@ namespace {
 
 using render::json_of;
 
-Json json_of(const analyzers::Tally& tally) {
-  return {{"count", tally.count}, {"duration_ns", tally.duration_ns}};
+Json json_of(const analyzers::EventSum& events) {
+  return {{"count", events.count}, {"duration_ns", events.duration_ns}};
 }
 
 Json cost_of(const analyzers::Ledger& ledger) {
@@ -118,9 +118,9 @@ Json json_of(const analyzers::Totals& totals) {
                {"memcpy", Json::object()},
                {"memsets", json_of(totals.memsets)},
                {"devices", Json::object()}};
-  for (const auto& [direction, tally] : totals.copies) {
+  for (const auto& [direction, events] : totals.copies) {
     json["memcpy"][std::string(name_of(direction))] =
-        joined(json_of(tally), {{"bytes", known(tally.bytes)}});
+        joined(json_of(events), {{"bytes", known(events.bytes)}});
   }
   for (const auto& [number, device] : totals.devices) {
     json["devices"][std::to_string(number)] = {{"busy_ns", device.busy_ns},
@@ -137,13 +137,13 @@ Json json_of(const analyzers::DeviceUse& use) {
                {"starved", joined(cost_of(use.starved.ledger), {{"lines", lines_of(use.starved)}})},
                {"kernels", Json::array()},
                {"copies", Json::array()}};
-  for (const auto* entry : costliest_first(use.kernels, &analyzers::Tally::duration_ns)) {
+  for (const auto* entry : costliest_first(use.kernels, &analyzers::EventSum::duration_ns)) {
     const auto& [name, role] = entry->first;
     json["kernels"].push_back(
         joined({{"name", name}, {"class", role == Role::none ? Json() : Json(name_of(role))}},
                json_of(entry->second)));
   }
-  for (const auto* entry : costliest_first(use.copies, &analyzers::Tally::duration_ns)) {
+  for (const auto* entry : costliest_first(use.copies, &analyzers::EventSum::duration_ns)) {
     json["copies"].push_back(joined({{"direction", name_of(entry->first.direction)},
                                      {"host_memory", name_of(entry->first.host_memory)},
                                      {"bytes", known(entry->second.bytes)}},

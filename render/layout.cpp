@@ -156,12 +156,12 @@ class Layout {
                      {"per step", Style::number},
                      {"each", Style::number}}};
     for (const auto* entry :
-         costliest_first(report_.device.kernels, &analyzers::Tally::duration_ns)) {
-      const auto& [kernel, tally] = *entry;
+         costliest_first(report_.device.kernels, &analyzers::EventSum::duration_ns)) {
+      const auto& [kernel, events] = *entry;
       if (section.rows.size() == kMostDeviceRows) break;
-      section.rows.push_back({{share(tally.duration_ns), kernel.first,
+      section.rows.push_back({{share(events.duration_ns), kernel.first,
                                kernel.second == Role::none ? "" : spoken(kernel.second),
-                               calls_of(tally), duration(tally.duration_ns / tally.count)}});
+                               calls_of(events), duration(events.duration_ns / events.count)}});
     }
     return section;
   }
@@ -176,17 +176,17 @@ class Layout {
                      {"each", Style::number},
                      {"bandwidth", Style::number}}};
     for (const auto* entry :
-         costliest_first(report_.device.copies, &analyzers::Tally::duration_ns)) {
-      const auto& [group, tally] = *entry;
+         costliest_first(report_.device.copies, &analyzers::EventSum::duration_ns)) {
+      const auto& [group, events] = *entry;
       if (section.rows.size() == kMostRows) break;
-      const bool sized = tally.bytes != kUnknown;
-      const bool timed = sized && tally.duration_ns > 0;
+      const bool sized = events.bytes != kUnknown;
+      const bool timed = sized && events.duration_ns > 0;
       section.rows.push_back(
-          {{share(tally.duration_ns), spoken(group.direction),
+          {{share(events.duration_ns), spoken(group.direction),
             group.host_memory == HostMemory::unknown ? "" : spoken(group.host_memory),
-            calls_of(tally), sized ? byte_size(tally.bytes / tally.count) : "",
-            duration(tally.duration_ns / tally.count),
-            timed ? byte_size(scaled(tally.bytes, ratio(1'000'000'000, tally.duration_ns))) + "/s"
+            calls_of(events), sized ? byte_size(events.bytes / events.count) : "",
+            duration(events.duration_ns / events.count),
+            timed ? byte_size(scaled(events.bytes, ratio(1'000'000'000, events.duration_ns))) + "/s"
                   : ""}});
     }
     return section;
@@ -228,8 +228,8 @@ class Layout {
   [[nodiscard]] std::string per_step(int64_t ns) const {
     return duration(ns / report_.step_count());
   }
-  [[nodiscard]] std::string calls_of(const analyzers::Tally& tally) const {
-    return rounded(ratio(tally.count, report_.step_count()));
+  [[nodiscard]] std::string calls_of(const analyzers::EventSum& events) const {
+    return rounded(ratio(events.count, report_.step_count()));
   }
 
   [[nodiscard]] bool worth_a_row(const Section& section, int64_t ns, size_t most_rows) const {

@@ -31,7 +31,7 @@ std::string main_categories(const analyzers::Ledger& cost);
 /// "18 kernels and copies (12.5 ms), most of all gemm, launched at train.py:85"
 std::string waited_for_phrase(const analyzers::Wait& wait, const LocationNamer& name);
 
-/// The entries of a map of ledgers or tallies, the costliest first.
+/// The entries of a map of ledgers or sums, the costliest first.
 template <typename Map, typename Cost>
 auto costliest_first(const Map& map, Cost cost_ns) {
   std::vector<const typename Map::value_type*> entries;

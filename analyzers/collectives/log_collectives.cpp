@@ -92,8 +92,8 @@ void log_collectives(const Rank& rank, RankSummary& summary) {
     in_flight.push_back(collective.at.within(rank.steady));
   }
   int64_t hidden_ns = 0;
-  for (const Interval stretch : union_of(std::move(in_flight)))
-    hidden_ns += stretch.duration_ns() - stalled_ns(log, stretch);
+  for (const Interval interval : union_of(std::move(in_flight)))
+    hidden_ns += interval.duration_ns() - exposed_ns_within(log, interval);
   summary.communication.hidden_ns = std::max<int64_t>(0, hidden_ns);
 }
 
@@ -108,12 +108,13 @@ void append_collectives(RankSummary& rank, const RankSummary& later) {
     collective.group = position_of(more.groups[collective.group], log.groups);
     log.collectives.push_back(collective);
   }
-  log.stalls.insert(log.stalls.end(), more.stalls.begin(), more.stalls.end());
-  for (Stint stint : more.stints) {
-    stint.occupation += static_cast<uint32_t>(log.occupations.size());
-    log.stints.push_back(stint);
+  log.exposed_times.insert(log.exposed_times.end(), more.exposed_times.begin(),
+                           more.exposed_times.end());
+  for (SiteTime time : more.site_times) {
+    time.site += static_cast<uint32_t>(log.sites.size());
+    log.site_times.push_back(time);
   }
-  log.occupations.insert(log.occupations.end(), more.occupations.begin(), more.occupations.end());
+  log.sites.insert(log.sites.end(), more.sites.begin(), more.sites.end());
 }
 
 }  // namespace gapscope::analyzers

@@ -1,4 +1,4 @@
-// Sums over a stretch of a rank's log, each in the time that it takes to visit that stretch.
+// Sums over an interval of a rank's log, each in the time that it takes to visit that interval.
 #pragma once
 
 #include <span>
@@ -8,7 +8,7 @@
 
 namespace gapscope::analyzers {
 
-/// Visits each of the stalls or stints that reach into `range`, with its time in there.
+/// Visits each of the exposed times or site times that reach into `range`, with its time in there.
 template <typename Row, typename Visit>
 void for_each_within(const std::vector<Row>& rows, Interval range, const Visit& visit) {
   auto row = std::ranges::upper_bound(rows, range.start_ns, {},
@@ -17,17 +17,18 @@ void for_each_within(const std::vector<Row>& rows, Interval range, const Visit& 
     visit(*row, scaled(row->ns, ratio(row->at.within(range).duration_ns(), row->at.duration_ns())));
 }
 
-inline int64_t stalled_ns(const CollectiveLog& log, Interval range) {
+inline int64_t exposed_ns_within(const CollectiveLog& log, Interval range) {
   int64_t total_ns = 0;
-  for_each_within(log.stalls, range, [&](const Stall&, int64_t ns) { total_ns += ns; });
+  for_each_within(log.exposed_times, range,
+                  [&](const ExposedTime&, int64_t ns) { total_ns += ns; });
   return total_ns;
 }
 
 /// The part of the steady state that the log describes.
 inline std::vector<Interval> logged_time(const CollectiveLog& log) {
   std::vector<Interval> slices;
-  for (const Stint& stint : log.stints) {
-    if (slices.empty() || slices.back() != stint.at) slices.push_back(stint.at);
+  for (const SiteTime& time : log.site_times) {
+    if (slices.empty() || slices.back() != time.at) slices.push_back(time.at);
   }
   return union_of(std::move(slices));
 }

@@ -10,10 +10,10 @@
 namespace gapscope::analyzers {
 namespace {
 
-// These bound the stints of a log, however long the run.
+// These bound the size of a log, however long the run.
 constexpr int64_t kMostSlicesInStep = 16;
 constexpr int64_t kMostSlices = 20'000;
-constexpr size_t kMostStintsInSlice = 12;
+constexpr size_t kMostSitesInSlice = 12;
 
 /// The bounds of slices that make up the steady state, cut where collectives start and end.
 std::vector<int64_t> slice_bounds(const Rank& rank, std::span<const Collective> collectives) {
@@ -42,74 +42,76 @@ class WorkLog {
 
   void add(Interval at, int64_t ns, const Cause& cause) {
     if (at.empty() || ns <= 0) return;
-    if (cause.activity == Activity::communication) log_->stalls.push_back({at, ns});
-    const uint32_t occupation = occupation_of(cause);
+    if (cause.activity == Activity::communication) log_->exposed_times.push_back({at, ns});
+    const uint32_t site = position_of_site(cause);
     auto end = std::ranges::upper_bound(bounds_ns_.begin() + 1, bounds_ns_.end(), at.start_ns);
     for (; end != bounds_ns_.end() && end[-1] < at.end_ns; ++end) {
       const auto slice = static_cast<uint32_t>(end - bounds_ns_.begin() - 1);
-      sums_ns_[{slice, occupation}] +=
+      sums_ns_[{slice, site}] +=
           scaled(ns, ratio(at.within({end[-1], *end}).duration_ns(), at.duration_ns()));
     }
   }
 
   void finish(int64_t communication_ns) {
-    finish_stalls(communication_ns);
-    std::vector<std::vector<Stint>> slices(bounds_ns_.size() - 1);
+    finish_exposed_times(communication_ns);
+    std::vector<std::vector<SiteTime>> slices(bounds_ns_.size() - 1);
     for (const auto& [key, ns] : sums_ns_)
       slices[key[0]].push_back({{bounds_ns_[key[0]], bounds_ns_[key[0] + 1]}, ns, key[1]});
     for (size_t slice = 0; slice < slices.size(); ++slice) {
-      std::vector<Stint>& stints = slices[slice];
-      std::ranges::sort(stints, {}, [](const Stint& s) { return std::pair(-s.ns, s.occupation); });
-      if (stints.size() > kMostStintsInSlice) stints.resize(kMostStintsInSlice);
+      std::vector<SiteTime>& site_times = slices[slice];
+      std::ranges::sort(site_times, {}, [](const SiteTime& s) { return std::pair(-s.ns, s.site); });
+      if (site_times.size() > kMostSitesInSlice) site_times.resize(kMostSitesInSlice);
       // A slice that no sample fell into is still part of the logged time.
-      if (stints.empty())
-        stints.push_back({{bounds_ns_[slice], bounds_ns_[slice + 1]}, 0, occupation_of({})});
-      log_->stints.insert(log_->stints.end(), stints.begin(), stints.end());
+      if (site_times.empty())
+        site_times.push_back({{bounds_ns_[slice], bounds_ns_[slice + 1]}, 0, position_of_site({})});
+      log_->site_times.insert(log_->site_times.end(), site_times.begin(), site_times.end());
     }
   }
 
  private:
-  uint32_t occupation_of(Cause cause) {
+  uint32_t position_of_site(Cause cause) {
     const Category category = category_of(cause.activity);
     if (category == Category::gc) cause = {};  // it strikes at any line
     if (is_set(cause.site)) cause.outer_operator = {};
-    const auto [entry, is_new] = occupations_.try_emplace(
-        {static_cast<uint32_t>(category), static_cast<uint32_t>(cause.site),
-         static_cast<uint32_t>(cause.outer_operator)},
-        static_cast<uint32_t>(log_->occupations.size()));
+    const auto [entry, is_new] =
+        sites_.try_emplace({static_cast<uint32_t>(category), static_cast<uint32_t>(cause.site),
+                            static_cast<uint32_t>(cause.outer_operator)},
+                           static_cast<uint32_t>(log_->sites.size()));
     if (is_new) {
-      log_->occupations.push_back({location_of(*trace_, cause.site),
-                                   std::string(trace_->name(cause.outer_operator)), category});
+      log_->sites.push_back({location_of(*trace_, cause.site),
+                             std::string(trace_->name(cause.outer_operator)), category});
     }
     return entry->second;
   }
 
   /// The ledger has weighed the samples better than each alone can be.
-  void finish_stalls(int64_t communication_ns) {
-    std::vector<Stall>& stalls = log_->stalls;
-    std::ranges::stable_sort(stalls, {}, [](const Stall& stall) { return stall.at.start_ns; });
+  void finish_exposed_times(int64_t communication_ns) {
+    std::vector<ExposedTime>& exposed_times = log_->exposed_times;
+    std::ranges::stable_sort(exposed_times, {},
+                             [](const ExposedTime& exposed) { return exposed.at.start_ns; });
     int64_t seen_ns = 0;
-    for (const Stall& stall : stalls) seen_ns += stall.ns;
-    for (Stall& stall : stalls) stall.ns = scaled(stall.ns, ratio(communication_ns, seen_ns));
+    for (const ExposedTime& exposed : exposed_times) seen_ns += exposed.ns;
+    for (ExposedTime& exposed : exposed_times)
+      exposed.ns = scaled(exposed.ns, ratio(communication_ns, seen_ns));
   }
 
   const Trace* trace_;
   CollectiveLog* log_;
   std::vector<int64_t> bounds_ns_;
-  FlatMap<std::array<uint32_t, 3>, uint32_t> occupations_;
+  FlatMap<std::array<uint32_t, 3>, uint32_t> sites_;
   FlatMap<std::array<uint32_t, 2>, int64_t> sums_ns_;  // by slice and occupation
 };
 
-/// Tells the log when each part of a thread's stretches was spent.
+/// Tells the log when each part of a thread's intervals was spent.
 class ThreadWitness : public HostWitness {
  public:
-  ThreadWitness(std::span<const Interval> stretches, WorkLog& log)
-      : stretches_(stretches), log_(&log) {}
+  ThreadWitness(std::span<const Interval> intervals, WorkLog& log)
+      : intervals_(intervals), log_(&log) {}
 
   void known(const Cause& cause, int64_t ns) override {
-    while (stretches_.size() > 1 && stretches_.front().end_ns <= now_ns_)
-      stretches_ = stretches_.subspan(1);
-    const int64_t start_ns = std::max(now_ns_, stretches_.front().start_ns);
+    while (intervals_.size() > 1 && intervals_.front().end_ns <= now_ns_)
+      intervals_ = intervals_.subspan(1);
+    const int64_t start_ns = std::max(now_ns_, intervals_.front().start_ns);
     now_ns_ = start_ns + ns;
     log_->add({start_ns, now_ns_}, ns, cause);
   }
@@ -120,7 +122,7 @@ class ThreadWitness : public HostWitness {
   void divided(size_t /*pool*/, const Cause& /*cause*/, int64_t /*ns*/) override {}
 
  private:
-  std::span<const Interval> stretches_;
+  std::span<const Interval> intervals_;
   WorkLog* log_;
   int64_t now_ns_ = INT64_MIN;
 };
@@ -135,10 +137,10 @@ void log_work(const Rank& rank, int64_t communication_ns, CollectiveLog& log) {
     work.add(segment.at, segment.at.duration_ns(), cause_of(rank, segment));
   });
   std::ranges::reverse(on_host);
-  for (const auto& [thread, stretches] : by_thread(rank, on_host)) {
-    ThreadWitness witness(stretches, work);
+  for (const auto& [thread, intervals] : by_thread(rank, on_host)) {
+    ThreadWitness witness(intervals, work);
     Charges charges;
-    charge_host(rank.timeline, thread, stretches, charges, &witness);
+    charge_host(rank.timeline, thread, intervals, charges, &witness);
   }
   work.finish(communication_ns);
 }

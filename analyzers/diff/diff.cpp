@@ -63,11 +63,11 @@ class Side {
   }
 
   [[nodiscard]] std::map<Role, KernelChange::Use> kernels_by_class() const {
-    std::map<Role, Tally> tallies;
-    for (const auto& [kernel, tally] : report_->device.kernels) tallies[kernel.second] += tally;
+    std::map<Role, EventSum> by_class;
+    for (const auto& [kernel, events] : report_->device.kernels) by_class[kernel.second] += events;
     std::map<Role, KernelChange::Use> uses;
-    for (const auto& [role, tally] : tallies)
-      uses[role] = {ratio(tally.count, divisor_), divided(tally.duration_ns)};
+    for (const auto& [role, events] : by_class)
+      uses[role] = {ratio(events.count, divisor_), divided(events.duration_ns)};
     return uses;
   }
 

@@ -71,8 +71,8 @@ class Aligner {
         collective.at = clock.in_job_time(collective.at);
         ++counts[collective.group];
       }
-      for (Stall& stall : log.stalls) stall.at = clock.in_job_time(stall.at);
-      for (Stint& stint : log.stints) stint.at = clock.in_job_time(stint.at);
+      for (ExposedTime& exposed : log.exposed_times) exposed.at = clock.in_job_time(exposed.at);
+      for (SiteTime& time : log.site_times) time.at = clock.in_job_time(time.at);
       for (size_t group = 0; group < counts.size(); ++group)
         bridges_.emplace(counts[group], -int64_t{rank}, log.groups[group]);
     }

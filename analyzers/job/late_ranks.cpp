@@ -131,11 +131,11 @@ class Search {
   [[nodiscard]] double share_on(const Task& task, uint32_t rank) const {
     const CollectiveLog& log = report_.ranks[rank].log;
     std::vector<bool> belongs;
-    belongs.reserve(log.occupations.size());
-    for (const Occupation& each : log.occupations)
+    belongs.reserve(log.sites.size());
+    for (const CodeSite& each : log.sites)
       belongs.push_back(each.category != Category::communication && Task::of(each) == task);
     int64_t total_ns = 0;
-    for (const Stint& stint : log.stints) total_ns += belongs[stint.occupation] ? stint.ns : 0;
+    for (const SiteTime& time : log.site_times) total_ns += belongs[time.site] ? time.ns : 0;
     return ratio(total_ns, logged_ns_[rank]);
   }
 

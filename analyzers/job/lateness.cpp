@@ -20,36 +20,36 @@ std::vector<Interval> run_ups(const RankSummary& waiter, std::vector<Delay> dela
                               int64_t wanted_ns) {
   std::ranges::stable_sort(delays, std::greater(), &Delay::exposed_ns);
   const int64_t step_ns = own_step_ns(waiter);
-  std::vector<Interval> stretches;
+  std::vector<Interval> intervals;
   for (const Delay& delay : delays) {
     if (wanted_ns <= 0) break;
     wanted_ns -= delay.exposed_ns;
-    stretches.push_back(
+    intervals.push_back(
         {std::min(delay.at.start_ns - step_ns, delay.met_before_ns), delay.at.end_ns});
   }
-  std::ranges::sort(stretches, {}, &Interval::start_ns);
-  return union_of(std::move(stretches));
+  std::ranges::sort(intervals, {}, &Interval::start_ns);
+  return union_of(std::move(intervals));
 }
 
-void add_work(const CollectiveLog& log, std::span<const Interval> stretches, int64_t sign,
+void add_work(const CollectiveLog& log, std::span<const Interval> intervals, int64_t sign,
               std::map<Task, Ledger>& sums) {
-  std::vector<int64_t> occupied_ns(log.occupations.size());
-  for (const Interval stretch : stretches) {
-    for_each_within(log.stints, stretch,
-                    [&](const Stint& stint, int64_t ns) { occupied_ns[stint.occupation] += ns; });
+  std::vector<int64_t> by_site_ns(log.sites.size());
+  for (const Interval interval : intervals) {
+    for_each_within(log.site_times, interval,
+                    [&](const SiteTime& time, int64_t ns) { by_site_ns[time.site] += ns; });
   }
-  for (size_t i = 0; i < occupied_ns.size(); ++i) {
-    const Occupation& occupation = log.occupations[i];
-    if (occupation.category != Category::communication && occupied_ns[i] != 0)
-      sums[Task::of(occupation)][occupation.category] += sign * occupied_ns[i];
+  for (size_t i = 0; i < by_site_ns.size(); ++i) {
+    const CodeSite& site = log.sites[i];
+    if (site.category != Category::communication && by_site_ns[i] != 0)
+      sums[Task::of(site)][site.category] += sign * by_site_ns[i];
   }
 }
 
 std::map<uint32_t, int64_t> waits_by_rank(const RankMatches& waiter,
-                                          std::span<const Interval> stretches) {
+                                          std::span<const Interval> intervals) {
   std::map<uint32_t, int64_t> waits_ns;
   for (const Delay& delay : waiter.delays) {
-    if (!overlapping(stretches, delay.at).empty()) waits_ns[delay.late_rank] += delay.exposed_ns;
+    if (!overlapping(intervals, delay.at).empty()) waits_ns[delay.late_rank] += delay.exposed_ns;
   }
   return waits_ns;
 }
@@ -61,14 +61,14 @@ void explain(uint32_t late, std::span<const RankSummary> ranks,
   std::vector<Delay> delays;
   std::ranges::copy_if(waits.delays, std::back_inserter(delays),
                        [&](const Delay& delay) { return delay.late_rank == late; });
-  const std::vector<Interval> stretches =
+  const std::vector<Interval> intervals =
       run_ups(waiter, std::move(delays), scaled(lateness.waited_ns, kExaminedShare));
-  std::map<uint32_t, int64_t> of_waiter_ns = waits_by_rank(waits, stretches);
+  std::map<uint32_t, int64_t> of_waiter_ns = waits_by_rank(waits, intervals);
   lateness.examined_ns = of_waiter_ns[late];
 
   std::map<Task, Ledger> excesses;
-  add_work(ranks[late].log, stretches, 1, excesses);
-  add_work(waiter.log, stretches, -1, excesses);
+  add_work(ranks[late].log, intervals, 1, excesses);
+  add_work(waiter.log, intervals, -1, excesses);
   for (const auto& [task, ledger] : excesses) {
     if (ledger.total_ns() > 0)
       lateness.excesses.push_back({task, ledger.ranked().front(), ledger.total_ns()});
@@ -78,7 +78,7 @@ void explain(uint32_t late, std::span<const RankSummary> ranks,
 
   int64_t most_ns = lateness.examined_ns / 2;
   if (!lateness.excesses.empty()) most_ns = std::max(most_ns, lateness.excesses.front().ns);
-  for (const auto& [third, ns] : waits_by_rank(matches[late], stretches)) {
+  for (const auto& [third, ns] : waits_by_rank(matches[late], intervals)) {
     if (third == lateness.waiter || ns - of_waiter_ns[third] <= most_ns) continue;
     most_ns = ns - of_waiter_ns[third];
     lateness.upstream = third;
@@ -89,10 +89,9 @@ void explain(uint32_t late, std::span<const RankSummary> ranks,
 
 }  // namespace
 
-Task Task::of(const Occupation& occupation) {
-  const bool is_named = occupation.place.known() || !occupation.outer_operator.empty();
-  return {occupation.place, occupation.outer_operator,
-          is_named ? std::nullopt : std::optional(occupation.category)};
+Task Task::of(const CodeSite& site) {
+  const bool is_named = site.place.known() || !site.outer_operator.empty();
+  return {site.place, site.outer_operator, is_named ? std::nullopt : std::optional(site.category)};
 }
 
 std::vector<Lateness> explain_lateness(std::span<const RankSummary> ranks,

@@ -12,7 +12,7 @@ struct Task {
   std::string outer_operator;
   std::optional<Category> category;
 
-  static Task of(const Occupation& occupation);
+  static Task of(const CodeSite& site);
   bool operator==(const Task&) const = default;
   bool operator<(const Task& other) const {
     return std::tie(place, outer_operator, category) <

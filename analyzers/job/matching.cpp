@@ -101,7 +101,7 @@ void settle_delays(const CollectiveLog& log, RankMatches& matches) {
     counted_until_ns = std::max(counted_until_ns, delay.at.end_ns);
     for (const Interval logged : overlapping(matches.logged, rest)) {
       delay.at = rest.within(logged);
-      delay.exposed_ns = stalled_ns(log, delay.at);
+      delay.exposed_ns = exposed_ns_within(log, delay.at);
       matches.delays.push_back(delay);
     }
   }

@@ -2,79 +2,94 @@
 
 #include <zlib.h>
 
-#include <cereal/archives/binary.hpp>
-#include <cereal/types/map.hpp>
-#include <cereal/types/optional.hpp>
-#include <cereal/types/string.hpp>
-#include <cereal/types/utility.hpp>
-#include <cereal/types/vector.hpp>
-#include <sstream>
+#include <cstring>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/error.h"
 
 namespace gapscope::analyzers {
+namespace {
 
-template <typename Archive, typename Enum>
-void serialize(Archive& archive, TimeBy<Enum>& times) {
-  for (const Enum value : all_values<Enum>()) archive(times[value]);
+constexpr const char* kDamaged = "a summary was damaged on its way; try again";
+
+/// Sent as it lies in memory, since both ends are the same release.
+template <typename Value>
+concept Plain = std::is_arithmetic_v<Value> || std::is_enum_v<Value> || kIsA<Value, TimeBy>;
+
+/// Values follow one another with no keys, and each list follows its length.
+template <typename Value>
+void put(const Value& value, std::string& out) {
+  if constexpr (Plain<Value>) {
+    out.append(reinterpret_cast<const char*>(&value), sizeof value);
+  } else if constexpr (Described<Value>) {
+    for_each_field<Value>([&](const char*, auto member, auto...) { put(value.*member, out); });
+  } else if constexpr (kIsA<Value, std::pair>) {
+    put(value.first, out);
+    put(value.second, out);
+  } else if constexpr (kIsA<Value, std::optional>) {
+    put(value.has_value(), out);
+    if (value) put(*value, out);
+  } else if constexpr (std::is_same_v<Value, std::string>) {
+    put(value.size(), out);
+    out += value;
+  } else {
+    put(value.size(), out);
+    for (const auto& element : value) put(element, out);
+  }
 }
 
-/// A structured binding takes all fields or does not compile, so none can be forgotten.
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define GAPSCOPE_FIELDS(Type, ...)                \
-  template <typename Archive>                     \
-  void serialize(Archive& archive, Type& whole) { \
-    auto& [__VA_ARGS__] = whole;                  \
-    archive(__VA_ARGS__);                         \
+class ByteReader {
+ public:
+  explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
+
+  /// `value` has its default.
+  template <typename Value>
+  void get(Value& value) {
+    if constexpr (Plain<Value>) {
+      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    } else if constexpr (Described<Value>) {
+      for_each_field<Value>([&](const char*, auto member, auto...) { this->get(value.*member); });
+    } else if constexpr (kIsA<Value, std::pair>) {
+      get(value.first);
+      get(value.second);
+    } else if constexpr (kIsA<Value, std::optional>) {
+      if (next<bool>()) get(value.emplace());
+    } else if constexpr (std::is_same_v<Value, std::string>) {
+      value = take(length());
+    } else if constexpr (kIsA<Value, std::map>) {
+      for (size_t left = length(); left > 0; --left) get(value[next<typename Value::key_type>()]);
+    } else {
+      value.resize(length());
+      for (auto& element : value) get(element);
+    }
   }
-// NOLINTEND(bugprone-macro-parentheses)
 
-}  // namespace gapscope::analyzers
-namespace gapscope::inline base {
-GAPSCOPE_FIELDS(Interval, start_ns, end_ns)
-GAPSCOPE_FIELDS(Estimate, low, expected, high)
-}  // namespace gapscope::inline base
-namespace gapscope::analyzers {
-GAPSCOPE_FIELDS(SourceLocation, file, line, function, source)
-GAPSCOPE_FIELDS(Breakdown, ledger, activities, lines, operators)
-GAPSCOPE_FIELDS(Tally, count, duration_ns, bytes)
-GAPSCOPE_FIELDS(DeviceTotals, name, busy_ns, span_ns, streams)
-GAPSCOPE_FIELDS(Totals, kernels, copies, memsets, devices)
-GAPSCOPE_FIELDS(CopyGroup, direction, host_memory, size_class)
-GAPSCOPE_FIELDS(DeviceUse, steady_ns, idle_ns, starved, kernels, copies)
-GAPSCOPE_FIELDS(Wait, name, outer_operator, place, host_ns, own_ns, copy_ns, own_bytes, direction,
-                has_copy, queue_was_full, waited, waited_work, longest_work, launched_at, group,
-                leads_group)
-GAPSCOPE_FIELDS(StepStats, count, median_ns, source, estimated, trend_ns, margin_ns)
-GAPSCOPE_FIELDS(Communication, collectives, matched, hidden_ns, waiting_ns, late_ns, held_up_ns,
-                clock_offset_ns, clock_margin_ns)
-GAPSCOPE_FIELDS(Collective, at, group, kind)
-GAPSCOPE_FIELDS(Stall, at, ns)
-GAPSCOPE_FIELDS(Occupation, place, outer_operator, category)
-GAPSCOPE_FIELDS(Stint, at, ns, occupation)
-GAPSCOPE_FIELDS(CollectiveLog, files, groups, has_only_world, collectives, stalls, occupations,
-                stints)
-GAPSCOPE_FIELDS(RankSummary, rank, pid, command, steps, ledger, steady, host, communication, log)
-GAPSCOPE_FIELDS(RecompileReason, text, count)
-GAPSCOPE_FIELDS(CompiledFunction, count, duration_ns, steady_count, steady_ns, phases_ns, reasons)
-GAPSCOPE_FIELDS(Compiles, functions, graph_breaks)
-GAPSCOPE_FIELDS(Finding, kind, category, place, other_places, summary, evidence, advice, saved_ns,
-                ranks)
-GAPSCOPE_FIELDS(ClearedSuspect, place, summary, counted_at)
-GAPSCOPE_FIELDS(Findings, ranked, cleared, all_fixes_ns, fully_compiled_ns, cuda_graph_ns,
-                saw_operators)
-GAPSCOPE_FIELDS(CaptureSummary, source, complete, dropped, windowed_ns, sampled_ns, samples,
-                guessed_ns, run_queue_ns, work_without_launch, work_before_launch,
-                early_synchronizations, warnings, paused_ns, thinned_ns)
-GAPSCOPE_FIELDS(GroupSummary, name, ranks, collectives, waiting_ns)
-GAPSCOPE_FIELDS(JobSummary, world_size, missing_ranks, groups, file_offsets_ns)
-GAPSCOPE_FIELDS(SlowStep, pid, start_ns, since_start_ns, duration_ns, usual_ns, category, place,
-                excess_ns)
-GAPSCOPE_FIELDS(SlowSteps, count, duration_ns, longest)
-GAPSCOPE_FIELDS(Report, startup_ns, steady_ns, trailing_ns, steady, calls_per_step, ranks, waits,
-                device, compiles, findings, totals, capture, job, slow_steps)
+  template <typename Value>
+  Value next() {
+    Value value{};
+    get(value);
+    return value;
+  }
 
-namespace {
+ private:
+  /// Every element takes a byte at least.
+  size_t length() {
+    const auto count = next<size_t>();
+    if (count > rest_.size()) throw InputError(kDamaged);
+    return count;
+  }
+
+  std::string_view take(size_t count) {
+    if (count > rest_.size()) throw InputError(kDamaged);
+    return std::exchange(rest_, rest_.substr(count)).substr(0, count);
+  }
+
+  std::string_view rest_;
+};
 
 constexpr std::string_view kHeading = "gapscope " GAPSCOPE_VERSION " summary\n";
 
@@ -86,9 +101,8 @@ std::string checksum_line(std::string_view body) {
 }  // namespace
 
 std::string to_bytes(const Report& summary) {
-  std::ostringstream stream;
-  cereal::BinaryOutputArchive{stream}(summary);
-  const std::string body = std::move(stream).str();
+  std::string body;
+  put(summary, body);
   return std::string(kHeading) + checksum_line(body) + body;
 }
 
@@ -99,12 +113,8 @@ Report summary_from_bytes(std::string_view bytes) {
   }
   bytes.remove_prefix(kHeading.size());
   const std::string_view body = bytes.substr(bytes.find('\n') + 1);
-  if (!bytes.starts_with(checksum_line(body)))
-    throw InputError("a summary was damaged on its way; try again");
-  std::istringstream stream{std::string(body)};
-  Report summary;
-  cereal::BinaryInputArchive{stream}(summary);
-  return summary;
+  if (!bytes.starts_with(checksum_line(body))) throw InputError(kDamaged);
+  return ByteReader(body).next<Report>();
 }
 
 }  // namespace gapscope::analyzers

@@ -2,7 +2,7 @@
 
 #include "analyzers/report/rank_report.h"
 #include "analyzers/segments/segments.h"
-#include "analyzers/segments/slicer.h"
+#include "analyzers/segments/trace_splitter.h"
 #include "analyzers/steps/marked_steps.h"
 #include "base/numbers.h"
 
@@ -73,8 +73,8 @@ class LoopSearch {
  private:
   /// Returns the loop that it took; if there is none, it has dealt with all of `range`.
   Interval take(Interval range, bool is_start_up) {
-    Trace part = description_of(*trace_);
-    Slicer(*trace_, {range}).fill(0, part);
+    Trace part = empty_copy_of(*trace_);
+    TraceSplitter(*trace_, {range}).fill(0, part);
     const Timeline timeline(part);
     const std::vector<Steps> ranks = ranks_of_segment(timeline);
     if (ranks.empty()) return {};

@@ -10,7 +10,7 @@
 namespace gapscope::analyzers {
 namespace {
 
-Tally one(const Trace& trace, const Event& event) {
+EventSum one(const Trace& trace, const Event& event) {
   return {1, event.duration_ns, trace.details[event.detail].bytes};
 }
 
@@ -23,7 +23,7 @@ CopyGroup group_of(const Detail& copy) {
 }
 
 /// Where nothing is running or, with `counting_queued`, even waiting to run.
-std::vector<Interval> idle_stretches(const Rank& rank, bool counting_queued) {
+std::vector<Interval> idle_intervals(const Rank& rank, bool counting_queued) {
   std::vector<Interval> occupied;
   occupied.reserve(rank.graph.work().size());
   for (const Work& work : rank.graph.work()) {
@@ -79,10 +79,10 @@ DeviceUse device_use_of(const Rank& rank) {
   const Trace& trace = rank.timeline.trace();
   DeviceUse use;
   if (rank.timeline.has_gpu(rank.steps.process)) {
-    use = {rank.steady.duration_ns(), covered_ns(idle_stretches(rank, false), rank.steady),
-           break_down(trace, charge_host_during(rank, idle_stretches(rank, true)))};
+    use = {rank.steady.duration_ns(), covered_ns(idle_intervals(rank, false), rank.steady),
+           break_down(trace, charge_host_during(rank, idle_intervals(rank, true)))};
   }
-  FlatMap<LabelId, Tally> kernels;
+  FlatMap<LabelId, EventSum> kernels;
   for (const Work& work : rank.graph.work()) {
     if (work.at.end_ns <= rank.steady.start_ns || work.at.start_ns > rank.steady.end_ns) continue;
     const Event& event = rank.timeline[work.event];
@@ -90,8 +90,8 @@ DeviceUse device_use_of(const Rank& rank) {
     if (trace.kind(event) == EventKind::copy)
       use.copies[group_of(trace.details[event.detail])] += one(trace, event);
   }
-  for (const auto& [label, tally] : kernels) {
-    use.kernels[{readable_kernel_name(trace.name(label)), trace.labels[label].role}] += tally;
+  for (const auto& [label, events] : kernels) {
+    use.kernels[{readable_kernel_name(trace.name(label)), trace.labels[label].role}] += events;
   }
   return use;
 }

@@ -15,9 +15,9 @@ constexpr int64_t kLeastExcessNs = 30 * kMillisecondNs;
 /// Clocks are read about this often.
 constexpr int64_t kCellNs = 16 * kMillisecondNs;
 
-/// Between windows only a random count of operators goes on. These are the stretches in which it
+/// Between windows only a random count of operators goes on. These are the intervals in which it
 /// stood still for longer than chance would have it.
-std::vector<Interval> stalls_of(const Rank& rank) {
+std::vector<Interval> standstills_of(const Rank& rank) {
   std::vector<Interval> still;
   int64_t cells = 0;
   for (int64_t at_ns = rank.steady.start_ns; at_ns + kCellNs <= rank.steady.end_ns;
@@ -31,9 +31,9 @@ std::vector<Interval> stalls_of(const Rank& rank) {
   const double chance = std::clamp(ratio(std::ssize(still), cells), 0.01, 0.9);
   const double least_cells = std::log(1e-3 / static_cast<double>(cells + 1)) / std::log(chance);
   still = union_of(std::move(still));
-  std::erase_if(still, [&](Interval stall) {
-    return stall.duration_ns() < scaled(kCellNs, least_cells) ||
-           2 * covered_ns(rank.steps.known, stall) > stall.duration_ns();
+  std::erase_if(still, [&](Interval standstill) {
+    return standstill.duration_ns() < scaled(kCellNs, least_cells) ||
+           2 * covered_ns(rank.steps.known, standstill) > standstill.duration_ns();
   });
   return still;
 }
@@ -90,8 +90,8 @@ SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady,
   const int64_t usual_ns = median(durations_ns);
   // A stall may also be a device's queue running dry, which is no slow step.
   if (rank.steps.count_is_estimate()) {
-    for (const Interval stall : stalls_of(rank)) {
-      if (rank.graph.pending_at(stall.start_ns) == 0) steps.push_back(stall);
+    for (const Interval standstill : standstills_of(rank)) {
+      if (rank.graph.pending_at(standstill.start_ns) == 0) steps.push_back(standstill);
     }
   }
   const int64_t least_ns = std::max(kLeastFactor * usual_ns, usual_ns + kLeastExcessNs);

@@ -23,7 +23,7 @@ std::vector<double> mean_step_of_batches(const Rank& rank) {
   return means_ns;
 }
 
-/// Where steps are counted from a random count of operators, its scatter over equal stretches of
+/// Where steps are counted from a random count of operators, its scatter over equal intervals of
 /// time holds both the program's variation and the count's own.
 std::vector<double> operators_of_batches(const Rank& rank) {
   std::vector<double> counts;

@@ -10,7 +10,7 @@ constexpr size_t kLongestCalls = 10;
 constexpr size_t kCostliestGroups = 10;
 
 struct Group {
-  Tally tally;
+  EventSum events;
   std::vector<const BlockingCall*> calls;
 };
 
@@ -52,7 +52,7 @@ Wait describe(const Rank& rank, const BlockingCall& blocked, const Group& group)
             .place = location_of(trace, call_site.site),
             .host_ns = call.duration_ns,
             .queue_was_full = blocked.queue_was_full,
-            .group = group.tally,
+            .group = group.events,
             .leads_group = group.calls.front() == &blocked};
   if (blocked.own_copy != kNoWork) {
     const Event& copy = rank.timeline[rank.graph[blocked.own_copy].event];
@@ -85,7 +85,7 @@ std::vector<Wait> longest_waits(const Rank& rank) {
     Group& group =
         by_call[{timeline[blocked.call].label, line_tells ? LabelId{} : call_site.outer_operator,
                  call_site.site, blocked.own_copy != kNoWork}];
-    group.tally += {1, host_ns(&blocked)};
+    group.events += {1, host_ns(&blocked)};
     group.calls.push_back(&blocked);
   }
 
@@ -98,7 +98,7 @@ std::vector<Wait> longest_waits(const Rank& rank) {
     groups.push_back(&group);
   }
   std::ranges::stable_sort(groups, std::greater(),
-                           [](const Group* g) { return g->tally.duration_ns; });
+                           [](const Group* g) { return g->events.duration_ns; });
   groups.resize(std::min(groups.size(), kCostliestGroups));
   std::ranges::stable_sort(candidates, std::greater(),
                            [&](const auto& c) { return host_ns(c.first); });

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analyzers/results/sums.h"
+
 namespace gapscope::analyzers {
 
 void CompiledFunction::add(const RecompileReason& reason) {
@@ -20,10 +22,6 @@ CompiledFunction& CompiledFunction::operator+=(const CompiledFunction& other) {
   return *this;
 }
 
-Compiles& Compiles::operator+=(const Compiles& other) {
-  for (const auto& [key, function] : other.functions) functions[key] += function;
-  for (const auto& [key, count] : other.graph_breaks) graph_breaks[key] += count;
-  return *this;
-}
+Compiles& Compiles::operator+=(const Compiles& other) { return add_fields(*this, other); }
 
 }  // namespace gapscope::analyzers

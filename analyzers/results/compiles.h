@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzers/results/fields.h"
 #include "analyzers/results/source_location.h"
 
 namespace gapscope::analyzers {
@@ -17,6 +18,11 @@ struct RecompileReason {
   std::string text;
   int64_t count = 0;
 };
+
+constexpr void describe_fields(FieldsOf<RecompileReason>, const auto& field) {
+  field("text", &RecompileReason::text, ReportedAs{"reason"});
+  field("count", &RecompileReason::count);
+}
 
 /// All compiles of one function that one line called for.
 struct CompiledFunction {
@@ -33,6 +39,15 @@ struct CompiledFunction {
   CompiledFunction& operator+=(const CompiledFunction& other);
 };
 
+constexpr void describe_fields(FieldsOf<CompiledFunction>, const auto& field) {
+  field("count", &CompiledFunction::count);
+  field("duration_ns", &CompiledFunction::duration_ns);
+  field("steady_count", &CompiledFunction::steady_count);
+  field("steady_ns", &CompiledFunction::steady_ns);
+  field("phases_ns", &CompiledFunction::phases_ns, ReportedAs{"phases"});
+  field("reasons", &CompiledFunction::reasons, ReportedAs{"recompiles"});
+}
+
 /// Over the whole run, since most compiles belong to its start-up.
 struct Compiles {
   /// By the function's name and the line that called it.
@@ -42,5 +57,10 @@ struct Compiles {
 
   Compiles& operator+=(const Compiles& other);
 };
+
+constexpr void describe_fields(FieldsOf<Compiles>, const auto& field) {
+  field("functions", &Compiles::functions);
+  field("graph_breaks", &Compiles::graph_breaks);
+}
 
 }  // namespace gapscope::analyzers

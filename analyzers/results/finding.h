@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analyzers/results/category.h"
+#include "analyzers/results/fields.h"
 #include "analyzers/results/source_location.h"
 #include "base/estimate.h"
 
@@ -32,6 +33,18 @@ struct Finding {
   std::vector<int64_t> ranks;
 };
 
+constexpr void describe_fields(FieldsOf<Finding>, const auto& field) {
+  field("kind", &Finding::kind);
+  field("category", &Finding::category);
+  field("place", &Finding::place, kFlattened);
+  field("summary", &Finding::summary);
+  field("advice", &Finding::advice);
+  field("evidence", &Finding::evidence);
+  field("saved_ns", &Finding::saved_ns, kNotReported);
+  field("other_places", &Finding::other_places, ReportedAs{"other_lines"});
+  field("ranks", &Finding::ranks, kNotStored);
+}
+
 /// What looks costly, and is not.
 struct ClearedSuspect {
   SourceLocation place;
@@ -39,6 +52,12 @@ struct ClearedSuspect {
   /// Where its time is counted instead.
   SourceLocation counted_at;
 };
+
+constexpr void describe_fields(FieldsOf<ClearedSuspect>, const auto& field) {
+  field("place", &ClearedSuspect::place, kFlattened);
+  field("summary", &ClearedSuspect::summary);
+  field("counted_at", &ClearedSuspect::counted_at);
+}
 
 struct Findings {
   std::vector<Finding> ranked;
@@ -53,5 +72,14 @@ struct Findings {
   /// Adds another rank's. One cause at one line is one finding.
   Findings& operator+=(const Findings& other);
 };
+
+constexpr void describe_fields(FieldsOf<Findings>, const auto& field) {
+  field("ranked", &Findings::ranked);
+  field("cleared", &Findings::cleared);
+  field("all_fixes_ns", &Findings::all_fixes_ns);
+  field("fully_compiled_ns", &Findings::fully_compiled_ns);
+  field("cuda_graph_ns", &Findings::cuda_graph_ns);
+  field("saw_operators", &Findings::saw_operators);
+}
 
 }  // namespace gapscope::analyzers

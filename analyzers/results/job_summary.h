@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzers/results/fields.h"
 #include "trace/model/trace.h"
 
 namespace gapscope::analyzers {
@@ -27,6 +28,18 @@ struct Communication {
   int64_t clock_margin_ns = kUnknown;
 };
 
+/// A trace is thinned before its ranks are compared, so nothing that takes a peer is stored.
+constexpr void describe_fields(FieldsOf<Communication>, const auto& field) {
+  field("collectives", &Communication::collectives);
+  field("matched", &Communication::matched, kNotStored);
+  field("waiting_ns", &Communication::waiting_ns, kNotStored, kOrNull);
+  field("hidden_ns", &Communication::hidden_ns);
+  field("late_ns", &Communication::late_ns, kNotStored, kNotReported);
+  field("held_up_ns", &Communication::held_up_ns, kNotStored, kNotReported);
+  field("clock_offset_ns", &Communication::clock_offset_ns, kNotStored, kNotReported);
+  field("clock_margin_ns", &Communication::clock_margin_ns, kNotStored, kNotReported);
+}
+
 struct GroupSummary {
   std::string name;  // empty for the collectives whose group the trace does not name
   std::vector<int64_t> ranks;
@@ -34,6 +47,13 @@ struct GroupSummary {
   int64_t collectives = 0;
   int64_t waiting_ns = 0;
 };
+
+constexpr void describe_fields(FieldsOf<GroupSummary>, const auto& field) {
+  field("name", &GroupSummary::name, kOrNull);
+  field("ranks", &GroupSummary::ranks);
+  field("collectives", &GroupSummary::collectives);
+  field("waiting_ns", &GroupSummary::waiting_ns);
+}
 
 struct JobSummary {
   int64_t world_size = kUnknown;
@@ -43,5 +63,12 @@ struct JobSummary {
   /// For each file, its ranks' clock offset; nothing for one that was left out.
   std::vector<std::optional<int64_t>> file_offsets_ns;
 };
+
+constexpr void describe_fields(FieldsOf<JobSummary>, const auto& field) {
+  field("world_size", &JobSummary::world_size, kLargest, kOrNull);
+  field("missing_ranks", &JobSummary::missing_ranks, kFirstKnown, kNotReported);
+  field("groups", &JobSummary::groups, kFirstKnown);
+  field("file_offsets_ns", &JobSummary::file_offsets_ns, kFirstKnown, kNotReported);
+}
 
 }  // namespace gapscope::analyzers

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analyzers/results/category.h"
+#include "analyzers/results/fields.h"
 #include "analyzers/results/source_location.h"
 
 namespace gapscope::analyzers {
@@ -21,6 +22,17 @@ struct SlowStep {
   int64_t excess_ns = 0;
 };
 
+constexpr void describe_fields(FieldsOf<SlowStep>, const auto& field) {
+  field("pid", &SlowStep::pid);
+  field("start_ns", &SlowStep::start_ns, kNotReported);
+  field("since_start_ns", &SlowStep::since_start_ns);
+  field("duration_ns", &SlowStep::duration_ns);
+  field("usual_ns", &SlowStep::usual_ns);
+  field("category", &SlowStep::category);
+  field("excess_ns", &SlowStep::excess_ns);
+  field("place", &SlowStep::place, kFlattened);
+}
+
 struct SlowSteps {
   static constexpr size_t kMostExplained = 5;
 
@@ -30,5 +42,11 @@ struct SlowSteps {
 
   SlowSteps& operator+=(const SlowSteps& other);
 };
+
+constexpr void describe_fields(FieldsOf<SlowSteps>, const auto& field) {
+  field("count", &SlowSteps::count);
+  field("duration_ns", &SlowSteps::duration_ns);
+  field("longest", &SlowSteps::longest);
+}
 
 }  // namespace gapscope::analyzers

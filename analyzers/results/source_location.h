@@ -3,6 +3,7 @@
 #include <string>
 #include <tuple>
 
+#include "analyzers/results/fields.h"
 #include "trace/model/trace.h"
 
 namespace gapscope::analyzers {
@@ -22,6 +23,13 @@ struct SourceLocation {
     return std::tie(file, line) < std::tie(other.file, other.line);
   }
 };
+
+constexpr void describe_fields(FieldsOf<SourceLocation>, const auto& field) {
+  field("file", &SourceLocation::file);
+  field("line", &SourceLocation::line);
+  field("function", &SourceLocation::function);
+  field("source", &SourceLocation::source);
+}
 
 SourceLocation location_of(const Trace& trace, FrameId frame);
 

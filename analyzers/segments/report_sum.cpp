@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "analyzers/collectives/log_collectives.h"
+#include "analyzers/results/sums.h"
 #include "base/numbers.h"
 
 namespace gapscope::analyzers {
@@ -14,7 +15,7 @@ constexpr size_t kMostFindings = 50;
 constexpr size_t kMostWaits = 10;
 constexpr size_t kMostNotes = 20;
 constexpr size_t kMostTableRows = 300;
-/// Of the whole run; a finding of one stretch may be next to nothing in it.
+/// Of the whole run; a finding of one segment may be next to nothing in it.
 constexpr double kLeastSaving = 0.03;
 
 int64_t to_three_digits(int64_t ns) {
@@ -46,8 +47,7 @@ std::vector<StepRun> evened(std::span<const StepRun> runs, size_t points) {
 }
 
 void extend(StepHistory& history, const StepHistory& later) {
-  for (const auto& [median_ns, count] : later.counts) history.counts[median_ns] += count;
-  history.runs.insert(history.runs.end(), later.runs.begin(), later.runs.end());
+  add_fields(history, later);
   if (history.runs.size() > 4 * kTrendPoints) history.runs = evened(history.runs, 2 * kTrendPoints);
 }
 
@@ -68,7 +68,7 @@ double calls_in_a_step(const Report& report) {
   return calls;
 }
 
-/// A stretch may have another period than the rest, as that of one layer. Its steps are then
+/// A segment may have another period than the rest, as that of one layer. Its steps are then
 /// counted by their operators, as those between windows are.
 void count_in_steps_of(const Report& model, Report& other) {
   const double factor = calls_in_a_step(other) / calls_in_a_step(model);
@@ -96,7 +96,7 @@ void regroup(std::vector<Wait>& longest_first) {
   const auto kind_of = [](const Wait& wait) {
     return std::tuple(wait.name, wait.outer_operator, wait.place, wait.has_copy);
   };
-  std::map<decltype(kind_of(Wait{})), Tally> groups;
+  std::map<decltype(kind_of(Wait{})), EventSum> groups;
   for (const Wait& wait : longest_first) {
     if (wait.leads_group) groups[kind_of(wait)] += wait.group;
   }
@@ -144,8 +144,8 @@ void keep_first(std::vector<Row>& rows, size_t most) {
 
 }  // namespace
 
-ReportSum ReportSum::of(Report stretch) {
-  ReportSum sum{std::move(stretch)};
+ReportSum ReportSum::of(Report segment) {
+  ReportSum sum{std::move(segment)};
   for (RankSummary& rank : sum.report.ranks) {
     StepHistory& history = sum.histories[rank.pid];
     if (rank.steps.count == 0) continue;
@@ -188,7 +188,7 @@ void ReportSum::append(ReportSum later) {
     if (same != report.ranks.end()) extend(*same, part);
     return same != report.ranks.end();
   });
-  // A finding has the words of the stretch that comes first in the sum.
+  // A finding has the words of the segment that comes first in the sum.
   if (!is_longer) std::swap(report.findings, other.findings);
   report.trailing_ns = 0;
   merge(report, std::move(other));
@@ -230,7 +230,7 @@ Report ReportSum::total() const {
   return all;
 }
 
-void SumsBySource::add(ReportSum later) {
+void SumsByStepSource::add(ReportSum later) {
   if (later.empty()) return;
   // Without steps there are no ranks either, and one process stands for the run.
   const auto same = std::ranges::find_if(sums, [&](const ReportSum& sum) {
@@ -241,7 +241,7 @@ void SumsBySource::add(ReportSum later) {
   (same != sums.end() ? *same : sums.emplace_back()).append(std::move(later));
 }
 
-const ReportSum* SumsBySource::best() const {
+const ReportSum* SumsByStepSource::best() const {
   int64_t all_ns = 0;
   for (const ReportSum& sum : sums) all_ns += sum.report.steady_ns;
   const auto found = std::ranges::min_element(sums, {}, [&](const ReportSum& sum) {
@@ -256,7 +256,7 @@ const ReportSum* SumsBySource::best() const {
 void append(Totals& totals, const Totals& later) {
   totals.kernels += later.kernels;
   totals.memsets += later.memsets;
-  for (const auto& [direction, tally] : later.copies) totals.copies[direction] += tally;
+  for (const auto& [direction, events] : later.copies) totals.copies[direction] += events;
   for (const auto& [number, device] : later.devices) {
     DeviceTotals& sum = totals.devices[number];
     sum = {device.name, sum.busy_ns + device.busy_ns, sum.span_ns + device.span_ns,

@@ -5,9 +5,9 @@
 #include "analyzers/report/caveats.h"
 #include "analyzers/report/device_use.h"
 #include "analyzers/report/rank_report.h"
-#include "analyzers/segments/slicer.h"
 #include "analyzers/segments/stopped_ranks.h"
 #include "analyzers/segments/thinned_summary.h"
+#include "analyzers/segments/trace_splitter.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "trace/model/left_out.h"
@@ -22,7 +22,7 @@ Interval lifetime_of(const Trace& trace) {
   return run;
 }
 
-void add_stretch(const Timeline& timeline, bool is_last, SumsBySource& sums) {
+void add_segment(const Timeline& timeline, bool is_last, SumsByStepSource& sums) {
   if (timeline.trace().events.empty() && timeline.trace().samples.empty()) return;
   ReportSum sum = ReportSum::of(analyze_ranks(timeline, ranks_of_segment(timeline)));
   const bool is_start_up =
@@ -37,27 +37,26 @@ void add_stretch(const Timeline& timeline, bool is_last, SumsBySource& sums) {
 }
 
 /// Returns the totals.
-Totals add_detailed_stretches(const Trace& trace, std::span<const Interval> breaks,
-                              SumsBySource& sums) {
+Totals add_detailed_segments(const Trace& trace, std::span<const Interval> breaks,
+                             SumsByStepSource& sums) {
   if (breaks.empty()) {  // which spares a full trace its copy
     const Timeline timeline(trace);
-    add_stretch(timeline, false, sums);
+    add_segment(timeline, false, sums);
     return totals_of(timeline);
   }
-  const std::vector<Interval> stretches = detailed_segments(trace, breaks);
-  const Slicer slicer(trace, stretches);
-  Trace part = description_of(trace);
-  for (size_t stretch = 0; stretch < stretches.size(); ++stretch) {
-    slicer.fill(stretch, part);
-    add_stretch(Timeline(part),
-                stretch + 1 == stretches.size() && !trace.metadata.contains(kThinnedSinceKey),
-                sums);
+  const std::vector<Interval> segments = detailed_segments(trace, breaks);
+  const TraceSplitter splitter(trace, segments);
+  Trace part = empty_copy_of(trace);
+  for (size_t segment = 0; segment < segments.size(); ++segment) {
+    splitter.fill(segment, part);
+    add_segment(Timeline(part),
+                segment + 1 == segments.size() && !trace.metadata.contains(kThinnedSinceKey), sums);
   }
   return totals_ending_in(trace, kAllTime, part);
 }
 
 /// What the other sums hold lies before, among or after the steps of `report`.
-void add_time_without_steps(const SumsBySource& sums, const ReportSum* chosen, Report& report) {
+void add_time_without_steps(const SumsByStepSource& sums, const ReportSum* chosen, Report& report) {
   Interval steady = kNoInterval;
   for (const RankSummary& rank : report.ranks) steady.cover(rank.steady);
   int64_t among_ns = 0;
@@ -114,11 +113,10 @@ bool has_segments(const Trace& trace) {
 }
 
 Report analyze_segments(const Trace& trace) {
-  SumsBySource sums;
+  SumsByStepSource sums;
   const std::vector<Interval> pauses = pauses_of(trace);
   const std::vector<Interval> breaks = with_stops(pauses, stops_of_ranks(trace));
-  Report report{.totals = add_detailed_stretches(trace, breaks, sums),
-                .capture = capture_of(trace)};
+  Report report{.totals = add_detailed_segments(trace, breaks, sums), .capture = capture_of(trace)};
   std::vector<std::string>& warnings = report.capture.warnings;
   const Interval run = lifetime_of(trace);
   const std::optional<int64_t> thinned_since_ns = metadata_number(trace, kThinnedSinceKey);
@@ -127,7 +125,7 @@ Report analyze_segments(const Trace& trace) {
 
   if (thinned_since_ns) {
     if (std::optional<ThinnedSummary> summary = stored_summary_of(trace)) {
-      for (ReportSum& sum : summary->stretches.sums) sums.add(std::move(sum));
+      for (ReportSum& sum : summary->segments.sums) sums.add(std::move(sum));
       sums.add(std::move(summary->since_last_step));
       append(report.totals, summary->totals);
       report.capture.paused_ns += summary->paused_ns;
@@ -163,35 +161,35 @@ Report analyze_segments(const Trace& trace) {
 }
 
 std::vector<Trace> longest_segments(Trace trace, Report& report) {
-  constexpr size_t kMostStretches = 8;
+  constexpr size_t kMostSegments = 8;
   std::vector<Trace> parts;
   const std::vector<Interval> breaks = with_stops(pauses_of(trace), stops_of_ranks(trace));
   if (breaks.empty()) {
     parts.push_back(std::move(trace));
     return parts;
   }
-  const std::vector<Interval> stretches = detailed_segments(trace, breaks);
-  const Slicer slicer(trace, stretches);
-  Trace part = description_of(trace);
-  std::vector<std::pair<int64_t, size_t>> found;  // the steady time, and the stretch
-  for (size_t stretch = 0; stretch < stretches.size(); ++stretch) {
-    slicer.fill(stretch, part);
+  const std::vector<Interval> segments = detailed_segments(trace, breaks);
+  const TraceSplitter splitter(trace, segments);
+  Trace part = empty_copy_of(trace);
+  std::vector<std::pair<int64_t, size_t>> found;  // the steady time, and the segment
+  for (size_t segment = 0; segment < segments.size(); ++segment) {
+    splitter.fill(segment, part);
     if (part.events.empty() && part.samples.empty()) continue;
     const Steps steps = ranks_of_segment(Timeline(part)).front();
     if (steps.source == report.steps().source)
-      found.emplace_back(steps.steady.duration_ns(), stretch);
+      found.emplace_back(steps.steady.duration_ns(), segment);
   }
-  if (found.size() > kMostStretches) {
+  if (found.size() > kMostSegments) {
     report.capture.warnings.push_back(
         fmt::format("the timeline shows the longest {} of the {} stretches between pauses",
-                    kMostStretches, found.size()));
+                    kMostSegments, found.size()));
     std::ranges::sort(found, std::greater());
-    found.resize(kMostStretches);
+    found.resize(kMostSegments);
     std::ranges::sort(found, {}, &std::pair<int64_t, size_t>::second);
   }
-  for (const auto& [steady_ns, stretch] : found)
-    slicer.fill(stretch, parts.emplace_back(description_of(trace)));
-  if (parts.empty()) parts.push_back(description_of(trace));
+  for (const auto& [steady_ns, segment] : found)
+    splitter.fill(segment, parts.emplace_back(empty_copy_of(trace)));
+  if (parts.empty()) parts.push_back(empty_copy_of(trace));
   return parts;
 }
 

@@ -14,7 +14,7 @@ bool has_segments(const Trace& trace);
 /// The report on such a trace. It has no ranks if nothing was recorded.
 Report analyze_segments(const Trace& trace);
 
-/// For a timeline: the trace itself, or if it has pauses, the longest few stretches with steps like
+/// For a timeline: the trace itself, or if it has pauses, the longest few segments with steps like
 /// the report's, in order. Warns in `report` of others. It is never empty.
 std::vector<Trace> longest_segments(Trace trace, Report& report);
 

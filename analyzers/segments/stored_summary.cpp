@@ -1,100 +1,101 @@
 // A summary as JSON. Later releases must read it, so fields and the values of vocabularies go by
 // name, and a field that is missing has its default.
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "analyzers/segments/thinned_summary.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "trace/model/left_out.h"
 
-namespace nlohmann {
-
-template <gapscope::Vocabulary Enum>
-struct adl_serializer<Enum> {
-  static void to_json(json& out, Enum value) { out = gapscope::name_of(value); }
-  static void from_json(const json& in, Enum& value) {
-    value = gapscope::from_name<Enum>(in.get<std::string>());
-  }
-};
-
-template <typename Enum>
-struct adl_serializer<gapscope::analyzers::TimeBy<Enum>> {
-  static void to_json(json& out, const gapscope::analyzers::TimeBy<Enum>& times) {
-    out = json::object();
-    for (const Enum value : times.ranked())
-      out[std::string(gapscope::name_of(value))] = times[value];
-  }
-  static void from_json(const json& in, gapscope::analyzers::TimeBy<Enum>& times) {
-    for (const auto& [name, ns] : in.items())
-      times[gapscope::from_name<Enum>(name)] += ns.template get<int64_t>();
-  }
-};
-
-template <>
-struct adl_serializer<std::optional<gapscope::Estimate>> {
-  static void to_json(json& out, const std::optional<gapscope::Estimate>& value) {
-    if (value) out = {value->low, value->expected, value->high};
-  }
-  static void from_json(const json& in, std::optional<gapscope::Estimate>& value) {
-    if (!in.is_null()) value = gapscope::Estimate{in.at(0), in.at(1), in.at(2)};
-  }
-};
-
-}  // namespace nlohmann
-
 namespace gapscope::analyzers {
-
-#define GAPSCOPE_STORED NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
-}  // namespace gapscope::analyzers
-namespace gapscope::inline base {
-GAPSCOPE_STORED(Interval, start_ns, end_ns)
-GAPSCOPE_STORED(Estimate, low, expected, high)
-}  // namespace gapscope::inline base
-namespace gapscope::analyzers {
-GAPSCOPE_STORED(SourceLocation, file, line, function, source)
-GAPSCOPE_STORED(Breakdown, ledger, activities, lines, operators)
-GAPSCOPE_STORED(Tally, count, duration_ns, bytes)
-GAPSCOPE_STORED(DeviceTotals, name, busy_ns, span_ns, streams)
-GAPSCOPE_STORED(Totals, kernels, copies, memsets, devices)
-GAPSCOPE_STORED(CopyGroup, direction, host_memory, size_class)
-GAPSCOPE_STORED(DeviceUse, steady_ns, idle_ns, starved, kernels, copies)
-GAPSCOPE_STORED(Wait, name, outer_operator, place, host_ns, own_ns, copy_ns, own_bytes, direction,
-                has_copy, queue_was_full, waited, waited_work, longest_work, launched_at, group,
-                leads_group)
-GAPSCOPE_STORED(StepStats, count, median_ns, source, estimated, margin_ns)
-GAPSCOPE_STORED(Communication, collectives, hidden_ns)
-GAPSCOPE_STORED(RankSummary, rank, pid, command, steps, ledger, steady, host, communication)
-GAPSCOPE_STORED(CaptureSummary, windowed_ns, sampled_ns, samples, guessed_ns, run_queue_ns,
-                work_without_launch, work_before_launch, early_synchronizations, warnings,
-                thinned_ns)
-GAPSCOPE_STORED(RecompileReason, text, count)
-GAPSCOPE_STORED(CompiledFunction, count, duration_ns, steady_count, steady_ns, phases_ns, reasons)
-GAPSCOPE_STORED(Compiles, functions, graph_breaks)
-GAPSCOPE_STORED(Finding, kind, category, place, other_places, summary, evidence, advice, saved_ns)
-GAPSCOPE_STORED(ClearedSuspect, place, summary, counted_at)
-GAPSCOPE_STORED(Findings, ranked, cleared, all_fixes_ns, fully_compiled_ns, cuda_graph_ns,
-                saw_operators)
-GAPSCOPE_STORED(SlowStep, pid, start_ns, since_start_ns, duration_ns, usual_ns, category, place,
-                excess_ns)
-GAPSCOPE_STORED(SlowSteps, count, duration_ns, longest)
-GAPSCOPE_STORED(Report, steady_ns, trailing_ns, steady, calls_per_step, ranks, waits, device,
-                compiles, findings, capture, slow_steps)
-GAPSCOPE_STORED(StepRun, steps, ns)
-GAPSCOPE_STORED(StepHistory, counts, runs)
-GAPSCOPE_STORED(ReportSum, report, histories)
-GAPSCOPE_STORED(SumsBySource, sums)
-GAPSCOPE_STORED(ThinnedSummary, until_ns, stretches, since_last_step, totals, paused_ns)
-
 namespace {
 
 using nlohmann::json;
 
-/// Numbers must be small enough to be added up.
+/// Any other map is stored as a list of pairs.
+template <typename Value>
+concept MapByName = std::is_same_v<typename Value::key_type, std::string>;
+
+template <typename Value>
+json stored(const Value& value) {
+  json out = json::object();
+  if constexpr (Described<Value>) {
+    for_each_field<Value>([&]<typename... Marks>(const char* key, auto member, Marks...) {
+      if constexpr (!kIsAmong<NotStored, Marks...>) out[key] = stored(value.*member);
+    });
+  } else if constexpr (Vocabulary<Value>) {
+    out = name_of(value);
+  } else if constexpr (kIsA<Value, TimeBy>) {
+    for (const auto each : value.ranked()) out[std::string(name_of(each))] = value[each];
+  } else if constexpr (std::is_same_v<Value, std::optional<Estimate>>) {
+    out = value ? json::array({value->low, value->expected, value->high}) : json();
+  } else if constexpr (kIsA<Value, std::optional>) {
+    out = value ? stored(*value) : json();
+  } else if constexpr (kIsA<Value, std::pair>) {
+    out = json::array({stored(value.first), stored(value.second)});
+  } else if constexpr (MapByName<Value>) {
+    for (const auto& [name, row] : value) out[name] = stored(row);
+  } else if constexpr (kIsA<Value, std::vector> || kIsA<Value, std::map>) {
+    out = json::array();
+    for (const auto& element : value) out.push_back(stored(element));
+  } else {
+    out = value;
+  }
+  return out;
+}
+
+/// `value` has its default. Throws json::exception if `in` has another shape.
+template <typename Value>
+void load(const json& in, Value& value) {
+  if constexpr (Described<Value>) {
+    const auto& object = in.get_ref<const json::object_t&>();
+    for_each_field<Value>([&]<typename... Marks>(const char* key, auto member, Marks...) {
+      if constexpr (!kIsAmong<NotStored, Marks...>) {
+        if (const auto found = object.find(key); found != object.end())
+          load(found->second, value.*member);
+      }
+    });
+  } else if constexpr (Vocabulary<Value>) {
+    value = from_name<Value>(in.get_ref<const std::string&>());
+  } else if constexpr (kIsA<Value, TimeBy>) {
+    using Enum = typename decltype(value.ranked())::value_type;
+    for (const auto& entry : in.items())
+      value[from_name<Enum>(entry.key())] += entry.value().get<int64_t>();
+  } else if constexpr (std::is_same_v<Value, std::optional<Estimate>>) {
+    if (!in.is_null()) value = Estimate{in.at(0), in.at(1), in.at(2)};
+  } else if constexpr (kIsA<Value, std::optional>) {
+    if (!in.is_null()) load(in, value.emplace());
+  } else if constexpr (kIsA<Value, std::pair>) {
+    load(in.at(0), value.first);
+    load(in.at(1), value.second);
+  } else if constexpr (MapByName<Value>) {
+    for (const auto& [name, row] : in.get_ref<const json::object_t&>()) load(row, value[name]);
+  } else if constexpr (kIsA<Value, std::map>) {
+    for (const json& element : in.get_ref<const json::array_t&>()) {
+      std::pair<typename Value::key_type, typename Value::mapped_type> row{};
+      load(element, row);
+      value.insert(std::move(row));
+    }
+  } else if constexpr (kIsA<Value, std::vector>) {
+    for (const json& element : in.get_ref<const json::array_t&>())
+      load(element, value.emplace_back());
+  } else {
+    in.get_to(value);
+  }
+}
+
+/// Numbers must be small enough to be added up, and none is negative but kUnknown.
 bool check_value(int depth, json::parse_event_t /*event*/, const json& value) {
   constexpr int kDeepest = 32;
-  constexpr auto kLargest = static_cast<double>(kTimeLimitNs) / 16;
+  constexpr auto kLimit = static_cast<double>(kTimeLimitNs) / 16;
   if (depth > kDeepest ||
-      (value.is_number() && !(value.get<double>() >= -1 && value.get<double>() < kLargest)))
+      (value.is_number() && !(value.get<double>() >= -1 && value.get<double>() < kLimit)))
     throw InputError("a stored value is out of range");
   return true;
 }
@@ -105,17 +106,16 @@ bool adds_up(const ReportSum& sum) {
 
 }  // namespace
 
-std::string stored_form(const ThinnedSummary& summary) {
-  return json(summary).dump(-1, ' ', false, json::error_handler_t::replace);
-}
+std::string stored_form(const ThinnedSummary& summary) { return dump_json(stored(summary)); }
 
 std::optional<ThinnedSummary> stored_summary_of(const Trace& trace) {
   const auto text = trace.metadata.find(kThinnedSummaryKey);
   if (text == trace.metadata.end()) return {};
   try {
-    auto summary = json::parse(text->second, check_value).get<ThinnedSummary>();
-    std::erase_if(summary.stretches.sums, [](const ReportSum& sum) { return sum.empty(); });
-    if (adds_up(summary.since_last_step) && std::ranges::all_of(summary.stretches.sums, adds_up))
+    ThinnedSummary summary;
+    load(parse_json(text->second, check_value), summary);
+    std::erase_if(summary.segments.sums, [](const ReportSum& sum) { return sum.empty(); });
+    if (adds_up(summary.since_last_step) && std::ranges::all_of(summary.segments.sums, adds_up))
       return summary;
     return {};
   } catch (const json::exception&) {

@@ -5,8 +5,8 @@
 #include "analyzers/report/device_use.h"
 #include "analyzers/report/rank_report.h"
 #include "analyzers/segments/segments.h"
-#include "analyzers/segments/slicer.h"
 #include "analyzers/segments/stopped_ranks.h"
+#include "analyzers/segments/trace_splitter.h"
 #include "base/numbers.h"
 
 namespace gapscope::analyzers {
@@ -34,8 +34,8 @@ std::span<const Interval> ending_in(const Steps& steps, Interval range) {
 
 }  // namespace
 
-/// The rows of one stretch between pauses, which reach beyond the part that is new.
-struct Summarizer::Stretch {
+/// The rows of one segment between pauses, which reach beyond the part that is new.
+struct Summarizer::Segment {
   const Timeline& timeline;
   Trace& scratch;
   Interval fresh;
@@ -72,21 +72,21 @@ void Summarizer::advance(const Trace& recent, std::span<const Interval> pauses,
   if (fresh.empty()) return;
   const std::vector<Interval> all =
       gaps_between(with_stops(pauses, stops_of_ranks(recent)), kAllTime);
-  const std::span<const Interval> stretches = overlapping(all, fresh);
-  const Slicer slicer(recent, {stretches.begin(), stretches.end()});
-  Trace part = description_of(recent);
-  Trace scratch = description_of(recent);
+  const std::span<const Interval> segments = overlapping(all, fresh);
+  const TraceSplitter splitter(recent, {segments.begin(), segments.end()});
+  Trace part = empty_copy_of(recent);
+  Trace scratch = empty_copy_of(recent);
   int64_t reached_ns = fresh.end_ns;
-  for (size_t i = 0; i < stretches.size(); ++i) {
-    slicer.fill(i, part);
+  for (size_t i = 0; i < segments.size(); ++i) {
+    splitter.fill(i, part);
     // How a process ended is said once, when the report is made.
     for (const ProcessId id : part.processes.ids()) part.processes[id].end = ProcessEnd::unknown;
-    const bool began_earlier = stretches[i].start_ns < fresh.start_ns;
-    const bool ends = stretches[i].end_ns <= fresh.end_ns || urgency == Urgency::last_call;
-    if (!began_earlier) end_stretch();
+    const bool began_earlier = segments[i].start_ns < fresh.start_ns;
+    const bool ends = segments[i].end_ns <= fresh.end_ns || urgency == Urgency::last_call;
+    if (!began_earlier) end_segment();
     const int64_t until_ns =
-        add({Timeline(part), scratch, stretches[i].within(fresh), began_earlier, ends}, urgency);
-    if (ends) end_stretch();
+        add({Timeline(part), scratch, segments[i].within(fresh), began_earlier, ends}, urgency);
+    if (ends) end_segment();
     if (!ends) reached_ns = until_ns;
   }
   summary_.until_ns = reached_ns;
@@ -95,18 +95,18 @@ void Summarizer::advance(const Trace& recent, std::span<const Interval> pauses,
   append(summary_.totals, totals_ending_in(recent, {fresh.start_ns, work_until_ns}, scratch));
 }
 
-int64_t Summarizer::add(const Stretch& stretch, Urgency urgency) {
-  std::vector<Steps> ranks = ranks_of_segment(stretch.timeline);
+int64_t Summarizer::add(const Segment& segment, Urgency urgency) {
+  std::vector<Steps> ranks = ranks_of_segment(segment.timeline);
   const bool has_new_steps = std::ranges::any_of(ranks, [&](const Steps& steps) {
-    return steps.source != StepSource::whole_run && !ending_in(steps, stretch.fresh).empty();
+    return steps.source != StepSource::whole_run && !ending_in(steps, segment.fresh).empty();
   });
-  if (has_new_steps) return add_steps(stretch, std::move(ranks));
-  if (urgency == Urgency::can_wait && !stretch.ends) return stretch.fresh.start_ns;
-  return add_time_without_steps(stretch, std::move(ranks));
+  if (has_new_steps) return add_steps(segment, std::move(ranks));
+  if (urgency == Urgency::can_wait && !segment.ends) return segment.fresh.start_ns;
+  return add_time_without_steps(segment, std::move(ranks));
 }
 
-int64_t Summarizer::add_steps(const Stretch& stretch, std::vector<Steps> ranks) {
-  const Interval fresh = stretch.fresh;
+int64_t Summarizer::add_steps(const Segment& segment, std::vector<Steps> ranks) {
+  const Interval fresh = segment.fresh;
   // Steps that no window saw go on beyond the last known one.
   const auto last_bound = [&](const Steps& steps) {
     const std::span<const Interval> known = ending_in(steps, {INT64_MIN, fresh.end_ns});
@@ -119,9 +119,9 @@ int64_t Summarizer::add_steps(const Stretch& stretch, std::vector<Steps> ranks) 
   bool goes_on = false;
   std::map<int64_t, int64_t> counts;  // by pid
   for (Steps& steps : ranks) {
-    const Process& process = stretch.timeline.trace().processes[steps.process];
+    const Process& process = segment.timeline.trace().processes[steps.process];
     const std::span<const Interval> known = ending_in(steps, counted);
-    const bool is_last = stretch.ends || process.end_ns < fresh.end_ns;
+    const bool is_last = segment.ends || process.end_ns < fresh.end_ns;
     Interval steady{std::max(counted.start_ns, steps.steady.start_ns),
                     is_last ? last_bound(steps) : counted.end_ns};
     if (stepping_.contains(steps.process)) steady.start_ns = counted.start_ns;
@@ -143,42 +143,42 @@ int64_t Summarizer::add_steps(const Stretch& stretch, std::vector<Steps> ranks) 
   std::erase_if(ranks, [](const Steps& steps) { return steps.steady.empty(); });
   for (const Steps& steps : ranks) stepping_.insert(steps.process);
 
-  Report report = stretch.report_on(std::move(ranks), stretch.ends ? fresh : counted);
+  Report report = segment.report_on(std::move(ranks), segment.ends ? fresh : counted);
   for (RankSummary& rank : report.ranks) rank.steps.count = counts[rank.pid];
   ReportSum before = std::exchange(summary_.since_last_step, {});
   if (goes_on) {
     before.forget_steps();
   } else {
-    summary_.stretches.add(std::exchange(before, {}));
+    summary_.segments.add(std::exchange(before, {}));
   }
   before.append(ReportSum::of(std::move(report)));
-  summary_.stretches.add(std::move(before));
+  summary_.segments.add(std::move(before));
   return counted.end_ns;
 }
 
-int64_t Summarizer::add_time_without_steps(const Stretch& stretch, std::vector<Steps> ranks) {
+int64_t Summarizer::add_time_without_steps(const Segment& segment, std::vector<Steps> ranks) {
   for (Steps& steps : ranks) {
-    Interval steady = stretch.fresh.within(stretch.timeline.lifetime(steps.process));
+    Interval steady = segment.fresh.within(segment.timeline.lifetime(steps.process));
     const bool is_whole = steps.source == StepSource::whole_run;
     const bool goes_on = !summary_.since_last_step.empty() || stepping_.contains(steps.process);
     if (is_whole && !goes_on) steady.start_ns = std::max(steady.start_ns, steps.steady.start_ns);
-    if (stretch.ends)
+    if (segment.ends)
       steady.end_ns = std::min(steady.end_ns, is_whole ? steps.steady.end_ns : steps.work_end_ns);
     steps = {steps.process, steps.thread, StepSource::whole_run, steady, {steady}};
   }
   std::erase_if(ranks, [](const Steps& steps) { return steps.steady.empty(); });
-  ReportSum later = ReportSum::of(stretch.report_on(std::move(ranks), stretch.fresh));
+  ReportSum later = ReportSum::of(segment.report_on(std::move(ranks), segment.fresh));
   ReportSum& open = summary_.since_last_step;
   if (!open.empty() && !later.empty() &&
       open.report.ranks.front().pid != later.report.ranks.front().pid) {
-    summary_.stretches.add(std::exchange(open, {}));
+    summary_.segments.add(std::exchange(open, {}));
   }
   open.append(std::move(later));
-  return stretch.fresh.end_ns;
+  return segment.fresh.end_ns;
 }
 
-void Summarizer::end_stretch() {
-  summary_.stretches.add(std::exchange(summary_.since_last_step, {}));
+void Summarizer::end_segment() {
+  summary_.segments.add(std::exchange(summary_.since_last_step, {}));
   stepping_.clear();
 }
 

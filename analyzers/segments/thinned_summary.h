@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "analyzers/results/fields.h"
 #include "analyzers/segments/report_sum.h"
 #include "analyzers/steps/steps.h"
 
@@ -11,19 +12,27 @@ namespace gapscope::analyzers {
 
 struct ThinnedSummary {
   int64_t until_ns = 0;
-  SumsBySource stretches;
+  SumsByStepSource segments;
   /// Part of a very long step if one ends later, and otherwise of none.
   ReportSum since_last_step;
   Totals totals;
   int64_t paused_ns = 0;
 };
 
+constexpr void describe_fields(FieldsOf<ThinnedSummary>, const auto& field) {
+  field("until_ns", &ThinnedSummary::until_ns);
+  field("stretches", &ThinnedSummary::segments);
+  field("since_last_step", &ThinnedSummary::since_last_step);
+  field("totals", &ThinnedSummary::totals);
+  field("paused_ns", &ThinnedSummary::paused_ns);
+}
+
 std::string stored_form(const ThinnedSummary& summary);
 
 /// Nothing if it is damaged.
 std::optional<ThinnedSummary> stored_summary_of(const Trace& trace);
 
-/// Of the device work in `trace` that ends in `range`. `scratch` is a description of the trace.
+/// Of the device work in `trace` that ends in `range`. `scratch` is an empty copy of the trace.
 Totals totals_ending_in(const Trace& trace, Interval range, Trace& scratch);
 
 class Summarizer {
@@ -42,13 +51,13 @@ class Summarizer {
   [[nodiscard]] const ThinnedSummary& summary() const { return summary_; }
 
  private:
-  struct Stretch;
+  struct Segment;
 
   /// Each returns how far it got.
-  int64_t add(const Stretch& stretch, Urgency urgency);
-  int64_t add_steps(const Stretch& stretch, std::vector<Steps> ranks);
-  int64_t add_time_without_steps(const Stretch& stretch, std::vector<Steps> ranks);
-  void end_stretch();
+  int64_t add(const Segment& segment, Urgency urgency);
+  int64_t add_steps(const Segment& segment, std::vector<Steps> ranks);
+  int64_t add_time_without_steps(const Segment& segment, std::vector<Steps> ranks);
+  void end_segment();
 
   ThinnedSummary summary_;
   /// Those whose steps have gone on, with no pause, up to the summary's end.

@@ -5,7 +5,7 @@
 #include "analyzers/analyze.h"
 #include "analyzers/regression/stops.h"
 #include "analyzers/segments/segments.h"
-#include "analyzers/segments/slicer.h"
+#include "analyzers/segments/trace_splitter.h"
 #include "recorder/decode/range_names.h"
 #include "recorder/retention/retention.h"
 #include "tests/support/files.h"
@@ -92,7 +92,7 @@ class MadeUpRun : public Scene {
       EXPECT_TRUE(log.append({pause.start_ns * kUs, Action::pause}) &&
                   log.append({pause.end_ns * kUs, Action::resume}));
     }
-    Trace live = description_of(trace);
+    Trace live = empty_copy_of(trace);
     for (const ProcessStop& stop : stops_in(trace)) add_stop(live, stop);
     live.metadata[kMaxSizeKey] = std::to_string(max_size_bytes);
     live.processes[process].end_ns = 0;

@@ -1,4 +1,4 @@
-#include "analyzers/segments/slicer.h"
+#include "analyzers/segments/trace_splitter.h"
 
 #include "trace/model/left_out.h"
 #include "trace/model/process_stops.h"
@@ -6,7 +6,7 @@
 namespace gapscope::analyzers {
 namespace {
 
-/// A stretch needs a reading of each thread's clocks on either side. Idle ones have one a second.
+/// A segment needs a reading of each thread's clocks on either side. Idle ones have one a second.
 constexpr int64_t kClockMarginNs = 1'100'000'000;
 
 Interval instant(int64_t time_ns) { return {time_ns, time_ns + 1}; }
@@ -21,9 +21,9 @@ bool is_pause(const Trace& trace, const Event& event) {
 
 /// Steps are told by where events begin and end, so one that is cut short must not pass for a
 /// bound.
-bool may_be_cut(const Label& label, Interval event, Interval stretch) {
-  const bool is_cut_at_start = event.start_ns < stretch.start_ns;
-  const bool is_cut_at_end = event.end_ns > stretch.end_ns;
+bool may_be_cut(const Label& label, Interval event, Interval segment) {
+  const bool is_cut_at_start = event.start_ns < segment.start_ns;
+  const bool is_cut_at_end = event.end_ns > segment.end_ns;
   if (label.role == Role::step_mark || label.role == Role::profiler_step)
     return !is_cut_at_start && !is_cut_at_end;
   if (!is_cut_at_end || label.kind == EventKind::compile || label.kind == EventKind::gc)
@@ -56,7 +56,7 @@ std::vector<Interval> detailed_segments(const Trace& trace, std::span<const Inte
   return gaps_between(breaks, {0, metadata_number(trace, kThinnedSinceKey).value_or(kTimeLimitNs)});
 }
 
-Trace description_of(const Trace& trace) {
+Trace empty_copy_of(const Trace& trace) {
   Trace copy;
   for (size_t id = 1; id < trace.strings.id_limit(); ++id)
     copy.strings.intern(trace.strings[static_cast<StringId>(id)]);
@@ -75,8 +75,8 @@ Trace description_of(const Trace& trace) {
   return copy;
 }
 
-Slicer::Slicer(const Trace& whole, std::vector<Interval> stretches)
-    : whole_(&whole), stretches_(std::move(stretches)), rows_(stretches_.size()) {
+TraceSplitter::TraceSplitter(const Trace& whole, std::vector<Interval> segments)
+    : whole_(&whole), segments_(std::move(segments)), rows_(segments_.size()) {
   note_calls();
   sort_events();
   const auto sort = [&](const auto& all, std::vector<uint32_t> Rows::*list, const auto& when) {
@@ -96,19 +96,19 @@ Slicer::Slicer(const Trace& whole, std::vector<Interval> stretches)
   });
   for (uint32_t position = 0; position < whole.syncs.size(); ++position) {
     const Sync& sync = whole.syncs[position];
-    const size_t stretch = stretch_of_call(sync.process, sync.correlation);
-    if (stretch < rows_.size()) rows_[stretch].syncs.push_back(position);
+    const size_t segment = segment_of_call(sync.process, sync.correlation);
+    if (segment < rows_.size()) rows_[segment].syncs.push_back(position);
   }
 }
 
-std::span<Slicer::Rows> Slicer::rows_during(Interval range) {
-  const std::span<const Interval> found = overlapping(stretches_, range);
+std::span<TraceSplitter::Rows> TraceSplitter::rows_during(Interval range) {
+  const std::span<const Interval> found = overlapping(segments_, range);
   if (found.empty()) return {};
-  return std::span(rows_).subspan(static_cast<size_t>(found.data() - stretches_.data()),
+  return std::span(rows_).subspan(static_cast<size_t>(found.data() - segments_.data()),
                                   found.size());
 }
 
-void Slicer::note_calls() {
+void TraceSplitter::note_calls() {
   for (const Event& event : whole_->events) {
     if (whole_->kind(event) != EventKind::api) continue;
     for (const Rows& rows : rows_during(instant(event.start_ns))) {
@@ -123,36 +123,36 @@ void Slicer::note_calls() {
   }
 }
 
-size_t Slicer::stretch_of_call(ProcessId process, int64_t correlation) const {
+size_t TraceSplitter::segment_of_call(ProcessId process, int64_t correlation) const {
   const auto last = last_calls_.find(process);
   if (last == last_calls_.end() || correlation == 0) return rows_.size();
   return static_cast<size_t>(std::ranges::lower_bound(last->second, correlation) -
                              last->second.begin());
 }
 
-void Slicer::sort_events() {
+void TraceSplitter::sort_events() {
   for (uint32_t position = 0; position < whole_->events.size(); ++position) {
     const Event& event = whole_->events[position];
     if (is_pause(*whole_, event)) continue;
     const Label& label = whole_->labels[event.label];
     const Interval at = interval_of(event);
     for (Rows& rows : rows_during(at)) {
-      const Interval stretch = stretches_[static_cast<size_t>(&rows - rows_.data())];
-      if (runs_on_device(label.kind) || may_be_cut(label, at, stretch))
+      const Interval segment = segments_[static_cast<size_t>(&rows - rows_.data())];
+      if (runs_on_device(label.kind) || may_be_cut(label, at, segment))
         rows.events.push_back(position);
     }
     if (!runs_on_device(label.kind)) continue;
     // The device may still be at the last steps' work when the pause has begun.
     const size_t launched_in =
-        stretch_of_call(whole_->tracks[event.track].process, event.correlation);
-    if (launched_in < rows_.size() && at.start_ns >= stretches_[launched_in].end_ns)
+        segment_of_call(whole_->tracks[event.track].process, event.correlation);
+    if (launched_in < rows_.size() && at.start_ns >= segments_[launched_in].end_ns)
       rows_[launched_in].events.push_back(position);
   }
 }
 
-void Slicer::fill(size_t stretch, Trace& part) const {
-  const Interval range = stretches_[stretch];
-  const Rows& rows = rows_[stretch];
+void TraceSplitter::fill(size_t segment, Trace& part) const {
+  const Interval range = segments_[segment];
+  const Rows& rows = rows_[segment];
   const auto inside = [&](int64_t ns) { return std::clamp(ns, range.start_ns, range.end_ns); };
   gather(whole_->events, rows.events, part.events);
   for (Event& event : part.events) {

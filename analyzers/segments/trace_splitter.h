@@ -1,4 +1,4 @@
-// Cuts a trace into the stretches between its pauses. Each is then a trace like any other, so no
+// Cuts a trace into the segments between its pauses. Each is then a trace like any other, so no
 // analyzer has to know of pauses, and none can find a step that reaches across one.
 #pragma once
 
@@ -16,15 +16,15 @@ std::vector<Interval> pauses_of(const Trace& trace);
 std::vector<Interval> detailed_segments(const Trace& trace, std::span<const Interval> breaks);
 
 /// A copy without the rows that grow with the run.
-Trace description_of(const Trace& trace);
+Trace empty_copy_of(const Trace& trace);
 
-class Slicer {
+class TraceSplitter {
  public:
-  /// `stretches` are sorted and disjoint.
-  Slicer(const Trace& whole, std::vector<Interval> stretches);
+  /// `segments` are sorted and disjoint.
+  TraceSplitter(const Trace& whole, std::vector<Interval> segments);
 
-  /// Replaces the rows of `part`, a description of the whole, with those of one stretch.
-  void fill(size_t stretch, Trace& part) const;
+  /// Replaces the rows of `part`, an empty copy of the whole, with those of one segment.
+  void fill(size_t segment, Trace& part) const;
 
  private:
   /// Positions in the whole trace, in rising order.
@@ -38,14 +38,14 @@ class Slicer {
   };
 
   [[nodiscard]] std::span<Rows> rows_during(Interval range);
-  [[nodiscard]] size_t stretch_of_call(ProcessId process, int64_t correlation) const;
+  [[nodiscard]] size_t segment_of_call(ProcessId process, int64_t correlation) const;
   void note_calls();
   void sort_events();
 
   const Trace* whole_;
-  std::vector<Interval> stretches_;
+  std::vector<Interval> segments_;
   std::vector<Rows> rows_;
-  /// For each stretch, the largest correlation of the process's calls up to its end.
+  /// For each segment, the largest correlation of the process's calls up to its end.
   std::map<ProcessId, std::vector<int64_t>> last_calls_;
 };
 

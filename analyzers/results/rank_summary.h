@@ -1,0 +1,59 @@
+// What stays apart for each rank when reports are merged.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyzers/results/category.h"
+#include "analyzers/results/collective_log.h"
+#include "analyzers/results/fields.h"
+#include "analyzers/results/job_summary.h"
+#include "analyzers/results/step_source.h"
+#include "base/interval.h"
+
+namespace gapscope::analyzers {
+
+struct StepStats {
+  int64_t count = 0;
+  int64_t median_ns = 0;
+  StepSource source = StepSource::whole_run;
+  bool estimated = false;
+  /// The mean duration over each of at most a few hundred runs of steps, in order.
+  std::vector<int64_t> trend_ns;
+  int64_t margin_ns = kUnknown;  // of the mean, at 95%
+};
+
+constexpr void describe_fields(FieldsOf<StepStats>, const auto& field) {
+  field("count", &StepStats::count);
+  field("median_ns", &StepStats::median_ns);
+  field("source", &StepStats::source);
+  field("estimated", &StepStats::estimated);
+  field("trend_ns", &StepStats::trend_ns, kNotStored, kNotReported);
+  field("margin_ns", &StepStats::margin_ns, kNotReported);
+}
+
+struct RankSummary {
+  int64_t rank = kUnknown;
+  int64_t pid = 0;
+  std::string command;
+  StepStats steps;
+  Ledger ledger;
+  Interval steady;
+  std::string host;
+  Communication communication;
+  CollectiveLog log;  // emptied once the ranks have been compared
+};
+
+constexpr void describe_fields(FieldsOf<RankSummary>, const auto& field) {
+  field("rank", &RankSummary::rank);
+  field("steps", &RankSummary::steps);
+  field("ledger", &RankSummary::ledger);
+  field("host", &RankSummary::host, kOrNull);
+  field("pid", &RankSummary::pid);
+  field("command", &RankSummary::command, kOrNull);
+  field("steady", &RankSummary::steady, kNotReported);
+  field("communication", &RankSummary::communication, kNotReported);
+  field("log", &RankSummary::log, kNotStored, kNotReported);
+}
+
+}  // namespace gapscope::analyzers
