@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/temporary_file.h"
-#include "render/json_values.h"
+#include "render/json/values.h"
 #include "trace/secrets/secrets.h"
 
 namespace gapscope::check {

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "check/layout.h"
-#include "render/json_values.h"
+#include "render/json/values.h"
 
 namespace gapscope::check {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "render/palette.h"
-#include "render/phrases.h"
+#include "render/document/palette.h"
+#include "render/phrases/phrases.h"
 
 namespace gapscope::check {
 namespace {

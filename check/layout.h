@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analyzers/regression/check_result.h"
-#include "render/document.h"
+#include "render/document/document.h"
 
 namespace gapscope::check {
 

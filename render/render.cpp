@@ -1,8 +1,7 @@
 #include "render/render.h"
 
-#include "render/diff_layout.h"
-#include "render/json.h"
-#include "render/layout.h"
+#include "render/diff/diff.h"
+#include "render/report/report.h"
 
 namespace gapscope::render {
 

@@ -1,3 +1,9 @@
+// Results become output in two steps, so that nothing is written once for each format:
+//
+//   Report --report/, sections/--> Document --document/--> text, Markdown, HTML
+//   Diff   --diff/--------------->
+//
+// JSON is a contract and holds everything, so it is made from the results themselves (json/).
 #pragma once
 
 #include <string>

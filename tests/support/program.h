@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "analyzers/analyze.h"
-#include "render/finding_sections.h"
+#include "render/sections/findings.h"
 #include "tests/support/scene.h"
 
 namespace gapscope::test {

@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "base/text.h"
-#include "render/palette.h"
+#include "render/document/palette.h"
 #include "trace/model/source_line.h"
 #include "trace/secrets/secrets.h"
 #include "viewer/model/bands.h"

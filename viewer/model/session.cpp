@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "render/diff_layout.h"
+#include "render/diff/diff.h"
 
 namespace gapscope::viewer {
 namespace {

@@ -1,7 +1,7 @@
 #include "viewer/model/side.h"
 
 #include "base/text.h"
-#include "render/layout.h"
+#include "render/report/report.h"
 #include "viewer/overview/stored_overview.h"
 
 namespace gapscope::viewer {

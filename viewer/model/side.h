@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "render/document.h"
+#include "render/document/document.h"
 #include "viewer/model/highlight.h"
 #include "viewer/model/step_bins.h"
 

@@ -3,7 +3,7 @@
 #include "analyzers/device/rank.h"
 #include "analyzers/results/warnings.h"
 #include "base/numbers.h"
-#include "render/finding_sections.h"
+#include "render/sections/findings.h"
 
 namespace gapscope::viewer {
 
@@ -29,7 +29,7 @@ Overview overview_of(const analyzers::Report& report, std::vector<RankSteps> ran
                     .warnings = analyzers::warnings_of(report),
                     .ranks = std::move(ranks)};
   const render::LocationNamer name(report);
-  const render::Section findings = render::findings_section(report, name);
+  const render::Section findings = render::what_to_fix_table(report, name);
   for (const render::Row& row : findings.rows) {
     const analyzers::Finding& finding = report.findings.ranked[overview.findings.size()];
     FindingCard& card = overview.findings.emplace_back(
@@ -38,7 +38,7 @@ Overview overview_of(const analyzers::Report& report, std::vector<RankSteps> ran
     if (finding.place.known()) card.places.insert(card.places.begin(), finding.place);
   }
   overview.remarks = findings.paragraphs;
-  for (const std::string& cleared : render::cleared_section(report, name).paragraphs)
+  for (const std::string& cleared : render::cleared_table(report, name).paragraphs)
     overview.remarks.push_back("Not a problem: " + cleared);
   return overview;
 }

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "render/palette.h"
+#include "render/document/palette.h"
 #include "viewer/ui/panels.h"
 
 namespace gapscope::viewer {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "render/palette.h"
+#include "render/document/palette.h"
 
 namespace gapscope::viewer {
 namespace {

@@ -1,6 +1,6 @@
 #include "viewer/ui/track_painter.h"
 
-#include "render/palette.h"
+#include "render/document/palette.h"
 
 namespace gapscope::viewer {
 namespace {

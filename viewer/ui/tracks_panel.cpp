@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/quantities.h"
-#include "render/palette.h"
+#include "render/document/palette.h"
 
 namespace gapscope::viewer {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "base/text.h"
-#include "render/palette.h"
+#include "render/document/palette.h"
 
 namespace gapscope::viewer {
 namespace {

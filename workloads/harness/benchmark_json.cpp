@@ -1,6 +1,6 @@
 #include "workloads/harness/benchmark_json.h"
 
-#include "render/json_values.h"
+#include "render/json/values.h"
 #include "workloads/harness/phrases.h"
 
 namespace gapscope::workloads {

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/student_t.h"
-#include "render/finding_sections.h"
+#include "render/sections/findings.h"
 
 namespace gapscope::workloads {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/quantities.h"
-#include "render/json_values.h"
+#include "render/json/values.h"
 #include "workloads/harness/comparison.h"
 
 namespace gapscope::workloads {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "render/document.h"
+#include "render/document/document.h"
 #include "workloads/harness/history.h"
 
 namespace gapscope::workloads {

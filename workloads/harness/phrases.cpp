@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "render/palette.h"
+#include "render/document/palette.h"
 
 namespace gapscope::workloads {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "render/document.h"
+#include "render/document/document.h"
 #include "workloads/harness/history.h"
 
 namespace gapscope::workloads {

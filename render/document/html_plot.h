@@ -1,6 +1,6 @@
 #pragma once
 
-#include "render/document.h"
+#include "render/document/document.h"
 
 namespace gapscope::render {
 

@@ -1,10 +1,14 @@
-#include "render/finding_sections.h"
+#include "render/sections/findings.h"
 
 #include <fmt/format.h>
+#include <algorithm>
+#include <cmath>
+#include <span>
 
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "render/palette.h"
+#include "render/json/described.h"
+#include "render/sections/sections.h"
 
 namespace gapscope::render {
 namespace {
@@ -39,7 +43,70 @@ std::string explanation_of(const analyzers::Finding& finding, const LocationName
   return others.empty() ? text : fmt::format("{} Also at {}.", text, fmt::join(others, ", "));
 }
 
+std::string cleared_phrase(const analyzers::ClearedSuspect& suspect, const LocationNamer& name) {
+  const std::string counted_there =
+      suspect.counted_at.known()
+          ? fmt::format(" It waits for work launched at {}, and is counted there.",
+                        name(suspect.counted_at))
+          : " Its time is counted as what it waits for.";
+  return suspect.summary + counted_there;
+}
+
+Section predictions_table(const analyzers::Report& report) {
+  const analyzers::Findings& findings = report.findings;
+  if (nothing_to_gain_phrase(report).starts_with("Nothing")) return {};
+  Section section{"What if", {{}, {}}};
+  for (const auto& [change, saved_ns] : {std::pair("all fixes together", findings.all_fixes_ns),
+                                         std::pair("fully compiled", findings.fully_compiled_ns),
+                                         std::pair("as a CUDA graph", findings.cuda_graph_ns)}) {
+    if (saved_ns) section.rows.push_back({{change, saving_phrase(saving_of(report, *saved_ns))}});
+  }
+  return section;
+}
+
+std::vector<Section> findings_tables(const ReportContext& context) {
+  return {what_to_fix_table(context.report, context.name), predictions_table(context.report),
+          cleared_table(context.report, context.name)};
+}
+
+Json saving_json(const analyzers::Report& report, const std::optional<Estimate>& saved_ns) {
+  if (!saved_ns) return {};
+  const Estimate saving = saving_of(report, *saved_ns);
+  const auto to_four_places = [](double share) { return std::round(1e4 * share) / 1e4; };
+  return {{"saving", to_four_places(saving.expected)},
+          {"saving_low", to_four_places(saving.low)},
+          {"saving_high", to_four_places(saving.high)}};
+}
+
+Json finding_json(const analyzers::Report& report, const analyzers::Finding& finding) {
+  Json json = json_of(finding);
+  insert_after(json, "evidence", saving_json(report, finding.saved_ns));
+  if (finding.ranks.empty()) json.erase("ranks");
+  return json;
+}
+
+Json findings_json(const ReportContext& context) {
+  const analyzers::Report& report = context.report;
+  const analyzers::Findings& findings = report.findings;
+  Json ranked = Json::array();
+  for (const analyzers::Finding& finding : findings.ranked)
+    ranked.push_back(finding_json(report, finding));
+  Json cleared = Json::array();
+  for (const analyzers::ClearedSuspect& suspect : findings.cleared)
+    cleared.push_back(
+        joined(json_of(suspect), {{"summary", cleared_phrase(suspect, context.name)}}));
+  return {{"findings", ranked},
+          {"nothing_to_gain", known(nothing_to_gain_phrase(report))},
+          {"what_if",
+           {{"all_fixes", saving_json(report, findings.all_fixes_ns)},
+            {"fully_compiled", saving_json(report, findings.fully_compiled_ns)},
+            {"cuda_graph", saving_json(report, findings.cuda_graph_ns)}}},
+          {"cleared", cleared}};
+}
+
 }  // namespace
+
+const ReportSection kFindingsSection{findings_tables, findings_json};
 
 Estimate saving_of(const analyzers::Report& report, const Estimate& saved_ns) {
   return share_of(
@@ -83,16 +150,7 @@ std::string nothing_to_gain_phrase(const analyzers::Report& report) {
   return "No finding: no single fix of a known kind would save 3% of the step.";
 }
 
-std::string cleared_phrase(const analyzers::ClearedSuspect& suspect, const LocationNamer& name) {
-  const std::string counted_there =
-      suspect.counted_at.known()
-          ? fmt::format(" It waits for work launched at {}, and is counted there.",
-                        name(suspect.counted_at))
-          : " Its time is counted as what it waits for.";
-  return suspect.summary + counted_there;
-}
-
-Section findings_section(const analyzers::Report& report, const LocationNamer& name) {
+Section what_to_fix_table(const analyzers::Report& report, const LocationNamer& name) {
   const std::vector<analyzers::Finding>& ranked = report.findings.ranked;
   if (ranked.empty()) {
     return report.steady_ns > 0 ? Section{.paragraphs = {nothing_to_gain_phrase(report)}}
@@ -114,19 +172,7 @@ Section findings_section(const analyzers::Report& report, const LocationNamer& n
   return section;
 }
 
-Section predictions_section(const analyzers::Report& report) {
-  const analyzers::Findings& findings = report.findings;
-  if (nothing_to_gain_phrase(report).starts_with("Nothing")) return {};
-  Section section{"What if", {{}, {}}};
-  for (const auto& [change, saved_ns] : {std::pair("all fixes together", findings.all_fixes_ns),
-                                         std::pair("fully compiled", findings.fully_compiled_ns),
-                                         std::pair("as a CUDA graph", findings.cuda_graph_ns)}) {
-    if (saved_ns) section.rows.push_back({{change, saving_phrase(saving_of(report, *saved_ns))}});
-  }
-  return section;
-}
-
-Section cleared_section(const analyzers::Report& report, const LocationNamer& name) {
+Section cleared_table(const analyzers::Report& report, const LocationNamer& name) {
   Section section{"Not a problem"};
   for (const analyzers::ClearedSuspect& suspect : report.findings.cleared) {
     section.paragraphs.push_back(fmt::format("{}{}{}", name(suspect.place),

@@ -1,10 +1,10 @@
-#include "render/html_plot.h"
+#include "render/document/html_plot.h"
 
 #include <fmt/format.h>
 #include <cmath>
 
 #include "base/quantities.h"
-#include "render/html_text.h"
+#include "render/document/html_text.h"
 
 namespace gapscope::render {
 namespace {

@@ -1,11 +1,13 @@
-#include "render/job_sections.h"
+// The ranks and their communication.
 
 #include <fmt/format.h>
+#include <algorithm>
 
 #include "analyzers/results/ranks.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "render/phrases.h"
+#include "render/json/described.h"
+#include "render/sections/sections.h"
 
 namespace gapscope::render {
 namespace {
@@ -42,9 +44,7 @@ std::string clocks_phrase(const analyzers::Report& report) {
       duration(offset_ns), duration(margin_ns));
 }
 
-}  // namespace
-
-Section communication_section(const analyzers::Report& report) {
+Section communication_table(const analyzers::Report& report) {
   const analyzers::Communication all = analyzers::communication_of(report);
   const int64_t in_ledger_ns = report.steady.ledger[analyzers::Category::communication];
   if (all.collectives == 0 || ratio(in_ledger_ns + all.hidden_ns, report.steady_ns) < 0.01)
@@ -72,7 +72,7 @@ Section communication_section(const analyzers::Report& report) {
   return section;
 }
 
-Section ranks_section(const analyzers::Report& report) {
+Section ranks_table(const analyzers::Report& report) {
   if (report.ranks.size() < 2) return {};
   const bool has_hosts = std::ranges::any_of(report.ranks, [&](const analyzers::RankSummary& rank) {
     return rank.host != report.ranks.front().host;
@@ -108,5 +108,51 @@ Section ranks_section(const analyzers::Report& report) {
   }
   return section;
 }
+
+std::vector<Section> job_tables(const ReportContext& context) {
+  return {communication_table(context.report), ranks_table(context.report)};
+}
+
+Json communication_json(const analyzers::Communication& communication,
+                        const analyzers::Ledger& ledger) {
+  const int64_t exposed_ns =
+      ledger[analyzers::Category::communication] - std::max<int64_t>(0, communication.waiting_ns);
+  Json json = json_of(communication);
+  insert_after(json, "waiting_ns", {{"exposed_ns", exposed_ns}});
+  return json;
+}
+
+Json rank_json(const analyzers::Report& report, const analyzers::RankSummary& rank) {
+  const analyzers::Communication& own = rank.communication;
+  Json json = json_of(rank);
+  json["rank"] = report.number_of(rank);
+  insert_after(
+      json, "ledger",
+      {{"late_ns", known(own.late_ns)},
+       {"held_up_ns", known(own.held_up_ns)},
+       {"communication", communication_json(own, rank.ledger)},
+       {"clock_offset_ns", own.clock_margin_ns != kUnknown ? Json(own.clock_offset_ns) : Json()},
+       {"clock_margin_ns", known(own.clock_margin_ns)}});
+  return json;
+}
+
+Json job_json(const ReportContext& context) {
+  const analyzers::Report& report = context.report;
+  Json ranks = Json::array();
+  for (const analyzers::RankSummary& rank : report.ranks) ranks.push_back(rank_json(report, rank));
+  Json missing = Json::array();
+  for (const auto& [first, last] : report.job.missing_ranks)
+    missing.push_back({{"first", first}, {"last", last}});
+  Json job = json_of(report.job);
+  insert_after(job, "world_size", {{"missing_ranks", missing}});
+  return {{"ranks", ranks},
+          {"communication",
+           communication_json(analyzers::communication_of(report), report.steady.ledger)},
+          {"job", job}};
+}
+
+}  // namespace
+
+const ReportSection kJobSection{job_tables, job_json};
 
 }  // namespace gapscope::render

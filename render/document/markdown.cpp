@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "render/document.h"
-#include "render/text_bar.h"
+#include "render/document/document.h"
+#include "render/document/text_bar.h"
 
 namespace gapscope::render {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "render/document.h"
-#include "render/palette.h"
-#include "render/text_bar.h"
+#include "render/document/document.h"
+#include "render/document/palette.h"
+#include "render/document/text_bar.h"
 
 namespace gapscope::render {
 namespace {

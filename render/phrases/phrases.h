@@ -1,7 +1,13 @@
-// The sentences of a report that every format shares, JSON included.
+// The words that several outputs share: the headline of a report, which JSON and the viewer repeat,
+// and the short name of a line, which diffs and checks need too. A sentence that only one section
+// says stays in that section's file.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "analyzers/results/report.h"
 
@@ -27,9 +33,6 @@ std::string verdict_phrase(const analyzers::Report& report);
 
 /// "80% compute, 20% overhead", as shares of the part itself.
 std::string main_categories(const analyzers::Ledger& cost);
-
-/// "18 kernels and copies (12.5 ms), most of all gemm, launched at train.py:85"
-std::string waited_for_phrase(const analyzers::Wait& wait, const LocationNamer& name);
 
 /// The entries of a map of ledgers or sums, the costliest first.
 template <typename Map, typename Cost>

@@ -1,6 +1,5 @@
-#include "render/diff_layout.h"
-#include "render/json.h"
-#include "render/json_values.h"
+#include "render/diff/diff.h"
+#include "render/json/described.h"
 
 namespace gapscope::render {
 namespace {
@@ -13,38 +12,37 @@ Json sizes_of(const analyzers::Change& change) {
           {"within_noise", change.margin_ns == kUnknown ? Json() : Json(change.is_within_noise())}};
 }
 
-Json json_of(const analyzers::Change& change) {
+Json change_json(const analyzers::Change& change) {
   analyzers::Ledger deltas;
   for (const analyzers::Category category : all_values<analyzers::Category>())
     deltas[category] = change.delta_ns(category);
-  return joined(sizes_of(change), {{"ledger", render::json_of(deltas)}});
+  return joined(sizes_of(change), {{"ledger", json_of(deltas)}});
 }
 
 Json side_of(const analyzers::DiffSide& side, const analyzers::Ledger& ledger,
              std::string_view name) {
   return {{"trace", name},
           {"source", side.source},
-          {"steps", render::json_of(side.steps)},
+          {"steps", json_of(side.steps)},
           {"ranks", side.ranks},
           {"startup_ns", side.startup_ns},
           {"margin_ns", known(side.margin_ns)},
-          {"ledger", render::json_of(ledger)}};
+          {"ledger", json_of(ledger)}};
 }
 
 Json line_of(const analyzers::LineChange& line) {
   const auto side = [](const analyzers::SourceLocation& place) {
-    return place.known() ? render::json_of(place) : Json();
+    return place.known() ? json_of(place) : Json();
   };
-  return joined(joined(render::json_of(line.place()), json_of(line)),
+  return joined(joined(json_of(line.place()), change_json(line)),
                 {{"before", side(line.place_before)}, {"after", side(line.place_after)}});
 }
 
 Json operator_of(const analyzers::OperatorChange& change) {
-  const auto calls = [](std::optional<double> count) { return count ? Json(*count) : Json(); };
   return joined({{"name", known(change.name)},
-                 {"calls_before", calls(change.calls_before)},
-                 {"calls_after", calls(change.calls_after)}},
-                json_of(change));
+                 {"calls_before", json_of(change.calls_before)},
+                 {"calls_after", json_of(change.calls_after)}},
+                change_json(change));
 }
 
 Json category_of(const analyzers::CategoryChange& change) {
@@ -74,9 +72,9 @@ std::string to_json(const analyzers::Diff& diff, std::string_view before_name,
                     std::string_view after_name) {
   const Json head = {
       {"schema", 1}, {"verdict", verdict_phrase(diff)}, {"per", name_of(diff.basis)}};
-  return printed(joined(joined(head, json_of(diff.whole)),
+  return printed(joined(joined(head, change_json(diff.whole)),
                         {{"crowding_ns", diff.crowding_ns},
-                         {"cause", diff.cause ? Json(name_of(*diff.cause)) : Json()},
+                         {"cause", json_of(diff.cause)},
                          {"before", side_of(diff.before, diff.whole.before, before_name)},
                          {"after", side_of(diff.after, diff.whole.after, after_name)},
                          {"categories", list_of(diff.categories, category_of)},

@@ -1,5 +1,6 @@
-// A report laid out for reading, before it is given a format. All text in it is raw: escaping is
-// the job of the format's writer, so that no name from a trace can become markup.
+// Anything laid out for reading, before it is given a format: a headline, and sections of tables,
+// sentences and charts. This folder has a writer for each format. All text in a document is raw:
+// escaping is the job of the writer, so that no name from a trace can become markup.
 #pragma once
 
 #include <optional>

@@ -1,11 +1,10 @@
-#include "render/diff_layout.h"
+#include "render/diff/diff.h"
 
 #include <fmt/format.h>
 
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "render/palette.h"
-#include "render/phrases.h"
+#include "render/phrases/phrases.h"
 
 namespace gapscope::render {
 namespace {

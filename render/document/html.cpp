@@ -2,10 +2,10 @@
 
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "render/document.h"
-#include "render/html_plot.h"
-#include "render/html_text.h"
-#include "render/palette.h"
+#include "render/document/document.h"
+#include "render/document/html_plot.h"
+#include "render/document/html_text.h"
+#include "render/document/palette.h"
 
 namespace gapscope::render {
 namespace {

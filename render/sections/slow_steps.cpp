@@ -1,18 +1,21 @@
-#include "render/slow_step_section.h"
+// The rare steps that took far longer than the others.
 
 #include <fmt/format.h>
 
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "render/palette.h"
+#include "render/json/described.h"
+#include "render/sections/sections.h"
 
 namespace gapscope::render {
+namespace {
 
-Section slow_steps_section(const analyzers::Report& report, const LocationNamer& name) {
-  using Style = Column::Style;
-  const analyzers::SlowSteps& slow = report.slow_steps;
+using Style = Column::Style;
+
+std::vector<Section> slow_steps_tables(const ReportContext& context) {
+  const analyzers::SlowSteps& slow = context.report.slow_steps;
   Section section{fmt::format("{}, {} of the time", counted(slow.count, "rare slow step"),
-                              percent(ratio(slow.duration_ns, report.steady_ns))),
+                              context.share(slow.duration_ns)),
                   {{"after", Style::number},
                    {"took", Style::number},
                    {"most of the excess"},
@@ -22,11 +25,19 @@ Section slow_steps_section(const analyzers::Report& report, const LocationNamer&
     section.rows.push_back(
         {.cells = {duration(step.since_start_ns), duration(step.duration_ns),
                    fmt::format("{} of {}", duration(step.excess_ns), spoken(step.category)),
-                   name(step.place)},
+                   context.name(step.place)},
          .quote = step.place == previous ? "" : step.place.source});
     previous = step.place;
   }
-  return section;
+  return {section};
 }
+
+Json slow_steps_json(const ReportContext& context) {
+  return {{"slow_steps", json_of(context.report.slow_steps)}};
+}
+
+}  // namespace
+
+const ReportSection kSlowStepsSection{slow_steps_tables, slow_steps_json};
 
 }  // namespace gapscope::render

@@ -1,12 +1,10 @@
-#include "render/phrases.h"
+#include "render/phrases/phrases.h"
 
 #include <fmt/format.h>
 
 #include "analyzers/results/ranks.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "render/job_sections.h"
-#include "render/palette.h"
 
 namespace gapscope::render {
 namespace {
@@ -158,27 +156,6 @@ std::string main_categories(const analyzers::Ledger& cost) {
     parts.push_back(part >= 0.9 ? name : fmt::format("{} {}", percent(part), name));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
-}
-
-std::string waited_for_phrase(const analyzers::Wait& wait, const LocationNamer& name) {
-  const int64_t unexplained_ns = wait.waited[analyzers::Category::unattributed];
-  std::vector<std::string> parts;
-  if (wait.waited_work > 0) {
-    std::string work =
-        wait.waited_work == 1
-            ? fmt::format("{} ({})", wait.longest_work,
-                          duration(wait.waited.total_ns() - unexplained_ns))
-            : fmt::format("{} earlier kernels and copies ({}), chiefly {}",
-                          with_commas(wait.waited_work),
-                          duration(wait.waited.total_ns() - unexplained_ns), wait.longest_work);
-    if (wait.launched_at.known()) work += fmt::format(", launched at {}", name(wait.launched_at));
-    parts.push_back(wait.queue_was_full ? "room in the launch queue, behind " + work : work);
-  }
-  if (ratio(unexplained_ns, wait.host_ns) > 0.05) {
-    parts.push_back(
-        fmt::format("{} in which the trace shows no work and no reason", duration(unexplained_ns)));
-  }
-  return parts.empty() ? "nothing else" : fmt::format("{}", fmt::join(parts, ", and "));
 }
 
 }  // namespace gapscope::render

@@ -1,9 +1,12 @@
-#include "render/compile_sections.h"
+// What was compiled and why, and where a graph was broken.
 
 #include <fmt/format.h>
+#include <algorithm>
 
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "render/json/described.h"
+#include "render/sections/sections.h"
 
 namespace gapscope::render {
 namespace {
@@ -77,9 +80,14 @@ std::string summary_of(const analyzers::Compiles& compiles, size_t functions_sho
   return sentence + ".";
 }
 
-}  // namespace
+/// Those that cost the steady state most come first, then those that cost the start-up most.
+auto costliest_compiles_first(const analyzers::Compiles& compiles) {
+  return costliest_first(compiles.functions, [](const analyzers::CompiledFunction& function) {
+    return std::pair(function.steady_ns, function.duration_ns);
+  });
+}
 
-Section compiles_section(const analyzers::Report& report, const LocationNamer& name) {
+Section compiled_functions_table(const analyzers::Report& report, const LocationNamer& name) {
   const bool has_steps = report.steps().source != analyzers::StepSource::whole_run;
   analyzers::Compiles compiles{report.compiles.functions};
   std::erase_if(compiles.functions, [](const auto& entry) {
@@ -105,7 +113,7 @@ Section compiles_section(const analyzers::Report& report, const LocationNamer& n
   return section;
 }
 
-Section graph_breaks_section(const analyzers::Compiles& compiles, const LocationNamer& name) {
+Section graph_breaks_table(const analyzers::Compiles& compiles, const LocationNamer& name) {
   Section section{"Graph breaks", {{"met", Style::number}, {"line", Style::code}}};
   for (const auto* entry : costliest_first(compiles.graph_breaks, std::identity())) {
     const auto& [place, reason] = entry->first;
@@ -119,5 +127,29 @@ Section graph_breaks_section(const analyzers::Compiles& compiles, const Location
     section.paragraphs = {fmt::format("The JSON report has {} more.", with_commas(more))};
   return section;
 }
+
+std::vector<Section> compiles_tables(const ReportContext& context) {
+  return {compiled_functions_table(context.report, context.name),
+          graph_breaks_table(context.report.compiles, context.name)};
+}
+
+Json compiles_json(const ReportContext& context) {
+  const analyzers::Compiles& compiles = context.report.compiles;
+  Json functions = Json::array();
+  for (const auto* entry : costliest_compiles_first(compiles)) {
+    const auto& [name, place] = entry->first;
+    functions.push_back(joined(joined({{"name", name}}, json_of(place)), json_of(entry->second)));
+  }
+  Json breaks = Json::array();
+  for (const auto* entry : costliest_first(compiles.graph_breaks, std::identity())) {
+    const auto& [place, reason] = entry->first;
+    breaks.push_back(joined(json_of(place), {{"reason", known(reason)}, {"count", entry->second}}));
+  }
+  return {{"compiles", functions}, {"graph_breaks", breaks}};
+}
+
+}  // namespace
+
+const ReportSection kCompilesSection{compiles_tables, compiles_json};
 
 }  // namespace gapscope::render

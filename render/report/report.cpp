@@ -1,0 +1,47 @@
+#include "render/report/report.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <array>
+#include <iterator>
+
+#include "render/sections/sections.h"
+
+namespace gapscope::render {
+namespace {
+
+#define GAPSCOPE_ADDRESS(section) &(section),
+constexpr std::array kSections = {GAPSCOPE_REPORT_SECTIONS(GAPSCOPE_ADDRESS)};
+#undef GAPSCOPE_ADDRESS
+
+/// These keep the order in which they were released. Any other key follows, in its section's turn.
+constexpr std::array kFirstKeys = {
+    "schema",     "verdict",    "steps",    "startup_ns",      "steady_ns", "trailing_ns",
+    "ledger",     "activities", "findings", "nothing_to_gain", "what_if",   "cleared",
+    "slow_steps", "waits",      "lines",    "operators",       "compiles",  "graph_breaks",
+    "device",     "totals",     "ranks",    "communication",   "job",       "capture"};
+
+}  // namespace
+
+Document lay_out(const analyzers::Report& report, std::string_view trace_name) {
+  Document document{fmt::format("gapscope report on {}", trace_name),
+                    report.steady_ns > 0
+                        ? fmt::format("{} {}", steps_phrase(report), verdict_phrase(report))
+                        : verdict_phrase(report)};
+  const ReportContext context(report);
+  for (const ReportSection* section : kSections)
+    std::ranges::move(section->tables(context), std::back_inserter(document.sections));
+  return document;
+}
+
+std::string to_json(const analyzers::Report& report) {
+  Json json;
+  for (const char* key : kFirstKeys) json[key] = nullptr;
+  json["schema"] = 1;
+  json["verdict"] = verdict_phrase(report);
+  const ReportContext context(report);
+  for (const ReportSection* section : kSections) json.update(section->json(context));
+  return printed(json);
+}
+
+}  // namespace gapscope::render

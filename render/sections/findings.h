@@ -1,0 +1,18 @@
+// What to fix, and what it would save. The viewer and the benchmarks use these parts too.
+#pragma once
+
+#include "render/document/document.h"
+#include "render/phrases/phrases.h"
+
+namespace gapscope::render {
+
+/// A saving as a share of the steady state without the profiler.
+Estimate saving_of(const analyzers::Report& report, const Estimate& saved_ns);
+
+/// What to make of a report with no finding; empty if it has one.
+std::string nothing_to_gain_phrase(const analyzers::Report& report);
+
+Section what_to_fix_table(const analyzers::Report& report, const LocationNamer& name);
+Section cleared_table(const analyzers::Report& report, const LocationNamer& name);
+
+}  // namespace gapscope::render
