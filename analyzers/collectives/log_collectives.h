@@ -1,3 +1,12 @@
+// To tell who waits for whom takes all ranks at once, but the events of all do not fit in memory.
+// So each rank is boiled down to a log: its collectives, when communication was on its critical
+// path, and what that path did otherwise, in slices cut where collectives start and end.
+//
+//   all-reduce in flight              |-----------------|
+//   critical path        |-train.py:7-|-train.py:9-|wait|-train.py:12-|
+//                                      hidden       exposed
+//
+// job/ compares the logs, and needs no event.
 #pragma once
 
 #include "analyzers/device/rank.h"

@@ -1,4 +1,7 @@
-// Why one run's steps are longer than another's.
+// Why one run's steps are longer than another's. Both reports are divided by their steps, and then
+// subtracted by category, by line and by operator, so that each list adds up to the difference.
+// Lines move when code is edited, so they are paired first (line_matching.h). Each change has a
+// margin, from the scatter of the steps and the number of samples, to tell it from noise.
 #pragma once
 
 #include "analyzers/results/report.h"

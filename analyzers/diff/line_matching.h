@@ -1,4 +1,10 @@
 // Finds a line of one version of a program in another, from the lines that two traces name.
+//
+//   before                      after
+//   10  x = load()              12  x = load()              the same text, 2 further down
+//   11  y = model(x)            13  y = model(x.half())     edited, but 2 further down as well
+//                               14  log(y.item())           new
+//   12  y.backward()            15  y.backward()            the same text
 #pragma once
 
 #include <map>

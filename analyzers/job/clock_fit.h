@@ -1,5 +1,12 @@
 // Finds one rank's clock from another's. The members of a collective leave it at nearly the same
-// moment, so the differences of their ends are the offset, which is followed as it drifts.
+// moment, so the differences of their ends are the offset, which is followed as it drifts. Which
+// collectives belong together is not known, since one recording may have begun earlier. But steps
+// vary in length, so only the right pairing gives a steady difference:
+//
+//   ends on the reference      110   230   320   460   550
+//   ends on this rank           30   120   260   350
+//   paired from the first       80   110    60   110          rough
+//   shifted by one             200   200   200   200          so the offset is 200
 #pragma once
 
 #include <optional>

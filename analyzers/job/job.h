@@ -1,4 +1,11 @@
-// A job's analysis: a summary of each file, which needs no other, and then their merge.
+// One report on the many files of a distributed job. Each file is summarized alone, on any thread
+// or worker, and only the summaries meet. Those of earlier runs are left out (last_run.h) and the
+// rest are merged. Then the ranks' logs of collectives are compared:
+//
+//   1. clocks.h      puts them on one clock
+//   2. matching.h    finds which collectives are one and the same, and who came last
+//   3. lateness.h    finds what the last one did meanwhile
+//   4. late_ranks.h  makes a finding of each cause that would pay to remove
 #pragma once
 
 #include "analyzers/job/last_run.h"

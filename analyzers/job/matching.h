@@ -1,5 +1,12 @@
 // Which of the ranks' collectives are one and the same, and who kept whom waiting in it. They are
 // matched by their aligned times, not by counting, so a lost event spoils nothing after it.
+//
+//   rank 0   |------A--|       |-B-|      |-C-|
+//   rank 1        |-A--|       (lost)  |----C-|
+//             ^^^^                      ^^^
+//             0 waits for 1             1 waits for 0
+//
+// Rank 1's second collective began after B had ended on rank 0, so it cannot be B.
 #pragma once
 
 #include <span>

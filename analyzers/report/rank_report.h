@@ -1,3 +1,7 @@
+// Turns the analysis of a rank into the plain values of results/. Each rank is analysed alone, on a
+// thread of its own: its ledger, then one part of the report from each other file of this folder,
+// and its findings. The reports are merged in the ranks' order, so the result does not depend on
+// the number of threads.
 #pragma once
 
 #include "analyzers/results/report.h"

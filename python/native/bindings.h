@@ -1,3 +1,6 @@
+// gapscope._native, the C++ half of the Python package: it loads and analyses traces, merges the
+// summaries of a job, and calls the collector. Results cross as rendered text or JSON, and events
+// as whole NumPy columns, so a new field of the report needs no binding.
 #pragma once
 
 #include <pybind11/pybind11.h>

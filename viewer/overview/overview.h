@@ -1,4 +1,6 @@
-// The answer and the steps: all that a timeline shows before it has any event.
+// All that the viewer shows before it has any event: the report's answer in the report's words, and
+// a ledger for each step. To compute them takes the whole trace, so a large trace stores them
+// (stored_overview.h), and they are on the screen while its events still load.
 #pragma once
 
 #include "analyzers/device/rank.h"
