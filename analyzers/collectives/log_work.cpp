@@ -99,7 +99,7 @@ class WorkLog {
   CollectiveLog* log_;
   std::vector<int64_t> bounds_ns_;
   FlatMap<std::array<uint32_t, 3>, uint32_t> sites_;
-  FlatMap<std::array<uint32_t, 2>, int64_t> sums_ns_;  // by slice and occupation
+  FlatMap<std::array<uint32_t, 2>, int64_t> sums_ns_;  // by slice and site
 };
 
 /// Tells the log when each part of a thread's intervals was spent.

@@ -10,10 +10,6 @@
 namespace gapscope::render {
 namespace {
 
-#define GAPSCOPE_ADDRESS(section) &(section),
-constexpr std::array kSections = {GAPSCOPE_REPORT_SECTIONS(GAPSCOPE_ADDRESS)};
-#undef GAPSCOPE_ADDRESS
-
 /// These keep the order in which they were released. Any other key follows, in its section's turn.
 constexpr std::array kFirstKeys = {
     "schema",     "verdict",    "steps",    "startup_ns",      "steady_ns", "trailing_ns",
@@ -29,7 +25,7 @@ Document lay_out(const analyzers::Report& report, std::string_view trace_name) {
                         ? fmt::format("{} {}", steps_phrase(report), verdict_phrase(report))
                         : verdict_phrase(report)};
   const ReportContext context(report);
-  for (const ReportSection* section : kSections)
+  for (const ReportSection* section : kReportSections)
     std::ranges::move(section->tables(context), std::back_inserter(document.sections));
   return document;
 }
@@ -40,7 +36,7 @@ std::string to_json(const analyzers::Report& report) {
   json["schema"] = 1;
   json["verdict"] = verdict_phrase(report);
   const ReportContext context(report);
-  for (const ReportSection* section : kSections) json.update(section->json(context));
+  for (const ReportSection* section : kReportSections) json.update(section->json(context));
   return printed(json);
 }
 

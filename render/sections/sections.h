@@ -3,6 +3,7 @@
 // line in the table below puts it into every format. slow_steps.cpp is a short example.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -56,5 +57,9 @@ struct ReportSection {
 #define GAPSCOPE_DECLARE(section) extern const ReportSection section;
 GAPSCOPE_REPORT_SECTIONS(GAPSCOPE_DECLARE)
 #undef GAPSCOPE_DECLARE
+
+#define GAPSCOPE_ADDRESS(section) &(section),
+constexpr std::array kReportSections = {GAPSCOPE_REPORT_SECTIONS(GAPSCOPE_ADDRESS)};
+#undef GAPSCOPE_ADDRESS
 
 }  // namespace gapscope::render

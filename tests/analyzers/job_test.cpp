@@ -327,5 +327,12 @@ TEST(Job, ASummarySurvivesAsBytesAndDamageIsRefused) {
   EXPECT_THROW(summary_from_bytes(bytes.replace(9, 1, "x")), InputError);
 }
 
+TEST(Job, BytesKeepEveryBitOfANumberOrAText) {
+  const std::string not_utf8("\xff\0\xc3", 3);
+  const Report summary{
+      .calls_per_step = {{not_utf8, 0.1 + 0.2}, {"tiny", 5e-324}, {"vast", HUGE_VAL}}};
+  EXPECT_EQ(summary_from_bytes(to_bytes(summary)).calls_per_step, summary.calls_per_step);
+}
+
 }  // namespace
 }  // namespace gapscope::test

@@ -2,8 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "analyzers/analyze.h"
 #include "base/quantities.h"
+#include "render/sections/sections.h"
 #include "tests/support/scene.h"
 
 namespace gapscope::test {
@@ -51,6 +54,16 @@ TEST(Render, TextQuotesTheLineAndColoursOnlyOnRequest) {
 TEST(Render, AnEmptyTraceSaysSo) {
   EXPECT_THAT(render::render(analyze(Trace()), Format::text, ""),
               HasSubstr("Nothing was recorded"));
+}
+
+TEST(Render, NoSectionOverwritesAnothersKey) {
+  const Report report = report_with_awkward_names();
+  std::set<std::string> keys = {"schema", "verdict"};
+  for (const ReportSection* section : kReportSections) {
+    const Json json = section->json(ReportContext(report));
+    for (const auto& entry : json.items())
+      EXPECT_TRUE(keys.insert(entry.key()).second) << entry.key();
+  }
 }
 
 TEST(Render, Quantities) {

@@ -43,5 +43,31 @@ TEST(StoredSummary, AKeyOfALaterReleaseIsIgnoredAndAMissingOneHasItsDefault) {
   EXPECT_EQ(summary->since_last_step.report.ranks.at(0).host, "node");
 }
 
+TEST(StoredSummary, WhatGrowsWithTheRunIsLeftOut) {
+  ThinnedSummary summary = read(released_summary()).value();
+  const std::string before = stored_form(summary);
+  RankSummary& rank = summary.since_last_step.report.ranks.at(0);
+  rank.log.collectives.resize(100);
+  rank.steps.trend_ns.resize(100);
+  EXPECT_EQ(stored_form(summary), before);
+}
+
+TEST(StoredSummary, AValueOfAnotherShapeOrOutOfRangeIsDamage) {
+  json deep = 1;
+  for (int depth = 0; depth < 40; ++depth) deep = json::array({deep});
+  for (const auto& [path, value] :
+       std::vector<std::pair<std::string, json>>{{"/totals", 1},
+                                                 {"/totals/copies", json::object()},
+                                                 {"/totals/copies/0", json::array()},
+                                                 {"/until_ns", "soon"},
+                                                 {"/until_ns", -2},
+                                                 {"/until_ns", 1e18},
+                                                 {"/unknown", deep}}) {
+    json stored = released_summary();
+    stored[json::json_pointer(path)] = value;
+    EXPECT_FALSE(read(stored)) << path << " " << value;
+  }
+}
+
 }  // namespace
 }  // namespace gapscope::test
