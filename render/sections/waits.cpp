@@ -38,7 +38,7 @@ std::string waited_for_phrase(const analyzers::Wait& wait, const LocationNamer& 
   return parts.empty() ? "nothing else" : fmt::format("{}", fmt::join(parts, ", and "));
 }
 
-std::string explanation_of(const ReportContext& context, const analyzers::Wait& wait) {
+std::string wait_phrase(const ReportContext& context, const analyzers::Wait& wait) {
   std::vector<std::string> sentences;
   if (ratio(wait.group.duration_ns, context.report.steady_ns) < kLeastShare)
     sentences.emplace_back("Too short to matter.");
@@ -83,7 +83,7 @@ std::vector<Section> waits_tables(const ReportContext& context) {
         {.cells = {duration(wait.host_ns), call, context.name(wait.place),
                    with_commas(wait.group.count), duration(wait.group.duration_ns)},
          .quote = wait.place.source,
-         .notes = {explanation_of(context, wait)}});
+         .notes = {wait_phrase(context, wait)}});
   }
   if (std::ranges::none_of(leaders, &analyzers::SourceLocation::known, &analyzers::Wait::place))
     drop_column(section, 2);
