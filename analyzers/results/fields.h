@@ -88,18 +88,23 @@ consteval bool takes_values(std::index_sequence<Positions...> /*one for each*/) 
   return requires { Whole{AnyValue<Positions>{}...}; };
 }
 
+template <typename Whole, typename Member>
+constexpr int count_uses(std::string_view key, Member member) {
+  int uses = 0;
+  describe_fields(FieldsOf<Whole>{},
+                  [&]<typename Other>(std::string_view other_key, Other other, auto...) {
+                    uses += key == other_key ? 1 : 0;
+                    if constexpr (std::is_same_v<Member, Other>) uses += member == other ? 1 : 0;
+                  });
+  return uses;
+}
+
 /// Of the fields that share neither key nor member with another.
 template <typename Whole>
 consteval size_t count_unique() {
   size_t unique = 0;
   describe_fields(FieldsOf<Whole>{}, [&](std::string_view key, auto member, auto...) {
-    int matches = 0;
-    describe_fields(FieldsOf<Whole>{}, [&](std::string_view other_key, auto other, auto...) {
-      matches += key == other_key ? 1 : 0;
-      if constexpr (std::is_same_v<decltype(member), decltype(other)>)
-        matches += member == other ? 1 : 0;
-    });
-    unique += matches == 2 ? 1 : 0;
+    unique += count_uses<Whole>(key, member) == 2 ? 1 : 0;
   });
   return unique;
 }
