@@ -59,7 +59,7 @@ GAPSCOPE_REPORT_SECTIONS(GAPSCOPE_DECLARE)
 #undef GAPSCOPE_DECLARE
 
 #define GAPSCOPE_ADDRESS(section) &(section),
-constexpr std::array kReportSections = {GAPSCOPE_REPORT_SECTIONS(GAPSCOPE_ADDRESS)};
+inline constexpr std::array kReportSections = {GAPSCOPE_REPORT_SECTIONS(GAPSCOPE_ADDRESS)};
 #undef GAPSCOPE_ADDRESS
 
 }  // namespace gapscope::render
