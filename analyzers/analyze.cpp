@@ -5,8 +5,8 @@
 #include "analyzers/report/device_use.h"
 #include "analyzers/report/rank_report.h"
 #include "analyzers/segments/segments.h"
-#include "trace/model/collectives.h"
 #include "trace/model/left_out.h"
+#include "trace/model/process_groups.h"
 
 namespace gapscope::analyzers {
 namespace {

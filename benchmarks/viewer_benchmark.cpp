@@ -13,6 +13,7 @@
 #include "analyzers/analyze.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "frameworks/frameworks.h"
 #include "trace/store/writer.h"
 #include "viewer/overview/stored_overview.h"
 #include "viewer/ui/app.h"
@@ -45,8 +46,8 @@ class Training {
   }
 
   void add(EventKind kind, std::string_view name, int64_t start_ns, int64_t correlation = 0) {
-    trace_.events.push_back(
-        {start_ns, now_ns_ - start_ns, correlation, trace_.label(kind, name), thread_, stack_});
+    trace_.events.push_back({start_ns, now_ns_ - start_ns, correlation,
+                             frameworks::label_in(trace_, kind, name), thread_, stack_});
   }
 
   void spend(int64_t ns, Activity activity) {
@@ -73,7 +74,7 @@ class Training {
       const int64_t start_ns = std::max(device_ns_ + 1000, now_ns_ + 4000);
       device_ns_ = start_ns + about(number < kOperatorsPerStep / 2 ? 3000 : 16000);
       trace_.events.push_back({start_ns, device_ns_ - start_ns, correlation_,
-                               trace_.label(EventKind::kernel, name + 6), stream_});
+                               frameworks::label_in(trace_, EventKind::kernel, name + 6), stream_});
     } else {
       add(EventKind::op, "aten::empty", call_ns);
     }

@@ -5,12 +5,12 @@
 #include <fstream>
 
 #include "analyzers/results/compiles.h"
-#include "analyzers/timeline/attributes.h"
 #include "base/error.h"
 #include "base/strings.h"
 #include "base/text.h"
 #include "cli/run.h"
 #include "cli/trace_files.h"
+#include "trace/model/attributes.h"
 
 namespace gapscope::cli {
 namespace {

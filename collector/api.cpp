@@ -5,7 +5,7 @@
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/python/probe.h"
-#include "trace/model/roles.h"
+#include "trace/model/marks.h"
 #include "trace/spool/collector_api.h"
 
 namespace gapscope::collector {

@@ -8,11 +8,16 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 
 #include "base/progress.h"
 #include "trace/model/trace.h"
 
 namespace gapscope::formats {
+
+/// Whose traces can be read, as it stands in a sentence.
+constexpr std::string_view kReadableSources =
+    "gapscope run, the PyTorch profiler, Nsight Systems, JAX or TensorFlow";
 
 /// Reads a trace, whose format is recognised by its content. A log folder stands for the one
 /// profiler's trace in or below it. Throws InputError.

@@ -2,7 +2,8 @@
 
 #include "analyzers/collectives/log_sums.h"
 #include "analyzers/collectives/log_work.h"
-#include "trace/model/collectives.h"
+#include "frameworks/collectives.h"
+#include "trace/model/process_groups.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -60,7 +61,7 @@ class Groups {
 CollectiveLog collectives_of(const Rank& rank) {
   const Timeline& timeline = rank.timeline;
   const Trace& trace = timeline.trace();
-  const std::vector<std::optional<CollectiveKind>> kinds = collective_kinds(trace);
+  const std::vector<std::optional<CollectiveKind>> kinds = frameworks::collective_kinds(trace);
   if (kinds.empty()) return {};
   Groups groups(rank);
   CollectiveLog log{.has_only_world = groups.has_only_world()};

@@ -103,7 +103,7 @@ class WorkLog {
 };
 
 /// Tells the log when each part of a thread's intervals was spent.
-class ThreadWitness : public HostWitness {
+class ThreadWitness : public ChargeObserver {
  public:
   ThreadWitness(std::span<const Interval> intervals, WorkLog& log)
       : intervals_(intervals), log_(&log) {}

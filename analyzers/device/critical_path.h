@@ -1,5 +1,17 @@
-// The chain of work that decided how long a stretch of time took. It is found backwards: from each
-// piece of work to whichever of its dependencies was met last. See exposed_work.h for near ties.
+// The chain of work that decided how long a stretch of time took.
+//
+// Host and device run side by side, so their times do not add up, and speeding up the one that is
+// not waited for gains nothing. device_graph.h says what each piece of device work depends on, and
+// blocking.h which calls waited for it; rank.h holds both. The path is found backwards: from the
+// host to the work that last released it, and from each piece of work to whichever of its
+// dependencies was met last.
+//
+//   host     [ load ][launch A][launch B][ log ][ synchronize ....][ print ]
+//   device                     [ A              ][ B              ]
+//   path     [ load ][launch A][ A              ][ B              ][ print ]
+//
+// B waited for A and not for its launch, so that launch and the logging are hidden. See
+// exposed_work.h for near ties.
 #pragma once
 
 #include <functional>

@@ -1,24 +1,25 @@
+// Says what to change in one rank's program, and what each change would save.
+//
+// Each kind of finding has a file in finders/. A finder looks for its pattern, and proposes a
+// candidate together with a fix: an edit that takes time off the dependency graph. The candidate
+// becomes a finding only if what_if/ predicts that the fix saves 3% of the time, and 1% at worst.
+// Finders take turns, the specific first, and none may blame the operations that an earlier finding
+// explains. So a loop of tiny operators is an `operator_loop`, and not `tiny_operators` as well.
+//
+// A new kind is a file in finders/, such as gc_pauses.cpp, and a line in
+// frameworks/interface/finding_kind.h. shared/ has what several finders need.
 #pragma once
 
-#include "analyzers/ledger/charges.h"
-#include "analyzers/operations/chains.h"
+#include <string>
+
+#include "analyzers/findings/shared/rank_analysis.h"
 #include "analyzers/results/finding.h"
-#include "analyzers/results/report.h"
 
 namespace gapscope::analyzers {
 
-/// What the rest of the analysis knows of one rank.
-struct Evidence {
-  const Rank& rank;
-  const Operations& operations;
-  std::span<const Chain> chains;
-  const Charges& charges;
-  const Compiles& compiles;
-  std::span<const Wait> waits;
-  /// What the host did while the device had nothing queued.
-  const Ledger& starved;
-};
+Findings findings_of(const RankAnalysis& analysis);
 
-Findings findings_of(const Evidence& evidence);
+/// That of no framework, for a finding that is made outside `findings_of`.
+std::string general_advice(FindingKind kind);
 
 }  // namespace gapscope::analyzers

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "analyzers/collectives/log_sums.h"
-#include "analyzers/findings/advice.h"
+#include "analyzers/findings/findings.h"
 #include "analyzers/job/lateness.h"
 #include "analyzers/results/ranks.h"
 #include "base/quantities.h"
@@ -78,7 +78,7 @@ class Search {
                                                                 : 0.8;
     Finding finding{.kind = FindingKind::late_rank,
                     .category = Category::communication,
-                    .advice = advice_for(FindingKind::late_rank, {}),
+                    .advice = general_advice(FindingKind::late_rank),
                     .saved_ns = Estimate{sure * saving, saving, std::min(1.0, 1.1 * saving)} *
                                 static_cast<double>(report_.steady_ns)};
     for (const uint32_t rank : suspects.ranks) finding.ranks.push_back(number(rank));

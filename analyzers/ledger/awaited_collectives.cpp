@@ -1,7 +1,7 @@
 #include "analyzers/ledger/awaited_collectives.h"
 
 #include "base/numbers.h"
-#include "trace/model/collectives.h"
+#include "frameworks/collectives.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -15,7 +15,8 @@ constexpr int64_t kShortestWaitNs = 100 * kMicrosecondNs;
 
 AwaitedCollectives::AwaitedCollectives(const Timeline& timeline, TrackId thread) {
   if (!timeline.samples(thread).empty()) return;
-  const std::vector<std::optional<CollectiveKind>> kinds = collective_kinds(timeline.trace());
+  const std::vector<std::optional<CollectiveKind>> kinds =
+      frameworks::collective_kinds(timeline.trace());
   if (kinds.empty()) return;
   for (const TrackId other : timeline.threads(timeline.trace().tracks[thread].process)) {
     if (other == thread) continue;

@@ -13,14 +13,14 @@
 namespace gapscope::analyzers {
 namespace {
 
-using Evidence = HostSegment::Evidence;
+using Basis = HostSegment::Basis;
 
 constexpr size_t kLaunchPool = 0;
 
 /// Like segments. Their own lengths must not tell them apart: taking a sample lengthens the
 /// segment that it falls into, so the short ones would never have any.
 struct StratumKey {
-  Evidence evidence{};
+  Basis basis{};
   LabelId innermost{};
   Cause guess;
   Activity guess_beyond{};
@@ -42,8 +42,7 @@ struct Stratum {
   [[nodiscard]] auto pool() const {
     const auto length_class =
         (std::bit_width(static_cast<uint64_t>(total_ns / segments) >> 10U) + 1) / 2;
-    return std::tuple(key.in_window, key.evidence, key.guess.activity, key.guess_beyond,
-                      length_class);
+    return std::tuple(key.in_window, key.basis, key.guess.activity, key.guess_beyond, length_class);
   }
 };
 
@@ -64,10 +63,10 @@ void blend(Mixture& mixture, const Mixture& other, double weight_ns) {
 class HostCharger {
  public:
   HostCharger(const Timeline& timeline, TrackId thread, std::span<const Interval> spans,
-              Charges& charges, HostWitness* witness)
+              Charges& charges, ChargeObserver* observer)
       : trace_(&timeline.trace()),
         charges_(&charges),
-        witness_(witness),
+        observer_(observer),
         spans_(spans),
         windows_(timeline.windows(trace_->tracks[thread].process)),
         weights_(sample_weights(timeline, thread, {spans.front().start_ns, spans.back().end_ns})),
@@ -95,7 +94,7 @@ class HostCharger {
       const auto pool = pools.find(stratum.pool());
       if (pool == pools.end()) {
         charge_by_guess(stratum);
-      } else if (stratum.key.evidence == Evidence::in_operator) {
+      } else if (stratum.key.basis == Basis::in_operator) {
         // One or two samples would make an operator all kernel or all overhead.
         Mixture prior = pool->second;
         const double beyond = ratio(stratum.beyond_ns, stratum.total_ns);
@@ -128,7 +127,7 @@ class HostCharger {
   void add_piece(const HostSegment& segment, Interval piece, bool in_window) {
     const Cause& cause = segment.cause;
     const int64_t beyond_ns = std::max<int64_t>(0, piece.duration_ns() - segment.overhead_ns);
-    if (segment.evidence == Evidence::exact) {
+    if (segment.basis == Basis::exact) {
       if (cause.activity == Activity::launch && weights_.usable()) {
         hold_launch(cause, piece, beyond_ns, in_window);
       } else {
@@ -140,7 +139,7 @@ class HostCharger {
       return;
     }
     const StratumKey key =
-        in_window ? StratumKey{segment.evidence, segment.innermost, cause, segment.beyond, 1}
+        in_window ? StratumKey{segment.basis, segment.innermost, cause, segment.beyond, 1}
                   : StratumKey{};
     const auto [entry, is_new] = indexes_.try_emplace(key, strata_.size());
     if (is_new) strata_.push_back({key});
@@ -150,14 +149,14 @@ class HostCharger {
     ++stratum.segments;
     for (const Sample& sample : take_samples(piece))
       add_sample(awaited_.behind(sample), cause.site, stratum);
-    if (witness_ == nullptr) return;
-    if (weights_.usable() || !in_window) return witness_->pooled(piece, pool_number(stratum));
+    if (observer_ == nullptr) return;
+    if (weights_.usable() || !in_window) return observer_->pooled(piece, pool_number(stratum));
     tell_known(cause, piece.duration_ns() - beyond_ns);
     tell_known({segment.beyond, cause.site, cause.outer_operator}, beyond_ns);
   }
 
   void tell_known(const Cause& cause, int64_t ns) {
-    if (witness_ != nullptr && ns > 0) witness_->known(cause, ns);
+    if (observer_ != nullptr && ns > 0) observer_->known(cause, ns);
   }
 
   [[nodiscard]] size_t pool_number(const Stratum& stratum) const {
@@ -175,8 +174,8 @@ class HostCharger {
   /// Recording a call into the runtime costs time inside that call, and only samples tell how much.
   void hold_launch(const Cause& cause, Interval piece, int64_t beyond_ns, bool in_window) {
     launches_ns_[in_window ? 1 : 0][cause] += piece.duration_ns() - beyond_ns;
-    if (witness_ != nullptr)
-      witness_->pooled({piece.start_ns, piece.end_ns - beyond_ns}, kLaunchPool);
+    if (observer_ != nullptr)
+      observer_->pooled({piece.start_ns, piece.end_ns - beyond_ns}, kLaunchPool);
     for (const Sample& sample : take_samples({piece.start_ns, piece.end_ns - beyond_ns})) {
       ++launch_samples_;
       recording_samples_ += sample.activity == Activity::profiler ? 1 : 0;
@@ -190,9 +189,9 @@ class HostCharger {
         const int64_t recording_ns = scaled(ns, recording);
         charge({Activity::profiler, cause.site, cause.outer_operator}, recording_ns, in_window);
         charge(cause, ns - recording_ns, in_window);
-        if (witness_ == nullptr) continue;
-        witness_->divided(kLaunchPool, {Activity::profiler}, recording_ns);
-        witness_->divided(kLaunchPool, cause, ns - recording_ns);
+        if (observer_ == nullptr) continue;
+        observer_->divided(kLaunchPool, {Activity::profiler}, recording_ns);
+        observer_->divided(kLaunchPool, cause, ns - recording_ns);
       }
     }
   }
@@ -203,9 +202,9 @@ class HostCharger {
     const auto add = [&](Activity activity, double weight_ns) {
       if (weight_ns <= 0) return;
       stratum.sampled[{activity, site}] += weight_ns;
-      if (witness_ == nullptr) return;
-      witness_->sampled(sample.time_ns, {activity, site, stratum.key.guess.outer_operator},
-                        weight_ns);
+      if (observer_ == nullptr) return;
+      observer_->sampled(sample.time_ns, {activity, site, stratum.key.guess.outer_operator},
+                         weight_ns);
     };
     const double weight_ns = sample.blocked ? weights_.blocked_ns : weights_.running_ns;
     // The signal handler is never sampled itself, but it knows what it cost.
@@ -243,7 +242,7 @@ class HostCharger {
     const StratumKey& key = stratum.key;
     charge(stratum, key.guess.activity, key.guess.site, stratum.total_ns - stratum.beyond_ns);
     // The line of the next operator says nothing about a long gap before it.
-    const bool is_gap = key.evidence == Evidence::between;
+    const bool is_gap = key.basis == Basis::between;
     charge(stratum, key.guess_beyond, is_gap ? FrameId{} : key.guess.site, stratum.beyond_ns);
     if (key.guess.activity != Activity::framework_unsplit) return;
     if (is_gap) charges_->guessed_ns += stratum.total_ns - stratum.beyond_ns;
@@ -253,9 +252,9 @@ class HostCharger {
   void charge(const Stratum& stratum, Activity activity, FrameId site, int64_t amount_ns) {
     charge({activity, site, stratum.key.guess.outer_operator}, amount_ns,
            stratum.key.in_window != 0);
-    if (witness_ == nullptr) return;
-    witness_->divided(pool_number(stratum), {activity, site, stratum.key.guess.outer_operator},
-                      amount_ns);
+    if (observer_ == nullptr) return;
+    observer_->divided(pool_number(stratum), {activity, site, stratum.key.guess.outer_operator},
+                       amount_ns);
   }
 
   void charge(Cause cause, int64_t amount_ns, bool in_window) {
@@ -268,7 +267,7 @@ class HostCharger {
 
   const Trace* trace_;
   Charges* charges_;
-  HostWitness* witness_;
+  ChargeObserver* observer_;
   // Each of these shrinks from the front as time passes.
   std::span<const Interval> spans_;
   std::span<const Interval> windows_;
@@ -288,13 +287,13 @@ class HostCharger {
 }  // namespace
 
 void charge_host(const Timeline& timeline, TrackId thread, std::span<const Interval> spans,
-                 Charges& charges, HostWitness* witness) {
+                 Charges& charges, ChargeObserver* observer) {
   if (spans.empty()) return;
   if (!is_set(thread)) {
     for (const Interval span : spans) charges.add({}, span.duration_ns());
     return;
   }
-  HostCharger charger(timeline, thread, spans, charges, witness);
+  HostCharger charger(timeline, thread, spans, charges, observer);
   for_each_host_segment(timeline, thread, {spans.front().start_ns, spans.back().end_ns},
                         [&](const HostSegment& segment) { charger.add(segment); });
   charger.finish();

@@ -11,9 +11,9 @@
 namespace gapscope::analyzers {
 
 /// Follows the charging piece by piece, in the order of time, to learn when each part was spent.
-class HostWitness {
+class ChargeObserver {
  public:
-  virtual ~HostWitness() = default;
+  virtual ~ChargeObserver() = default;
   /// The next piece has one cause.
   virtual void known(const Cause& cause, int64_t ns) = 0;
   /// A sample in the next piece, or a part of one.
@@ -26,6 +26,6 @@ class HostWitness {
 
 /// Adds exactly the time in `spans`, which are sorted and disjoint.
 void charge_host(const Timeline& timeline, TrackId thread, std::span<const Interval> spans,
-                 Charges& charges, HostWitness* witness = nullptr);
+                 Charges& charges, ChargeObserver* observer = nullptr);
 
 }  // namespace gapscope::analyzers

@@ -6,7 +6,7 @@
 namespace gapscope::analyzers {
 namespace {
 
-using Evidence = HostSegment::Evidence;
+using Basis = HostSegment::Basis;
 
 // Rules of thumb for traces without samples; docs/ledger.md states them.
 constexpr int64_t kCpuOperatorOverheadNs = 5 * kMicrosecondNs;
@@ -97,7 +97,7 @@ class Sweep {
       emit_own(wait.start_ns, kNoEvent);
       const CallSite call_site = timeline_->call_site(open.event);
       (*visit_)({wait,
-                 Evidence::exact,
+                 Basis::exact,
                  {Activity::communication, call_site.site, call_site.outer_operator}});
       now_ns_ = wait.end_ns;
     }
@@ -115,14 +115,14 @@ class Sweep {
     const Open& open = open_.back();
     const CallSite call_site = timeline_->call_site(open.event);
     HostSegment segment{
-        {now_ns_, end_ns}, Evidence::between, {{}, call_site.site, call_site.outer_operator}};
+        {now_ns_, end_ns}, Basis::between, {{}, call_site.site, call_site.outer_operator}};
     now_ns_ = end_ns;
     if (open.event != kNoEvent) segment.innermost = (*timeline_)[open.event].label;
     const EventKind kind =
         open.event != kNoEvent ? timeline_->label(open.event).kind : EventKind::range;
     if (open.enclosing != Activity::unknown) {
       segment.cause.activity = open.enclosing;
-      if (open.enclosing_is_exact) segment.evidence = Evidence::exact;
+      if (open.enclosing_is_exact) segment.basis = Basis::exact;
     } else if (kind == EventKind::api) {
       describe_runtime_call(open, segment);
     } else if (kind == EventKind::op) {
@@ -138,7 +138,7 @@ class Sweep {
   /// The time that a call spends waiting for recorded work is not on the host's part of the path.
   void describe_runtime_call(const Open& open, HostSegment& segment) const {
     const Role role = timeline_->label(open.event).role;
-    segment.evidence = Evidence::exact;
+    segment.basis = Basis::exact;
     segment.cause.activity = role == Role::allocation ? Activity::allocator : Activity::launch;
     if (role == Role::copy_call || role == Role::synchronize) {
       segment.overhead_ns = kRuntimeCallNs;
@@ -147,11 +147,11 @@ class Sweep {
       segment.overhead_ns = kLongestDispatchNs;  // the first call starts the driver, for one
     }
     // Of work on the CPU only a part is recorded, and samples tell what else a wait was for.
-    if (role == Role::synchronize && !has_device_) segment.evidence = Evidence::in_operator;
+    if (role == Role::synchronize && !has_device_) segment.basis = Basis::in_operator;
   }
 
   void describe_operator(const Open& open, HostSegment& segment) const {
-    segment.evidence = Evidence::in_operator;
+    segment.basis = Basis::in_operator;
     const Role role = timeline_->label(open.event).role;
     segment.cause.activity =
         role == Role::backward ? Activity::autograd : Activity::framework_unsplit;
@@ -162,7 +162,7 @@ class Sweep {
   }
 
   void describe_python(const Open& open, HostSegment& segment) const {
-    segment.evidence = Evidence::exact;
+    segment.basis = Basis::exact;
     switch (open.python_owner) {
       case Owner::framework: segment.cause.activity = Activity::framework_python; break;
       case Owner::profiler: segment.cause.activity = Activity::profiler; break;

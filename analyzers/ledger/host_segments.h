@@ -10,14 +10,14 @@
 namespace gapscope::analyzers {
 
 struct HostSegment {
-  enum class Evidence : uint32_t {
+  enum class Basis : uint32_t {
     exact,        // the event says what the thread did
     in_operator,  // in an operator's own time, which is part overhead and part kernel
     between,      // outside any operator
   };
 
   Interval at;
-  Evidence evidence{};
+  Basis basis{};
   /// Unless exact, the activity is a guess for when no sample tells better.
   Cause cause;
   LabelId innermost{};

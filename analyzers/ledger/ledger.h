@@ -1,3 +1,15 @@
+// Divides a rank's time among causes, so that the parts add up to the whole exactly.
+//
+// Only the critical path is charged. Its stretches on a device go to their kernel or copy, at the
+// line that launched it. Those on the host are cut where the innermost event changes
+// (host_segments.h). Some events tell what the thread did; other time is divided as the samples in
+// it are (host_charges.h).
+//
+//   path      [ operator on the host, 4 ms ][ gc, 1 ms ][ kernel on the device, 5 ms ]
+//   samples     dispatcher, 3 x kernel
+//   ledger    1 ms overhead, 3 ms compute    1 ms gc     3 ms compute, 2 ms fusion gap
+//
+// The fusion gap is the share of a kernel that fusing its chain would save; here that is 40%.
 #pragma once
 
 #include "analyzers/device/critical_path.h"

@@ -64,33 +64,33 @@ class Blender {
 };
 
 /// Collects the pieces of one thread's part of the path.
-class ThreadWitness : public HostWitness {
+class ThreadObserver : public ChargeObserver {
  public:
-  ThreadWitness(Blender& blender, Pieces& pieces) : blender_(&blender), pieces_(&pieces) {}
+  ThreadObserver(Blender& blender, Pieces& pieces) : blender_(&blender), pieces_(&pieces) {}
 
   void known(const Cause& cause, int64_t ns) override {
     pieces_->append(ns, blender_->on_host(cause));
   }
 
   void sampled(int64_t time_ns, const Cause& cause, double weight_ns) override {
-    if (looks_.empty() || looks_.back().time_ns != time_ns) looks_.push_back({time_ns});
-    blender_->add_on_host(cause, weight_ns, looks_.back().weights_ns);
+    if (samples_.empty() || samples_.back().time_ns != time_ns) samples_.push_back({time_ns});
+    blender_->add_on_host(cause, weight_ns, samples_.back().weights_ns);
   }
 
   void pooled(Interval piece, size_t number) override {
     Pool& pool = pool_at(number);
-    if (looks_.size() < kSamplesPerGroup) pieces_->append(piece.duration_ns(), pool.blend);
-    for (size_t first = 0; first + kSamplesPerGroup <= looks_.size(); first += kSamplesPerGroup) {
-      const bool is_last = first + 2 * kSamplesPerGroup > looks_.size();
-      const size_t end = is_last ? looks_.size() : first + kSamplesPerGroup;
+    if (samples_.size() < kSamplesPerGroup) pieces_->append(piece.duration_ns(), pool.blend);
+    for (size_t first = 0; first + kSamplesPerGroup <= samples_.size(); first += kSamplesPerGroup) {
+      const bool is_last = first + 2 * kSamplesPerGroup > samples_.size();
+      const size_t end = is_last ? samples_.size() : first + kSamplesPerGroup;
       const int64_t end_ns =
           is_last ? piece.end_ns
-                  : std::clamp(std::midpoint(looks_[end - 1].time_ns, looks_[end].time_ns),
+                  : std::clamp(std::midpoint(samples_[end - 1].time_ns, samples_[end].time_ns),
                                piece.start_ns, piece.end_ns);
-      add_group(std::span(looks_).subspan(first, end - first), end_ns - piece.start_ns, pool);
+      add_group(std::span(samples_).subspan(first, end - first), end_ns - piece.start_ns, pool);
       piece.start_ns = end_ns;
     }
-    looks_.clear();
+    samples_.clear();
   }
 
   void divided(size_t number, const Cause& cause, int64_t ns) override {
@@ -109,7 +109,7 @@ class ThreadWitness : public HostWitness {
   }
 
  private:
-  struct Look {
+  struct WeighedSample {
     int64_t time_ns = 0;
     Amounts weights_ns{};
   };
@@ -124,10 +124,10 @@ class ThreadWitness : public HostWitness {
     return pools_[number];
   }
 
-  void add_group(std::span<const Look> looks, int64_t duration_ns, Pool& pool) {
+  void add_group(std::span<const WeighedSample> samples, int64_t duration_ns, Pool& pool) {
     Amounts weights_ns{};
-    for (const Look& look : looks) {
-      for (size_t i = 0; i < weights_ns.size(); ++i) weights_ns[i] += look.weights_ns[i];
+    for (const WeighedSample& sample : samples) {
+      for (size_t i = 0; i < weights_ns.size(); ++i) weights_ns[i] += sample.weights_ns[i];
     }
     const BlendId blend = blender_->blends.add(weights_ns);
     pieces_->append(duration_ns, blend);
@@ -137,7 +137,7 @@ class ThreadWitness : public HostWitness {
 
   Blender* blender_;
   Pieces* pieces_;
-  std::vector<Look> looks_;
+  std::vector<WeighedSample> samples_;
   std::vector<Pool> pools_;
 };
 
@@ -183,10 +183,10 @@ LedgerOverTime ledger_over_time(const Rank& rank) {
     std::ranges::reverse(stretches);
     stretches.shrink_to_fit();
     if (timeline.trace().tracks[track].kind != TrackKind::thread) continue;
-    ThreadWitness witness(blender, of_threads[track]);
+    ThreadObserver observer(blender, of_threads[track]);
     Charges charges;
-    charge_host(timeline, track, stretches, charges, &witness);
-    witness.finish();
+    charge_host(timeline, track, stretches, charges, &observer);
+    observer.finish();
   }
 
   // Each list shrinks as the lane grows, so that the pieces are never held twice.

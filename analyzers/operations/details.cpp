@@ -53,11 +53,6 @@ TensorSize largest_of(const std::vector<TensorSize>& sizes) {
   return sizes.empty() ? TensorSize{} : std::ranges::max(sizes, {}, &TensorSize::bytes);
 }
 
-json attribute(const Trace& trace, DetailId detail, const char* key) {
-  json attributes = parsed(trace, trace.details[detail].attributes);
-  return attributes.contains(key) ? std::move(attributes[key]) : json();
-}
-
 }  // namespace
 
 TensorSize Signature::largest() const {
@@ -75,11 +70,6 @@ Signature signature_of(const Trace& trace, DetailId detail) {
     signature.outputs = {largest_of(signature.inputs)};
   }
   return signature;
-}
-
-std::optional<int64_t> integer_attribute(const Trace& trace, DetailId detail, const char* key) {
-  const json value = attribute(trace, detail, key);
-  return value.is_number_integer() ? std::optional(value.get<int64_t>()) : std::nullopt;
 }
 
 }  // namespace gapscope::analyzers

@@ -1,7 +1,6 @@
-// Reads the JSON texts of a Detail. What is missing or malformed reads as unknown.
+// Reads the shapes and types of a Detail. What is missing or malformed reads as unknown.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,7 +26,5 @@ struct Signature {
 };
 
 Signature signature_of(const Trace& trace, DetailId detail);
-
-std::optional<int64_t> integer_attribute(const Trace& trace, DetailId detail, const char* key);
 
 }  // namespace gapscope::analyzers

@@ -2,6 +2,7 @@
 
 #include "analyzers/operations/rounds.h"
 #include "base/numbers.h"
+#include "frameworks/frameworks.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -59,9 +60,9 @@ OperatorClass class_of_kernel(const Label& kernel) {
   }
 }
 
-class Collector {
+class OperationGatherer {
  public:
-  Collector(const Rank& rank, Operations& out)
+  OperationGatherer(const Rank& rank, Operations& out)
       : rank_(&rank),
         timeline_(&rank.timeline),
         out_(&out),
@@ -98,8 +99,7 @@ class Collector {
         enclosing = enclosing_of(event);
       }
       if (enclosing.phase == Phase::backward && !out_->stores_gradients)
-        out_->stores_gradients =
-            stores_gradient(timeline_->trace().name((*timeline_)[event].label));
+        out_->stores_gradients = traits_of((*timeline_)[event].label).stores_gradient;
       first = end;
     }
   }
@@ -157,11 +157,13 @@ class Collector {
                 trace.frames[timeline_->call_site(call).site].line);
   }
 
-  OperatorClass class_of(LabelId label) {
-    const auto [entry, is_new] = classes_.try_emplace(label);
-    if (is_new) entry.value() = operator_class(timeline_->trace().name(label));
+  frameworks::OperatorTraits traits_of(LabelId label) {
+    const auto [entry, is_new] = traits_.try_emplace(label);
+    if (is_new) entry.value() = frameworks::traits_of_operator(timeline_->trace().name(label));
     return entry->second;
   }
+
+  OperatorClass class_of(LabelId label) { return traits_of(label).type; }
 
   bool is_operation(std::span<const EventIndex> from_here, const Enclosing& enclosing) {
     const Event& event = (*timeline_)[from_here.front()];
@@ -198,6 +200,7 @@ class Collector {
                  .call_site = timeline_->call_site(events.front()),
                  .label = event.label,
                  .detail = is_call ? DetailId{} : event.detail,
+                 .traits = traits_of(event.label),
                  .type = class_of(event.label),
                  .phase = enclosing.phase,
                  .is_compiled = trace.role(event) == Role::compiled_call,
@@ -214,13 +217,13 @@ class Collector {
     op.signature = signature(op.detail);
     if (is_call) return add_kernels(op);
     op.is_dispatch = op.type == OperatorClass::none;
-    if (op.is_dispatch && !op.is_compiled) op.type = dispatch_class(trace.name(op.label));
+    if (op.is_dispatch && !op.is_compiled) op.type = op.traits.dispatched_type;
 
     bool copies = false;
     for (const EventIndex inner : events.subspan(1)) {
       if (timeline_->label(inner).kind == EventKind::op) {
         ++op.nested_operators;
-        copies = copies || copies_elements(trace.name((*timeline_)[inner].label));
+        copies = copies || traits_of((*timeline_)[inner].label).copies_elements;
       } else if (timeline_->label(inner).kind == EventKind::api) {
         for (const WorkIndex work : rank_->graph.launched_by(inner)) {
           if (has_gpu_) op.work.push_back(work);
@@ -237,6 +240,7 @@ class Collector {
     for (const WorkIndex work : rank_->graph.launched_by(call.event)) {
       const Event& kernel = (*timeline_)[rank_->graph[work].event];
       call.label = kernel.label;
+      call.traits = traits_of(kernel.label);
       call.type = class_of_kernel(timeline_->trace().labels[kernel.label]);
       call.work = {work};
       call.kernel_ns = kernel.duration_ns;
@@ -248,7 +252,7 @@ class Collector {
   const Timeline* timeline_;
   Operations* out_;
   bool has_gpu_;
-  FlatMap<LabelId, OperatorClass> classes_;
+  FlatMap<LabelId, frameworks::OperatorTraits> traits_;
   std::vector<OptimizerStep> optimizer_steps_;  // the open ones, the innermost last
 };
 
@@ -322,14 +326,14 @@ void link(const Trace& trace, Operations& operations) {
 }  // namespace
 
 Operations::Operations(const Rank& rank) {
-  Collector collector(rank, *this);
+  OperationGatherer gatherer(rank, *this);
   uint32_t step = 0;
   int64_t last_end_ns = INT64_MIN;
   for (const Interval stretch : sampled_stretches(rank, steps)) {
     step += stretch.start_ns == last_end_ns ? 1 : 2;
     last_end_ns = stretch.end_ns;
     for (const TrackId thread : rank.timeline.threads(rank.steps.process))
-      collector.collect(thread, stretch, step);
+      gatherer.collect(thread, stretch, step);
   }
   merge_runs_by(all, [](const Operation& op) { return op.at.start_ns; });
   compare_like_operations(all);

@@ -1,5 +1,14 @@
 // The operators that the program itself called, in a bounded sample of its steady steps. They give
 // a step's structure; how long each part takes over the whole run is the ledger's to say.
+//
+// Each outermost operator becomes one operation, with the kernels that were launched inside it, its
+// pass, the sizes of its tensors and, where the trace has edges, the operations that made them.
+//
+//   events       [ linear [t] [addmm [launch]] ]  [ relu [launch] ]
+//   operations   0: a product, one kernel         1: pointwise, one kernel, reads from 0
+//
+// chains.h finds those that could be fused, and savings.h carries a verdict on them over to the
+// run.
 #pragma once
 
 #include <map>
@@ -7,9 +16,11 @@
 #include "analyzers/device/rank.h"
 #include "analyzers/operations/details.h"
 #include "analyzers/timeline/line_key.h"
-#include "trace/model/operator_classes.h"
+#include "frameworks/interface/operator.h"
 
 namespace gapscope::analyzers {
+
+using frameworks::OperatorClass;
 
 /// A position in `Operations::all`.
 using OperationIndex = uint32_t;
@@ -35,6 +46,9 @@ struct Operation {
   LineKey line_key;
   LabelId label{};
   DetailId detail{};
+  /// What its name says.
+  frameworks::OperatorTraits traits;
+  /// That, corrected by what it was seen to do.
   OperatorClass type{};
   Phase phase{};
   /// The innermost call of an optimizer's step around it. It may run in that step's closure.

@@ -22,9 +22,9 @@ struct WorkSaving {
 
 class OperationSavings {
  public:
-  /// `cuts` has an entry for each operation.
+  /// `savings` has an entry for each operation.
   OperationSavings(const Rank& rank, const Operations& operations,
-                   std::span<const OperationSaving> cuts);
+                   std::span<const OperationSaving> savings);
 
   [[nodiscard]] Estimate of_overhead(const Cause& cause) const;
   [[nodiscard]] Estimate of_host_kernels(const Cause& cause) const;
@@ -37,10 +37,10 @@ class OperationSavings {
     bool operator==(const Key&) const = default;
   };
   struct Sum {
-    Estimate cut;
+    Estimate saved;
     double whole = 0;
     void add(const Estimate& share, double weight) {
-      cut += share * weight;
+      saved += share * weight;
       whole += weight;
     }
   };
@@ -58,7 +58,7 @@ class OperationSavings {
 };
 
 /// Adds what fusing the chain takes off its members' kernels.
-void add_fusion_saving(const Chain& chain, std::span<OperationSaving> cuts);
+void add_fusion_saving(const Chain& chain, std::span<OperationSaving> savings);
 
 /// What fusing every chain takes off the kernels.
 OperationSavings fusion_gaps(const Rank& rank, const Operations& operations,

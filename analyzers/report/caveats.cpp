@@ -5,6 +5,7 @@
 #include "analyzers/results/warnings.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "frameworks/frameworks.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -23,8 +24,9 @@ void note_host(const Rank& rank, const Breakdown& breakdown, CaptureSummary& cap
     }
   } else if (rank.timeline.trace().capture.source == "gapscope") {
     warnings.emplace_back(
-        "no process used a framework, so only the duration is known; plain Python or NumPy is "
-        "recorded if it is the command itself, or once it calls gapscope.step()");
+        fmt::format("no process used a framework, so only the duration is known; {} is "
+                    "recorded if it is the command itself, or once it calls gapscope.step()",
+                    frameworks::kProgramsWithoutFramework));
   }
 }
 

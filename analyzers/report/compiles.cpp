@@ -1,6 +1,6 @@
 #include "analyzers/report/compiles.h"
 
-#include "analyzers/timeline/attributes.h"
+#include "trace/model/attributes.h"
 
 namespace gapscope::analyzers {
 namespace {

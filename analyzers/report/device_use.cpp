@@ -5,7 +5,7 @@
 
 #include "analyzers/ledger/ledger.h"
 #include "analyzers/report/breakdown.h"
-#include "trace/model/kernel_names.h"
+#include "frameworks/devices/kernel_names.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -91,7 +91,8 @@ DeviceUse device_use_of(const Rank& rank) {
       use.copies[group_of(trace.details[event.detail])] += one(trace, event);
   }
   for (const auto& [label, events] : kernels) {
-    use.kernels[{readable_kernel_name(trace.name(label)), trace.labels[label].role}] += events;
+    use.kernels[{frameworks::readable_kernel_name(trace.name(label)), trace.labels[label].role}] +=
+        events;
   }
   return use;
 }

@@ -1,7 +1,7 @@
 #include "analyzers/report/waits.h"
 
 #include "analyzers/device/critical_path.h"
-#include "trace/model/kernel_names.h"
+#include "frameworks/devices/kernel_names.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -38,7 +38,7 @@ void describe_what_it_waited_for(const Rank& rank, const BlockingCall& blocked, 
     by_name[trace.name(rank.timeline[work.event].label)] += segment.at.duration_ns();
     by_site[rank.timeline.call_site(work.launch).site] += segment.at.duration_ns();
   });
-  if (!by_name.empty()) wait.longest_work = readable_kernel_name(heaviest(by_name));
+  if (!by_name.empty()) wait.longest_work = frameworks::readable_kernel_name(heaviest(by_name));
   wait.launched_at = location_of(trace, heaviest(by_site));
 }
 
@@ -46,8 +46,9 @@ Wait describe(const Rank& rank, const BlockingCall& blocked, const Group& group)
   const Trace& trace = rank.timeline.trace();
   const Event& call = rank.timeline[blocked.call];
   const CallSite call_site = rank.timeline.call_site(blocked.call);
-  Wait wait{.name = trace.role(call) == Role::launch ? readable_kernel_name(trace.name(call.label))
-                                                     : std::string(trace.name(call.label)),
+  Wait wait{.name = trace.role(call) == Role::launch
+                        ? frameworks::readable_kernel_name(trace.name(call.label))
+                        : std::string(trace.name(call.label)),
             .outer_operator = std::string(trace.name(call_site.outer_operator)),
             .place = location_of(trace, call_site.site),
             .host_ns = call.duration_ns,

@@ -8,15 +8,11 @@
 #include "analyzers/results/fields.h"
 #include "analyzers/results/source_location.h"
 #include "base/estimate.h"
+#include "frameworks/interface/finding_kind.h"
 
 namespace gapscope::analyzers {
 
-/// The names are public.
-GAPSCOPE_VOCABULARY(FindingKind, tiny_operators, launch_bound, operator_loop, small_jit,
-                    large_pytree, per_parameter_optimizer, fusable_chain, graph_break, recompiles,
-                    hidden_sync, small_copies, pageable_copies, repeated_conversion,
-                    list_conversion, slow_user_code, data_loading, blocking_io, gc_pauses, float64,
-                    slow_kernel, too_many_threads, late_rank);
+using frameworks::FindingKind;
 
 struct Finding {
   FindingKind kind{};

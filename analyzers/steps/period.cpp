@@ -29,15 +29,15 @@ struct Anchor {
 };
 
 /// The events in which a period is looked for, and where all of them were recorded.
-struct Evidence {
+struct Coverage {
   std::span<const Interval> windows;
   bool has_operators = true;
 };
 
 /// A range around more than a third of the run is a phase, and the steps are inside it.
 std::vector<Token> outermost_tokens(const Timeline& timeline, TrackId thread, Interval run,
-                                    Evidence evidence) {
-  const auto windows = evidence.windows;
+                                    Coverage coverage) {
+  const auto windows = coverage.windows;
   const bool has_gpu = timeline.has_gpu(timeline.trace().tracks[thread].process);
   std::vector<Token> tokens;
   int64_t enclosed_until_ns = run.start_ns;
@@ -56,7 +56,7 @@ std::vector<Token> outermost_tokens(const Timeline& timeline, TrackId thread, In
     const bool is_windowed = label.kind == EventKind::op || label.role == Role::conversion ||
                              label.role == Role::synchronize ||
                              (label.kind == EventKind::api && !has_gpu);
-    const bool counts = may_count && (evidence.has_operators || !is_windowed);
+    const bool counts = may_count && (coverage.has_operators || !is_windowed);
     if (!counts || label.role == Role::profiler || is_phase || at.start_ns < enclosed_until_ns)
       continue;
     enclosed_until_ns = at.end_ns;
@@ -259,16 +259,16 @@ std::optional<Steps> steps_between(const Anchor& anchor, std::span<const Token> 
   return steps;
 }
 
-std::optional<Steps> steps_by(Evidence evidence, const Timeline& timeline, TrackId thread,
+std::optional<Steps> steps_by(Coverage coverage, const Timeline& timeline, TrackId thread,
                               Interval run) {
-  const std::vector<Token> tokens = outermost_tokens(timeline, thread, run, evidence);
+  const std::vector<Token> tokens = outermost_tokens(timeline, thread, run, coverage);
   std::vector<Anchor> anchors = candidate_anchors(timeline, tokens);
   std::erase_if(anchors, [&](Anchor& anchor) { return !measure(timeline, tokens, anchor); });
-  for (Anchor& each : anchors) each.reach_ns = reach_of(each, tokens, evidence.windows, run);
+  for (Anchor& each : anchors) each.reach_ns = reach_of(each, tokens, coverage.windows, run);
   // Set-up may recur by chance, and last longer than the loop that follows it.
   for (int attempt = 0; attempt < kMostAttempts && !anchors.empty(); ++attempt) {
     const Anchor& anchor = best_anchor(anchors);
-    if (auto steps = steps_between(anchor, tokens, evidence.windows, timeline, thread, run))
+    if (auto steps = steps_between(anchor, tokens, coverage.windows, timeline, thread, run))
       return steps;
     const int64_t end_ns = anchor.span.end_ns;
     std::erase_if(anchors, [&](const Anchor& other) { return other.span.start_ns < end_ns; });

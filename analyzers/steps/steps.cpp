@@ -5,17 +5,17 @@
 #include "analyzers/steps/marked_steps.h"
 #include "analyzers/steps/period.h"
 #include "base/numbers.h"
-#include "trace/model/collectives.h"
-#include "trace/model/device_marks.h"
+#include "frameworks/collectives.h"
+#include "trace/model/marks.h"
 
 namespace gapscope::analyzers {
 namespace {
 
-using Drive = std::tuple<bool, int64_t, int64_t, int64_t>;
+using Busyness = std::tuple<bool, int64_t, int64_t, int64_t>;
 
 /// How much a thread drives the program. Backward operators do not count: another thread may run
 /// them while the driving one waits.
-Drive work_of(const Timeline& timeline, TrackId thread) {
+Busyness busyness_of(const Timeline& timeline, TrackId thread) {
   int64_t operators = 0;
   int64_t calls = 0;
   bool runs_users_operators = false;  // unlike a thread that only prepares data
@@ -42,9 +42,9 @@ Drive work_of(const Timeline& timeline, TrackId thread) {
 
 TrackId busiest_thread(const Timeline& timeline, ProcessId process) {
   TrackId busiest{};
-  Drive most{false, -1, -1, -1};
+  Busyness most{false, -1, -1, -1};
   for (const TrackId thread : timeline.threads(process)) {
-    if (const auto work = work_of(timeline, thread); work > most) {
+    if (const auto work = busyness_of(timeline, thread); work > most) {
       most = work;
       busiest = thread;
     }
@@ -173,7 +173,8 @@ bool uses_device(const Timeline& timeline, const Steps& steps) {
 }
 
 bool runs_collectives(const Timeline& timeline, const Steps& steps) {
-  const std::vector<std::optional<CollectiveKind>> kinds = collective_kinds(timeline.trace());
+  const std::vector<std::optional<CollectiveKind>> kinds =
+      frameworks::collective_kinds(timeline.trace());
   const auto is_collective = [&](EventIndex event) {
     return kinds[index_of(timeline[event].label)].has_value();
   };
@@ -195,7 +196,7 @@ bool does_more_than_step(const Timeline& timeline, const Steps& steps) {
 }
 
 /// How surely a process is a rank. Only those that are surest are taken.
-int standing(const Timeline& timeline, const Steps& steps) {
+int rank_certainty(const Timeline& timeline, const Steps& steps) {
   const Process& process = timeline.trace().processes[steps.process];
   if (process.role == ProcessRole::worker) return 0;
   if (uses_device(timeline, steps)) return 4;
@@ -213,13 +214,13 @@ std::vector<Steps> find_ranks(const Timeline& timeline) {
   int best = 0;
   for (const ProcessId process : trace.processes.ids()) {
     keep_while_device_is_recorded(timeline, ranks.emplace_back(steps_of(timeline, process)));
-    best = std::max(best, standing(timeline, ranks.back()));
+    best = std::max(best, rank_certainty(timeline, ranks.back()));
   }
-  std::erase_if(ranks, [&](const Steps& steps) { return standing(timeline, steps) < best; });
+  std::erase_if(ranks, [&](const Steps& steps) { return rank_certainty(timeline, steps) < best; });
   if (best < 3 && !ranks.empty()) {
     // With no steps anywhere, one process stands for the run: the one that did the most.
     return {*std::ranges::max_element(ranks, {}, [&](const Steps& steps) {
-      return std::pair(is_set(steps.thread) ? work_of(timeline, steps.thread) : Drive{},
+      return std::pair(is_set(steps.thread) ? busyness_of(timeline, steps.thread) : Busyness{},
                        steps.steady.duration_ns());
     })};
   }

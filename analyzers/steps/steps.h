@@ -1,4 +1,13 @@
 // Finds the processes that run steps, and where their steps and their start-up lie.
+//
+// The first source that gives steps is taken: the user's marks, another profiler's steps, the
+// optimizer's calls (all in marked_steps.h), a period in the operators (period.h), and failing
+// those the whole run as one step. Early steps that are far slower than the later ones are warm-up.
+//
+//   | imports, set-up | slow step | step | step | step | step | saving |
+//   |<------- start-up ---------->|<----- steady state ------>|
+//
+// The ranks are the processes that most surely run steps, and not their launchers or workers.
 #pragma once
 
 #include "analyzers/results/step_source.h"

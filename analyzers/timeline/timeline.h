@@ -1,3 +1,14 @@
+// Puts a trace in order, and gives each host event the user's line and the operator it belongs to.
+//
+// A trace's events come in any order, and few have a stack of their own. Each track is sorted by
+// start, and then swept once with a stack of the open events, from which an event inherits:
+//
+//   [ linear, called at train.py:12     ]    site train.py:12, outer operator linear
+//      [ addmm                       ]       the same, although it has no stack
+//          [ launch ]                        the same
+//
+// A backward operator on a thread without Python has nothing to inherit. It takes the line of its
+// forward operator, or else the line that waits for it (waiting_lines.h).
 #pragma once
 
 #include <optional>

@@ -8,7 +8,7 @@
 namespace gapscope::analyzers {
 
 /// How long the host's way is from one call into a device's runtime to the next.
-enum class Stride : uint32_t {
+enum class CallSpacing : uint32_t {
   ordinary,
   /// So short that any Python on it only leads to the next operator.
   brief,
@@ -17,12 +17,12 @@ enum class Stride : uint32_t {
 };
 
 struct HostCause : Cause {
-  Stride stride{};
+  CallSpacing spacing{};
   bool operator==(const HostCause&) const = default;
 
   /// The cost of calling operators, which fewer calls would save.
-  [[nodiscard]] bool is_calling() const {
-    return category_of(activity) == Category::framework_overhead && stride != Stride::stalled;
+  [[nodiscard]] bool is_call_overhead() const {
+    return category_of(activity) == Category::framework_overhead && spacing != CallSpacing::stalled;
   }
 };
 
@@ -39,11 +39,11 @@ struct Fix {
   bool is_timed = false;
 };
 
-/// All of them at once. Where two cut the same time, the deeper cut counts. What they add is
+/// All of them at once. Where two save the same time, the larger share counts. What they add is
 /// summed.
 Fix together(std::vector<Fix> fixes);
 
 /// Removes `share` of the host's time for the causes that `applies` accepts.
-Fix host_cut(Estimate share, std::function<bool(const HostCause&)> applies);
+Fix reducing_host_time(Estimate share, std::function<bool(const HostCause&)> applies);
 
 }  // namespace gapscope::analyzers

@@ -10,16 +10,16 @@
 namespace gapscope::analyzers {
 namespace {
 
-Stride stride_of(int64_t ns) {
-  if (ns < 500 * kMicrosecondNs) return Stride::brief;
-  return ns < 10 * kMillisecondNs ? Stride::ordinary : Stride::stalled;
+CallSpacing spacing_of(int64_t ns) {
+  if (ns < 500 * kMicrosecondNs) return CallSpacing::brief;
+  return ns < 10 * kMillisecondNs ? CallSpacing::ordinary : CallSpacing::stalled;
 }
 
 }  // namespace
 
 class HostWork::Builder {
  public:
-  Builder(const Rank& rank, std::span<const HostStretch> stretches, HostWork& out)
+  Builder(const Rank& rank, std::span<const BetweenCalls> stretches, HostWork& out)
       : timeline_(&rank.timeline), stretches_(stretches), out_(&out) {
     std::map<TrackId, std::vector<Part>> by_thread;
     std::vector<HostSpan> spans;
@@ -65,15 +65,15 @@ class HostWork::Builder {
 
   void add(const HostSegment& segment, const Part& part) {
     const size_t first_piece = out_->pieces_.size();
-    const bool is_sampled = segment.evidence != HostSegment::Evidence::exact && weights_.usable();
+    const bool is_sampled = segment.basis != HostSegment::Basis::exact && weights_.usable();
     const int64_t beyond_ns = std::max<int64_t>(0, part.at.duration_ns() - segment.overhead_ns);
-    HostCause cause{segment.cause, stride_of(stretches_[part.stretch].at.duration_ns())};
+    HostCause cause{segment.cause, spacing_of(stretches_[part.stretch].at.duration_ns())};
     add_piece(part.stretch, cause, part.at.duration_ns() - beyond_ns);
     cause.activity = segment.beyond;
     add_piece(part.stretch, cause, beyond_ns);
     if (!is_sampled) return;
 
-    const HostStretch& stretch = stretches_[part.stretch];
+    const BetweenCalls& stretch = stretches_[part.stretch];
     Stratum& stratum =
         strata_[{timeline_->call_site(stretch.from).site, timeline_->call_site(stretch.to).site}];
     for (size_t piece = first_piece; piece < out_->pieces_.size(); ++piece)
@@ -115,8 +115,9 @@ class HostWork::Builder {
       for (auto& [cause, weight] : stratum.sampled) {
         weight /= total_weight;
         // Samples show what a long way consists of, so it need not be a stall.
-        const bool is_brief = stride_of(stratum.length_ns / stratum.stretches) == Stride::brief;
-        cause.stride = is_brief ? Stride::brief : Stride::ordinary;
+        const bool is_brief =
+            spacing_of(stratum.length_ns / stratum.stretches) == CallSpacing::brief;
+        cause.spacing = is_brief ? CallSpacing::brief : CallSpacing::ordinary;
       }
       for (const uint32_t piece : stratum.pieces)
         out_->pieces_[piece].blend = static_cast<uint32_t>(out_->blends_.size());
@@ -125,7 +126,7 @@ class HostWork::Builder {
   }
 
   const Timeline* timeline_;
-  std::span<const HostStretch> stretches_;
+  std::span<const BetweenCalls> stretches_;
   HostWork* out_;
   SampleWeights weights_;
   std::optional<AwaitedWork> awaited_;
@@ -134,7 +135,7 @@ class HostWork::Builder {
   std::map<std::pair<FrameId, FrameId>, Stratum> strata_;
 };
 
-HostWork::HostWork(const Rank& rank, std::span<const HostStretch> stretches)
+HostWork::HostWork(const Rank& rank, std::span<const BetweenCalls> stretches)
     : stretch_count_(stretches.size()) {
   const Builder builder(rank, stretches, *this);
 }
@@ -150,7 +151,7 @@ std::vector<std::pair<HostCause, int64_t>> HostWork::totals() const {
   return totals;
 }
 
-std::vector<Estimate> HostWork::cut_ns(const Fix& fix, bool without_profiler) const {
+std::vector<Estimate> HostWork::saved_ns(const Fix& fix, bool without_profiler) const {
   std::vector<Estimate> shares(blends_.size());
   for (size_t blend = 0; blend < blends_.size(); ++blend) {
     for (const auto& [cause, weight] : blends_[blend]) {
@@ -161,10 +162,10 @@ std::vector<Estimate> HostWork::cut_ns(const Fix& fix, bool without_profiler) co
       }
     }
   }
-  std::vector<Estimate> cut(stretch_count_);
+  std::vector<Estimate> saved(stretch_count_);
   for (const Piece& piece : pieces_)
-    cut[piece.stretch] += shares[piece.blend] * static_cast<double>(piece.ns);
-  return cut;
+    saved[piece.stretch] += shares[piece.blend] * static_cast<double>(piece.ns);
+  return saved;
 }
 
 }  // namespace gapscope::analyzers

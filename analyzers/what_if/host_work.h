@@ -6,7 +6,7 @@
 namespace gapscope::analyzers {
 
 /// The host's way from one call to the next; either may be missing.
-struct HostStretch {
+struct BetweenCalls {
   Interval at;
   EventIndex from = kNoEvent;
   EventIndex to = kNoEvent;
@@ -18,13 +18,13 @@ class HostWork {
  public:
   HostWork() = default;
   /// `stretches` are sorted and disjoint.
-  HostWork(const Rank& rank, std::span<const HostStretch> stretches);
+  HostWork(const Rank& rank, std::span<const BetweenCalls> stretches);
 
   /// Over all stretches.
   [[nodiscard]] std::vector<std::pair<HostCause, int64_t>> totals() const;
 
-  /// For each stretch, the time that is cut from it. The profiler's own always is, if asked.
-  [[nodiscard]] std::vector<Estimate> cut_ns(const Fix& fix, bool without_profiler) const;
+  /// For each stretch, the time that is taken off it. The profiler's own always is, if asked.
+  [[nodiscard]] std::vector<Estimate> saved_ns(const Fix& fix, bool without_profiler) const;
 
  private:
   class Builder;

@@ -249,7 +249,7 @@ class Replay::Builder {
   std::map<TrackId, WorkIndex> last_on_stream_;
   std::vector<Moment> moments_;
   std::vector<Start> starts_;  // for each task
-  std::vector<HostStretch> stretches_;
+  std::vector<BetweenCalls> stretches_;
 };
 
 Replay::Replay(const Rank& rank)
@@ -266,9 +266,9 @@ std::vector<WorkIndex> Replay::work() const {
 }
 
 Estimate Replay::duration_ns(const Fix& fix, bool without_profiler) const {
-  const std::vector<Estimate> host_cut_ns = host_.cut_ns(fix, without_profiler);
-  std::vector<WorkSaving> cuts(tasks_.size());
-  for (size_t i = 0; fix.work && i < tasks_.size(); ++i) cuts[i] = fix.work(tasks_[i].work);
+  const std::vector<Estimate> host_saved_ns = host_.saved_ns(fix, without_profiler);
+  std::vector<WorkSaving> savings(tasks_.size());
+  for (size_t i = 0; fix.work && i < tasks_.size(); ++i) savings[i] = fix.work(tasks_[i].work);
   // The steps begin when the device has finished the ones before.
   const auto begin_ns = static_cast<double>(with_device_.start_ns - on_host_.start_ns);
 
@@ -279,22 +279,22 @@ Estimate Replay::duration_ns(const Fix& fix, bool without_profiler) const {
     double device_ns = begin_ns;
     for (size_t i = 0; i < actions_.size(); ++i) {
       const Action& action = actions_[i];
-      host_ns += std::max(0.0, action.host_ns - host_cut_ns[i].*level);
+      host_ns += std::max(0.0, action.host_ns - host_saved_ns[i].*level);
       if (action.waiting_call != kNoEvent) {
         if (fix.unblocks && fix.unblocks(action.waiting_call)) continue;
         host_ns =
             std::max(host_ns, action.offset_ns + (action.task != kNone ? end_ns[action.task] : 0));
       } else if (action.task != kNone) {
         const Task& task = tasks_[action.task];
-        const WorkSaving& cut = cuts[action.task];
+        const WorkSaving& saving = savings[action.task];
         double ready_ns = task.not_before_ns;
         for (const uint32_t other : task.after) {
           if (other != kNone) ready_ns = std::max(ready_ns, end_ns[other]);
         }
-        const double start_ns = std::max(ready_ns + task.gap_ns * (1 - cut.gap.*level),
+        const double start_ns = std::max(ready_ns + task.gap_ns * (1 - saving.gap.*level),
                                          host_ns + action.offset_ns + task.latency_ns);
         end_ns[action.task] =
-            start_ns + task.stall_ns + task.duration_ns * (1 - cut.duration.*level);
+            start_ns + task.stall_ns + task.duration_ns * (1 - saving.duration.*level);
         device_ns = std::max(device_ns, end_ns[action.task]);
       }
     }

@@ -2,6 +2,14 @@
 // piece of device work starts once it is submitted and what it depends on has ended. Idle time is
 // never copied from the recording: it arises from these rules, with the stream's mean latencies.
 // Only a stall that no dependency explains is kept as it was, since no fix can be known to cure it.
+//
+//   recorded     host     [ work ][ wait ..... ][ work ][ wait ..... ]
+//                device           [ kernel 1   ]        [ kernel 2   ]
+//
+//   without the  host     [ work ][ work ][ wait ............]
+//   first wait   device           [ kernel 1   ][ kernel 2   ]
+//
+// The saving is the work that has come to overlap the kernel, and not the length of the wait.
 #pragma once
 
 #include "analyzers/what_if/host_work.h"

@@ -1,5 +1,10 @@
-// Predicts what a fix would save. With a device it replays the dependency graph; without one the
-// graph is a single chain, and the ledger's charges are that chain's exact sums.
+// Predicts what a fix would save.
+//
+// A fix (fix.h) takes shares off the host's time for some causes and off some device work, or stops
+// calls from waiting. Without a device all work is one chain, so the saving is the sum of those
+// shares of the ledger's charges: 80% off a line that takes half of the step saves 40%. With a
+// device, time that is taken off one side may only make it wait for the other, so the dependency
+// graph is replayed (replay.h). The range is then widened for sampling error and for how runs vary.
 #pragma once
 
 #include "analyzers/what_if/replay.h"

@@ -1,7 +1,7 @@
 """Records each process group of torch.distributed as it is made. Collectives need no hook.
 
 gloo runs a group's collectives on threads that it starts for that group, so those threads tell
-which group a collective belongs to. trace/model/collectives.h reads the event.
+which group a collective belongs to. trace/model/process_groups.h reads the event.
 """
 
 import functools

@@ -9,7 +9,7 @@
 #include "formats/chrome/chrome_events.h"
 #include "formats/chrome/exported.h"
 #include "formats/json/json_cursor.h"
-#include "trace/model/collectives.h"
+#include "trace/model/process_groups.h"
 
 namespace gapscope::formats {
 namespace {

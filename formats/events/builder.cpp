@@ -4,6 +4,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "frameworks/frameworks.h"
 #include "trace/secrets/secrets.h"
 
 namespace gapscope::formats {
@@ -61,7 +62,7 @@ LabelId TraceBuilder::label(EventKind kind, std::string_view name) {
   const StringId id = string(name);
   const Label key{kind, Role::none, id};
   if (const auto found = labels_.find(key); found != labels_.end()) return found->second;
-  return labels_[key] = trace.label(kind, trace.strings[id]);
+  return labels_[key] = frameworks::label_in(trace, kind, trace.strings[id]);
 }
 
 int64_t TraceBuilder::bytes(std::optional<int64_t> recorded) {

@@ -9,8 +9,8 @@
 #include "base/strings.h"
 #include "formats/events/torch_names.h"
 #include "formats/input/numbers.h"
-#include "trace/model/kernel_names.h"
-#include "trace/model/roles.h"
+#include "frameworks/devices/kernel_names.h"
+#include "frameworks/frameworks.h"
 
 namespace gapscope::formats {
 namespace {
@@ -61,7 +61,7 @@ LabelId host_label(TraceBuilder& builder, const XlaEvent& source) {
   }
   if (name.starts_with("PjitFunction(") || !source.hlo_op.empty() || source.is_tensorflow_op ||
       is_tensorflow_op_name(name)) {
-    if (!source.hlo_op.empty() && kernel_class(source.hlo_op) == Role::communication)
+    if (!source.hlo_op.empty() && frameworks::kernel_class(source.hlo_op) == Role::communication)
       return builder.label(EventKind::op, Role::communication, name);
     const bool loads = contains(name, ":IteratorGetNext");
     return builder.label(EventKind::op, loads ? Role::data_loading : Role::none, name);
@@ -70,8 +70,8 @@ LabelId host_label(TraceBuilder& builder, const XlaEvent& source) {
   if (starts_with_any(name, {"DevicePut", "np.asarray(jax"})) {
     return builder.label(EventKind::range, Role::conversion, name);
   }
-  const Role role =
-      name.starts_with("Iterator::") ? Role::data_loading : role_of(EventKind::range, name);
+  const Role role = name.starts_with("Iterator::") ? Role::data_loading
+                                                   : frameworks::role_of(EventKind::range, name);
   return builder.label(EventKind::range,
                        role == Role::none && is_internal(name) ? Role::framework : role, name);
 }

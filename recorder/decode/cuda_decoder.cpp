@@ -10,7 +10,8 @@
 #include "base/text.h"
 #include "formats/events/builder.h"
 #include "formats/events/torch_names.h"
-#include "trace/model/device_marks.h"
+#include "frameworks/frameworks.h"
+#include "trace/model/marks.h"
 
 namespace gapscope::recorder {
 namespace {
@@ -113,8 +114,9 @@ bool CudaDecoder::add(const spool::CudaCallRecord& record, RecordBytes /*rest*/)
   if (!event) return true;
   LabelId& label = call_labels_[{static_cast<uint32_t>(kind), record.name}];
   if (!is_set(label)) {
-    label = kind == EventKind::range ? trace_->label(kind, Role::profiler, name(record.name))
-                                     : trace_->label(kind, function_as_written(name(record.name)));
+    label = kind == EventKind::range
+                ? trace_->label(kind, Role::profiler, name(record.name))
+                : frameworks::label_in(*trace_, kind, function_as_written(name(record.name)));
   }
   event->label = label;
   event->track = thread_track_(record.tid);
@@ -211,7 +213,7 @@ CudaDecoder::Description CudaDecoder::describe(const spool::CudaWork& work) {
     detail.bytes = formats::TraceBuilder::bytes(static_cast<int64_t>(work.bytes));
   }
   detail.attributes = trace_->strings.intern(attributes_of(work));
-  return {trace_->label(work.kind, text), trace_->details.intern(detail)};
+  return {frameworks::label_in(*trace_, work.kind, text), trace_->details.intern(detail)};
 }
 
 void CudaDecoder::settle(int64_t before_ns) {

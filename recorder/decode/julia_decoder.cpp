@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "frameworks/frameworks.h"
+
 namespace gapscope::recorder {
 
 bool JuliaDecoder::add(const spool::JuliaCodeRecord& record, RecordBytes rest) {
@@ -38,7 +40,7 @@ bool JuliaDecoder::add(TrackId thread, const spool::JuliaProductRecord& record, 
   trace_->events.push_back(
       {.start_ns = record.time_ns,
        .duration_ns = record.end_ns - record.time_ns,
-       .label = trace_->label(EventKind::op, "matmul"),
+       .label = frameworks::label_in(*trace_, EventKind::op, "matmul"),
        .track = thread,
        .stack = call_site(RecordBytes(rest.take_padded(record.callers * sizeof(uint64_t)))),
        .detail = trace_->details.intern(detail)});

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "formats/events/builder.h"
-#include "trace/model/collectives.h"
-#include "trace/model/operator_classes.h"
+#include "frameworks/frameworks.h"
+#include "trace/model/process_groups.h"
 #include "trace/model/process_stops.h"
 
 namespace gapscope::recorder {
@@ -132,13 +132,14 @@ bool ProcessDecoder::decode_record(int32_t tid, spool::RecordType type, std::str
 
 ProcessDecoder::KnownName ProcessDecoder::known_name(EventKind kind, std::string_view bytes) {
   if (kind == EventKind::range) return {context_->ranges.label_of(valid_utf8(bytes))};
-  if (kind != EventKind::op) return {trace_->label(kind, valid_utf8(bytes))};
+  if (kind != EventKind::op) return {frameworks::label_in(*trace_, kind, valid_utf8(bytes))};
   const size_t id = index_of(operator_bytes_.intern(bytes));
   if (id >= operator_names_.size()) operator_names_.resize(id + 1);
   KnownName& known = operator_names_[id];
   if (!is_set(known.label)) {
     const std::string name = valid_utf8(bytes);
-    known = {trace_->label(kind, name), operator_class(name) != OperatorClass::none};
+    known = {frameworks::label_in(*trace_, kind, name),
+             frameworks::traits_of_operator(name).type != frameworks::OperatorClass::none};
   }
   return known;
 }

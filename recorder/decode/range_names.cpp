@@ -1,5 +1,6 @@
 #include "recorder/decode/range_names.h"
 
+#include "frameworks/frameworks.h"
 #include "trace/model/left_out.h"
 
 namespace gapscope::recorder {
@@ -34,7 +35,7 @@ LabelId RangeNames::label_of(std::string name) {
     known = labels_.find(name);
   }
   if (known != labels_.end()) return known->second;
-  return labels_[name] = trace_->label(EventKind::range, name);
+  return labels_[name] = frameworks::label_in(*trace_, EventKind::range, name);
 }
 
 }  // namespace gapscope::recorder

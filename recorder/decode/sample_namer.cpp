@@ -5,8 +5,9 @@
 
 #include "base/strings.h"
 #include "base/text.h"
+#include "frameworks/frameworks.h"
+#include "frameworks/julia/frames.h"
 #include "recorder/frames/julia_stack.h"
-#include "recorder/native/julia_meaning.h"
 #include "trace/spool/julia_records.h"
 
 namespace gapscope::recorder {
@@ -21,48 +22,6 @@ std::string demangled_symbol(const char* symbol) {
           : nullptr,
       std::free);
   return text ? text.get() : symbol;
-}
-
-Activity enclosing_activity(const Frame& frame, std::string_view file, std::string_view function) {
-  if (file.starts_with("<frozen importlib") && contains(function, "_find_and_load")) {
-    return Activity::importing;
-  }
-  if (frame.owner == Owner::user || function == "<module>") return Activity::unknown;
-  if (file.ends_with("torch/_dynamo/convert_frame.py") ||
-      (file.ends_with("torch/_inductor/compile_fx.py") && contains(function, "compile_fx"))) {
-    return Activity::compile;
-  }
-  if (contains(file, "torch/utils/data/") || (contains(file, "tensorflow/python/data/ops/") &&
-                                              contains_any(function, {"next", "__iter__"}))) {
-    return Activity::data_loading;
-  }
-  return Activity::unknown;
-}
-
-/// JAX's Python uses NumPy for its own ends, above all to make arrays of what it is given.
-Activity foreign_activity(const Frame& frame, std::string_view file, std::string_view function,
-                          Activity of_caller) {
-  if (frame.owner == Owner::framework && contains(file, "/tensorflow/")) {
-    return Activity::framework_python;
-  }
-  if (frame.owner != Owner::framework || !contains(file, "/jax/")) return Activity::user_native;
-  const bool converts = function == "array" || function == "asarray" ||
-                        contains_any(function, {"device_put", "shard_arg", "canonicalize_ndarray"});
-  return converts || of_caller == Activity::conversion ? Activity::conversion
-                                                       : Activity::framework_python;
-}
-
-/// `jnp.array` goes through a list's items in Python, and only then dispatches.
-ListWalk list_walk(const Frame& frame, std::string_view file, std::string_view function,
-                   ListWalk of_caller) {
-  if (frame.owner != Owner::framework) return ListWalk::none;
-  if (of_caller == ListWalk::in_helper) return of_caller;
-  const bool is_jax_numpy = contains(file, "/jax/_src/numpy/");
-  if (is_jax_numpy && function == "array") return ListWalk::in_constructor;
-  if (of_caller == ListWalk::none) return of_caller;
-  if (is_jax_numpy && function.starts_with('<')) return of_caller;  // a comprehension or lambda
-  return contains_any(file, {"/jax/_src/tree_util.py", "/jax/_src/dtypes.py"}) ? ListWalk::in_helper
-                                                                               : ListWalk::none;
 }
 
 bool is_overhead(Activity activity) {
@@ -122,9 +81,9 @@ Activity running_activity(Owner python_owner, std::optional<Activity> native) {
   }
 }
 
-bool awaits_pool(std::span<const NativeMeaning> frames) {
-  return std::ranges::find(frames, NativeMeaning::Weight::hands_over, &NativeMeaning::weight) !=
-         frames.end();
+bool awaits_pool(std::span<const frameworks::NativeMeaning> frames) {
+  return std::ranges::find(frames, frameworks::NativeMeaning::Weight::hands_over,
+                           &frameworks::NativeMeaning::weight) != frames.end();
 }
 
 }  // namespace
@@ -152,7 +111,7 @@ Sample SampleNamer::name(const spool::SampleRecord& record, RecordBytes stacks,
   }
 
   std::vector<FrameId> native_frames;
-  std::vector<NativeMeaning> meanings;
+  std::vector<frameworks::NativeMeaning> meanings;
   code.unwind(record.registers, stacks.take_padded(record.stack_bytes),
               [&](AddressSpace::Location location) {
                 const NativeFrame& native = native_frame(location);
@@ -162,20 +121,20 @@ Sample SampleNamer::name(const spool::SampleRecord& record, RecordBytes stacks,
                   std::ranges::copy(compiled_->of_users_binary(location),
                                     std::back_inserter(frames));
                 }
-                return native.meaning.weight != NativeMeaning::Weight::bytecode;
+                return native.meaning.weight != frameworks::NativeMeaning::Weight::bytecode;
               });
   sample.stack = stack_of(frames);
   sample.native_stack = stack_of(native_frames);
 
   const Context context = context_of(sample.stack);
-  std::optional<Activity> native = native_activity(meanings);
-  if (native == Activity::user_native) native = context.foreign;
-  if (sample.blocked && native != Activity::conversion && awaits_kernels(meanings)) {
+  std::optional<Activity> native = frameworks::native_activity(meanings);
+  if (native == Activity::user_native) native = context.python.foreign;
+  if (sample.blocked && native != Activity::conversion && frameworks::awaits_kernels(meanings)) {
     native = Activity::kernel;
   }
-  if (!native && context.in_numpy && !loaded.framework) native = Activity::framework_python;
-  if (context.enclosing != Activity::unknown && native != Activity::profiler) {
-    sample.activity = context.enclosing;
+  if (!native && context.python.in_numpy && !loaded.framework) native = Activity::framework_python;
+  if (context.python.enclosing != Activity::unknown && native != Activity::profiler) {
+    sample.activity = context.python.enclosing;
   } else if (sample.blocked && native == Activity::dispatcher && awaits_pool(meanings)) {
     sample.activity = Activity::framework_unsplit;  // the pool's samples tell the rest
   } else {
@@ -184,7 +143,7 @@ Sample SampleNamer::name(const spool::SampleRecord& record, RecordBytes stacks,
     if (!loaded.python && sample.activity == Activity::user_python) {
       sample.activity = Activity::user_native;
     }
-    if (context.walk != ListWalk::none && is_overhead(sample.activity)) {
+    if (context.python.walk != frameworks::ListWalk::none && is_overhead(sample.activity)) {
       sample.activity = Activity::conversion;
     }
   }
@@ -206,7 +165,7 @@ void SampleNamer::name_julias(const spool::SampleRecord& record, RecordBytes sta
   std::vector<FrameId> all;
   std::vector<FrameId> julias;
   std::vector<FrameId> inner_frames;
-  std::vector<NativeMeaning> inner_meanings;
+  std::vector<frameworks::NativeMeaning> inner_meanings;
   for (const AddressSpace::Location location :
        julia_stack(record.registers, stacks.take_padded(record.stack_bytes), return_addresses, code,
                    *compiled_)) {
@@ -229,14 +188,14 @@ void SampleNamer::name_julias(const spool::SampleRecord& record, RecordBytes sta
   sample.stack = stack_of(julias);
   sample.native_stack = stack_of(inner_frames);
 
-  std::vector<JuliaFrame> frames;
+  std::vector<frameworks::JuliaFrame> frames;
   for (const FrameId id : all) {
     const Frame& frame = trace_->frames[id];
     frames.push_back({trace_->strings[frame.file], trace_->strings[frame.function], frame.owner});
   }
-  const std::optional<Activity> inner = native_activity(inner_meanings);
-  sample.activity = julia_activity(frames, sample.blocked ? blocked_activity(record, inner) : inner,
-                                   sample.blocked);
+  const std::optional<Activity> inner = frameworks::native_activity(inner_meanings);
+  sample.activity = frameworks::julia_activity(
+      frames, sample.blocked ? blocked_activity(record, inner) : inner, sample.blocked);
 }
 
 bool SampleNamer::may_await_child(const Sample& sample) {
@@ -262,23 +221,10 @@ SampleNamer::Context SampleNamer::context_of(StackId stack) {
     const std::string_view file = trace_->strings[frame.file];
     const std::string_view function = trace_->strings[frame.function];
     Context context = contexts_[index_of(node.caller)];
-    if (context.enclosing == Activity::unknown) {
-      context.enclosing = enclosing_activity(frame, file, function);
-    }
-    // A program that an import runs, as under pytest or a launcher script, is not being imported.
-    if (context.enclosing == Activity::importing && frame.owner == Owner::user) {
-      context.enclosing = Activity::unknown;
-    }
+    context.python = frameworks::context_of({frame.owner, file, function}, context.python);
     if (frame.owner != Owner::standard_library || context.owner == Owner::native) {
       context.owner = frame.owner;
     }
-    if (frame.owner != Owner::standard_library) {
-      context.foreign = foreign_activity(frame, file, function, context.foreign);
-      context.walk = list_walk(frame, file, function, context.walk);
-    }
-    context.in_worker |= function == "_worker_loop" && context.enclosing == Activity::data_loading;
-    context.runs_backward = file.ends_with("torch/autograd/graph.py");
-    context.in_numpy = frame.owner == Owner::library && contains(file, "/numpy/");
     context.wait = wait_in(frame, file, trace_->strings[frame.source]);
     contexts_.push_back(context);
   }
@@ -302,12 +248,13 @@ const SampleNamer::NativeFrame& SampleNamer::native_frame(AddressSpace::Location
   const Frame frame{strings.intern(valid_utf8(path)),
                     strings.intern(valid_utf8(function.substr(0, kMaxFunctionNameBytes)))};
   // In a Python process, code outside every file comes from oneDNN's or MKL's kernel generators.
-  const NativeMeaning generated{NativeMeaning::Weight::own, Activity::kernel};
+  const frameworks::NativeMeaning generated{frameworks::NativeMeaning::Weight::own,
+                                            Activity::kernel};
   if (location.file == nullptr) {
     return entry->second = {trace_->frames.intern(frame), generated, generated};
   }
-  return entry->second = {trace_->frames.intern(frame), meaning_of(path, function),
-                          meaning_beside_numpy(path, function)};
+  return entry->second = {trace_->frames.intern(frame), frameworks::meaning_of(path, function),
+                          frameworks::meaning_beside_numpy(path, function)};
 }
 
 }  // namespace gapscope::recorder

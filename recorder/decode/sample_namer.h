@@ -2,15 +2,12 @@
 
 #include <map>
 
+#include "frameworks/native_frames.h"
 #include "recorder/frames/compiled_frames.h"
 #include "recorder/frames/python_frames.h"
 #include "recorder/native/address_space.h"
-#include "recorder/native/native_meaning.h"
 
 namespace gapscope::recorder {
-
-/// Where a stack is in JAX's making an array of a list.
-enum class ListWalk : uint8_t { none, in_constructor, in_helper };
 
 /// Gives raw samples their stacks and their activity. One serves all the processes of a run.
 class SampleNamer {
@@ -22,10 +19,10 @@ class SampleNamer {
               AddressSpace& code);
 
   /// Whether the stack is that of a process that only serves another.
-  bool is_workers(StackId stack) { return context_of(stack).in_worker; }
+  bool is_workers(StackId stack) { return context_of(stack).python.in_worker; }
 
   /// Whether the stack has handed over to the backward pass.
-  bool runs_backward(StackId stack) { return context_of(stack).runs_backward; }
+  bool runs_backward(StackId stack) { return context_of(stack).python.runs_backward; }
 
   /// Whether a blocked sample is of a wait that a child process may end.
   bool may_await_child(const Sample& sample);
@@ -33,19 +30,14 @@ class SampleNamer {
  private:
   /// What a whole Python stack says.
   struct Context {
-    Activity enclosing = Activity::unknown;  // overrides whatever runs inside
-    Owner owner = Owner::native;             // of the innermost frame outside the standard library
-    Activity foreign = Activity::user_native;  // of a library that is no framework
-    ListWalk walk = ListWalk::none;
-    bool in_worker = false;
-    bool runs_backward = false;         // of the innermost frame alone
-    bool in_numpy = false;              // likewise
-    Activity wait = Activity::blocked;  // likewise: what it waits for, if it does
+    frameworks::PythonContext python;
+    Owner owner = Owner::native;        // of the innermost frame outside the standard library
+    Activity wait = Activity::blocked;  // what the innermost frame waits for, if it does
   };
   struct NativeFrame {
     FrameId frame;
-    NativeMeaning meaning;
-    NativeMeaning beside_numpy;
+    frameworks::NativeMeaning meaning;
+    frameworks::NativeMeaning beside_numpy;
   };
 
   /// Fills in the stacks and the activity of a Julia thread's sample.

@@ -1,7 +1,7 @@
 #include "recorder/frames/compiled_frames.h"
 
 #include "base/text.h"
-#include "recorder/native/julia_meaning.h"
+#include "frameworks/julia/frames.h"
 #include "trace/model/julia_source.h"
 #include "trace/spool/users_binary.h"
 
@@ -42,7 +42,7 @@ std::span<const FrameId> CompiledFrames::of_julia(AddressSpace::Location locatio
   std::vector<FrameId>& frames = entry->second;
   if (!is_new) return frames;
   const std::string_view symbol = location.file->symbol_at(location.address).name;
-  const std::string function(julia_function_in(symbol));
+  const std::string function(frameworks::julia_function_in(symbol));
   if (function.empty() && !location.file->is_generated()) return frames;
   // Julia's own image holds none of the user's code, and reading its DWARF would take minutes.
   if (!location.file->path().ends_with("/julia/sys.so")) {

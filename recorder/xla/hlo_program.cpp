@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "formats/input/proto_fields.h"
+#include "frameworks/devices/kernel_names.h"
 #include "trace/model/code_owner.h"
-#include "trace/model/kernel_names.h"
 
 namespace gapscope::recorder {
 namespace {
@@ -162,7 +162,7 @@ Role role_of_opcode(const Instruction& instruction) {
   if (instruction.opcode == "dot") return Role::matmul;
   if (instruction.opcode == "fusion") return Role::fused;
   if (instruction.opcode == "copy") return Role::layout;
-  return kernel_class(
+  return frameworks::kernel_class(
       kernel_key(instruction.call_target.empty() ? instruction.opcode : instruction.call_target));
 }
 

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "formats/events/builder.h"
 #include "formats/input/numbers.h"
-#include "trace/model/kernel_names.h"
+#include "frameworks/devices/kernel_names.h"
 
 namespace gapscope::recorder {
 namespace {
@@ -175,8 +175,8 @@ const HloKernel* XlaDecoder::kernel_of(const Thunk& thunk) const {
 Event XlaDecoder::describe(const Thunk& thunk, const HloKernel* kernel) {
   const std::string name = valid_utf8(thunk.instruction);
   Event event{.start_ns = thunk.start_ns, .duration_ns = thunk.end_ns - thunk.start_ns};
-  event.label =
-      trace_->label(EventKind::kernel, kernel != nullptr ? kernel->role : kernel_class(name), name);
+  event.label = trace_->label(
+      EventKind::kernel, kernel != nullptr ? kernel->role : frameworks::kernel_class(name), name);
   formats::Attributes attributes;
   attributes.text("hlo_op", name).text("hlo_module", valid_utf8(thunk.program));
   Detail detail;

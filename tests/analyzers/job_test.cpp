@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "render/render.h"
 #include "tests/support/scene.h"
-#include "trace/model/collectives.h"
+#include "trace/model/process_groups.h"
 
 namespace gapscope::test {
 namespace {

@@ -69,7 +69,7 @@ TEST(Replay, AnEditedProgramTakesAsLongAsItsOriginalReplayedWithTheEdit) {
     if (edits.halves_kernels) fixes.push_back(halved_kernels());
     if (edits.drops_waits) fixes.push_back({.unblocks = [](EventIndex) { return true; }});
     if (edits.halves_python) {
-      fixes.push_back(host_cut(Estimate::exactly(0.5), [](const HostCause& cause) {
+      fixes.push_back(reducing_host_time(Estimate::exactly(0.5), [](const HostCause& cause) {
         return cause.activity == Activity::user_python;
       }));
     }

@@ -8,7 +8,7 @@
 #include "formats/events/torch_names.h"
 #include "formats/input/numbers.h"
 #include "formats/json/json_repair.h"
-#include "trace/model/kernel_names.h"
+#include "frameworks/devices/kernel_names.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace gapscope;
@@ -20,9 +20,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   parse_call_stack(builder, text);
   describe_nvtx_range(builder, text);
   torch_dtypes(text);
-  kernel_class(text);
+  frameworks::kernel_class(text);
   if (repair_json_value(text).source_size > size) throw std::logic_error("a repair overran");
-  const std::string readable = readable_kernel_name(valid_utf8(text));
+  const std::string readable = frameworks::readable_kernel_name(valid_utf8(text));
   if (valid_utf8(readable) != readable) throw std::logic_error("a name was cut inside a character");
   return 0;
 }

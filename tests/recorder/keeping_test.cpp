@@ -11,8 +11,8 @@
 #include "tests/support/files.h"
 #include "tests/support/scene.h"
 #include "trace/model/left_out.h"
+#include "trace/model/marks.h"
 #include "trace/model/process_stops.h"
-#include "trace/model/roles.h"
 #include "trace/store/reader.h"
 
 namespace gapscope::test {

@@ -1,9 +1,11 @@
 #include <gtest/gtest.h>
 
-#include "recorder/native/native_meaning.h"
+#include "frameworks/native_frames.h"
 
 namespace gapscope::recorder {
 namespace {
+
+using namespace frameworks;
 
 using Frames = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "frameworks/frameworks.h"
 #include "recorder/xla/xla_decoder.h"
 #include "tests/support/xla_messages.h"
 
@@ -55,7 +56,7 @@ class Xla : public testing::Test {
   }
 
   Event gpu_kernel(uint32_t correlation, std::string_view name) {
-    Event event{.label = trace.label(EventKind::kernel, name),
+    Event event{.label = frameworks::label_in(trace, EventKind::kernel, name),
                 .detail = trace.details.intern({.attributes = trace.strings.intern(R"({"a":1})")})};
     decoder.describe_gpu_kernel(correlation, event);
     return event;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzers/results/report.h"
+#include "frameworks/frameworks.h"
 
 namespace gapscope::test {
 
@@ -37,8 +38,8 @@ class Scene {
   Event& host(EventKind kind, std::string_view name, int64_t start_us, int64_t duration_us,
               int32_t line = 0) {
     const StackId stack = at_line(line);
-    return trace.events.emplace_back(
-        Event{start_us * kUs, duration_us * kUs, 0, trace.label(kind, name), thread, stack});
+    return trace.events.emplace_back(Event{start_us * kUs, duration_us * kUs, 0,
+                                           frameworks::label_in(trace, kind, name), thread, stack});
   }
   Event& op(std::string_view name, int64_t start_us, int64_t duration_us, int32_t line = 0) {
     return host(EventKind::op, name, start_us, duration_us, line);
@@ -54,13 +55,13 @@ class Scene {
   Event& kernel(int64_t correlation, int64_t start_us, int64_t duration_us, int64_t on_stream = 7,
                 std::string_view name = "gemm") {
     return trace.events.emplace_back(Event{start_us * kUs, duration_us * kUs, correlation,
-                                           trace.label(EventKind::kernel, name),
+                                           frameworks::label_in(trace, EventKind::kernel, name),
                                            stream(on_stream)});
   }
   void copy(int64_t correlation, int64_t start_us, int64_t duration_us, CopyDirection direction,
             int64_t bytes) {
     Event& event = kernel(correlation, start_us, duration_us);
-    event.label = trace.label(EventKind::copy, "Memcpy");
+    event.label = frameworks::label_in(trace, EventKind::copy, "Memcpy");
     event.detail = trace.details.intern({.bytes = bytes, .direction = direction});
   }
 

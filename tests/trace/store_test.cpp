@@ -31,9 +31,9 @@ Trace trace_with_every_kind_of_row() {
   const DetailId shapes = t.details.intern({.shapes = t.strings.intern("[[2,3]]")});
   const DetailId copy = t.details.intern(
       {.bytes = 0, .direction = CopyDirection::HtoD, .host_memory = HostMemory::pinned});
-  t.events = {{10, 5, 0, t.label(EventKind::op, "it's; DROP"), thread, stack, shapes},
-              {20, 1, 9, t.label(EventKind::copy, "Memcpy"), stream, {}, copy},
-              {9, 9, 0, t.label(EventKind::call, "step"), thread, stack, {}}};
+  t.events = {{10, 5, 0, t.label(EventKind::op, Role::none, "it's; DROP"), thread, stack, shapes},
+              {20, 1, 9, t.label(EventKind::copy, Role::none, "Memcpy"), stream, {}, copy},
+              {9, 9, 0, t.label(EventKind::call, Role::none, "step"), thread, stack, {}}};
   t.samples = {{11, thread, stack, {}, Activity::sleep, true, 30}};
   t.thread_clocks = {{12, thread, 100, 20, 8}};
   t.windows = {{process, 5, 50}};
@@ -78,7 +78,7 @@ TEST_F(Store, AppendingKeepsIdsAndLeavesOneFile) {
   {
     Trace more = read_trace_description(path);
     TraceAppender appender(path, more);
-    more.events.assign(300, {30, 2, 0, more.label(EventKind::gc, "gc"), TrackId{1}});
+    more.events.assign(300, {30, 2, 0, more.label(EventKind::gc, Role::none, "gc"), TrackId{1}});
     appender.flush(more);
     EXPECT_EQ(load_trace(path).events.size(), 303);
     appender.close();

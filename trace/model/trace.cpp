@@ -1,10 +1,8 @@
 #include "trace/model/trace.h"
 
-#include "trace/model/roles.h"
-
 namespace gapscope::inline trace {
 
-LabelId Trace::label(EventKind kind, std::string_view name) {
+LabelId Trace::label(EventKind kind, std::string_view name, RoleOfName role_of) {
   const Label key{kind, Role::none, strings.intern(name)};
   if (const auto found = labels_by_name_.find(key); found != labels_by_name_.end()) {
     return found->second;

@@ -1,4 +1,14 @@
 // The event model: what probes and importers produce, and all that analyzers see.
+//
+// A trace may hold a hundred million events, from any of several sources. So an event is 40 bytes
+// of times and ids, and whatever repeats is kept once in a table. What a framework's names mean is
+// settled when a label is made, as a Role, so that analysis compares no text.
+//
+//   Event -+-> Label      kind, role and name: op, conversion, "aten::_to_copy"
+//          +-> Track      a thread or a stream -> Process
+//          +-> StackNode  -> its caller's node -> ..., each with a Frame: file, function, line
+//          +-> Detail     shapes, types, bytes
+//
 // docs/trace-format.md describes the same rows as they are stored.
 #pragma once
 
@@ -178,8 +188,9 @@ struct Trace {
   Capture capture;
   std::map<std::string, std::string> metadata;
 
-  /// A label whose role is told from its name; the answer is cached.
-  LabelId label(EventKind kind, std::string_view name);
+  using RoleOfName = Role (*)(EventKind, std::string_view);
+  /// Asks for the role only when it first meets that kind and name.
+  LabelId label(EventKind kind, std::string_view name, RoleOfName role_of);
   LabelId label(EventKind kind, Role role, std::string_view name) {
     return labels.intern({kind, role, strings.intern(name)});
   }

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "formats/job_files.h"
 #include "formats/load.h"
-#include "trace/model/kernel_names.h"
+#include "frameworks/devices/kernel_names.h"
 #include "viewer/model/bands.h"
 
 namespace gapscope::viewer {
@@ -130,7 +130,7 @@ Part::Part(Trace loaded)
   for (size_t id = 0; id < trace.labels.id_limit(); ++id) {
     const auto label = static_cast<LabelId>(id);
     const std::string name = trace.labels[label].kind == EventKind::kernel
-                                 ? readable_kernel_name(trace.name(label))
+                                 ? frameworks::readable_kernel_name(trace.name(label))
                                  : std::string(trace.name(label));
     names.push_back(printable(name.substr(0, kLongestNameBytes)));
   }

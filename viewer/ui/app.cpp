@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/quantities.h"
+#include "formats/load.h"
 #include "viewer/ui/panels.h"
 
 namespace gapscope::viewer {
@@ -123,9 +124,8 @@ void App::draw() {
   if (ui_.session.sides.empty()) {
     notice(theme, {0, 0, screen.x, screen.y}, [&] {
       paragraph("Drop a trace here", theme.title);
-      paragraph(
-          "One from gapscope run, the PyTorch profiler, Nsight Systems, JAX or TensorFlow. "
-          "Several files, or a folder, are the ranks of one job.");
+      paragraph(fmt::format("One from {}. Several files, or a folder, are the ranks of one job.",
+                            formats::kReadableSources));
     });
   } else {
     const float top = theme.px(40);

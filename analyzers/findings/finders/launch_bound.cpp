@@ -1,0 +1,74 @@
+// A device that waits for the host to launch its next kernel.
+
+#include <fmt/format.h>
+
+#include "analyzers/findings/shared/compiling.h"
+#include "analyzers/findings/shared/conditions.h"
+#include "analyzers/findings/shared/finder.h"
+#include "base/numbers.h"
+#include "base/quantities.h"
+
+namespace gapscope::analyzers {
+
+namespace {
+
+/// A graph also lets the host run ahead of a slow loader, but the loader is then the cause.
+constexpr double kLeastStarvedShare = 0.15;
+/// With no steps, a few launches may be all that the program ever makes.
+constexpr size_t kLeastLaunches = 100;
+
+void find_launch_bound(FindingContext& context) {
+  const double starved_share =
+      ratio(context.starved[Category::framework_overhead], context.rank.steady.duration_ns());
+  if (starved_share < kLeastStarvedShare) return;
+  std::optional<Fix> fix = capturing_a_graph(context);
+  if (!fix) return;
+  std::vector<int64_t> kernels_ns;
+  std::vector<int64_t> launched_at_ns;
+  for (const WorkIndex index : context.what_if.replay()->work()) {
+    const Work& work = context.rank.graph[index];
+    if (work.launch == kNoEvent || context.rank.timeline.label(work.launch).role != Role::launch)
+      continue;
+    kernels_ns.push_back(work.at.duration_ns());
+    launched_at_ns.push_back(context.rank.timeline[work.launch].start_ns);
+  }
+  if (kernels_ns.size() < kLeastLaunches && context.rank.steps.source == StepSource::whole_run)
+    return;
+  std::ranges::sort(launched_at_ns);
+  std::vector<int64_t> distances_ns;
+  for (size_t i = 1; i < launched_at_ns.size(); ++i)
+    distances_ns.push_back(launched_at_ns[i] - launched_at_ns[i - 1]);
+  const OperationIndices forward = context.select(
+      [](const Operation& op) { return op.on_device() && op.phase == Phase::forward; });
+  LineKeys whole_step;
+  for (const auto& [line_key, time] : context.time_at) whole_step.insert(line_key);
+  context.propose(
+      {.kind = FindingKind::launch_bound,
+       .category = Category::framework_overhead,
+       .line_keys = context.line_keys_of(forward),
+       .related_line_keys = whole_step,
+       .summary =
+           fmt::format("The GPU waits for the host to launch {} kernels a step, one by one",
+                       rounded(static_cast<double>(kernels_ns.size()) / context.what_if.steps())),
+       .evidence =
+           {fmt::format(
+                "It has nothing queued for {} of the time while the host is in the framework.",
+                percent(starved_share)),
+            fmt::format("The median kernel runs for {}, and launches are {} apart.",
+                        duration(median(kernels_ns)), duration(median(distances_ns)))},
+       .conditions = conditions_of_capturing(context),
+       .fix = std::move(*fix)});
+}
+
+}  // namespace
+
+template <>
+Finder finder<FindingKind::launch_bound>() {
+  return {.find = find_launch_bound,
+          .turn = 200,
+          .advice =
+              "Launch fewer and larger kernels, or capture the step in a CUDA graph if its shapes "
+              "and control flow are fixed."};
+}
+
+}  // namespace gapscope::analyzers

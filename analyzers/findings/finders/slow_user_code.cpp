@@ -1,0 +1,148 @@
+// The program's own Python and NumPy, as in an augmentation or an environment.
+
+#include <fmt/format.h>
+
+#include "analyzers/findings/shared/finder.h"
+#include "base/numbers.h"
+#include "base/quantities.h"
+
+namespace gapscope::analyzers {
+namespace {
+
+/// With this much of its time in the interpreter, code handles one small item at a time.
+constexpr double kInterpretedShare = 0.25;
+/// With less, it works on large arrays already.
+constexpr double kVectorizedShare = 0.1;
+constexpr std::string_view kVectorizedAdvice =
+    "Do less of it: keep results that do not change, and work in place or in a smaller type where "
+    "nothing needs the old values or the precision. Or do it in worker processes, if it needs "
+    "nothing from the step that runs meanwhile.";
+
+bool is_users(Activity activity) {
+  return activity == Activity::user_python || activity == Activity::user_native;
+}
+
+using Function = std::pair<StringId, StringId>;
+
+Function function_of(const Trace& trace, FrameId frame) {
+  return {trace.frames[frame].file, trace.frames[frame].function};
+}
+
+bool is_nameless(const Trace& trace, FrameId frame) {
+  return trace.strings[trace.frames[frame].function].ends_with('>');
+}
+
+/// The user's frames of a stack, the innermost first.
+std::vector<FrameId> users_frames(const Trace& trace, StackId stack) {
+  std::vector<FrameId> frames;
+  for (; is_set(stack); stack = trace.stacks[stack].caller) {
+    if (trace.frames[trace.stacks[stack].frame].owner == Owner::user)
+      frames.push_back(trace.stacks[stack].frame);
+  }
+  return frames;
+}
+
+/// For each line, the outermost frame around it that does nothing but the program's own work. So an
+/// environment is one finding, however many helpers it calls.
+std::map<LineKey, FrameId> owners_of_lines(const FindingContext& context) {
+  const Trace& trace = context.trace;
+  std::map<StackId, std::array<int64_t, 2>> stacks;  // samples of the framework's, and the user's
+  for (const Sample& sample : context.rank.timeline.samples(context.rank.steps.thread)) {
+    const bool is_neutral =
+        sample.activity == Activity::profiler || sample.activity == Activity::gc;
+    if (context.what_if.range().holds(sample.time_ns) && !is_neutral)
+      ++stacks[sample.stack][is_users(sample.activity) ? 1 : 0];
+  }
+  std::map<Function, int64_t> own_work_balance;
+  for (const auto& [stack, samples] : stacks) {
+    for (const FrameId frame : users_frames(trace, stack))
+      own_work_balance[function_of(trace, frame)] += samples[1] - 50 * samples[0];
+  }
+  for (const Operation& op : context.ops)
+    own_work_balance[function_of(trace, op.call_site.site)] = -1;
+  std::map<LineKey, FrameId> owners;
+  for (const auto& [stack, samples] : stacks) {
+    const std::vector<FrameId> frames = users_frames(trace, stack);
+    if (frames.empty() || samples[1] == 0) continue;
+    size_t owner = 0;
+    // A comprehension or a lambda is part of the function that holds it.
+    while (owner + 1 < frames.size() &&
+           (std::min(own_work_balance[function_of(trace, frames[owner])],
+                     own_work_balance[function_of(trace, frames[owner + 1])]) > 0 ||
+            (is_nameless(trace, frames[owner]) &&
+             trace.frames[frames[owner]].file == trace.frames[frames[owner + 1]].file))) {
+      ++owner;
+    }
+    owners.try_emplace(line_key_of(trace, CallSite{frames.front()}), frames[owner]);
+  }
+  // A line that another thread ran for this one has no stack here, and needs one owner too.
+  for (const bool nameless : {false, true}) {
+    for (const auto& [cause, ns] : context.what_if.host_time()) {
+      if (is_nameless(trace, cause.site) == nameless)
+        owners.try_emplace(context.line_key(cause), cause.site);
+    }
+  }
+  return owners;
+}
+
+void find_slow_user_code(FindingContext& context) {
+  const std::map<LineKey, FrameId> owners = owners_of_lines(context);
+  const Fix others = together(context.fixes);
+  // Glue between operators, and what another finding removes, is no cause of its own.
+  const auto is_own_work = [others](const HostCause& cause) {
+    return is_users(cause.activity) && is_set(cause.site) && cause.spacing != CallSpacing::brief &&
+           others.host(cause).expected < 0.5;
+  };
+  std::map<Function, std::pair<LineKeys, TimeBy<Activity>>> functions;
+  for (const auto& [cause, ns] : context.what_if.host_time()) {
+    if (!is_own_work(cause)) continue;
+    const LineKey line_key = context.line_key(cause);
+    const Ledger there = context.host_ledger({line_key});
+    if (there[Category::user_code] < there[Category::framework_overhead]) continue;
+    auto& [line_keys, time] = functions[function_of(context.trace, owners.at(line_key))];
+    line_keys.insert(line_key);
+    time[cause.activity] += ns;
+  }
+  for (const auto& [function, entry] : functions) {
+    const auto& [line_keys, time] = entry;
+    if (!context.could_matter(time.total_ns())) continue;
+    const double interpreted = ratio(time[Activity::user_python], time.total_ns());
+    const bool is_interpreted = interpreted >= kInterpretedShare;
+    context.propose(
+        {.kind = FindingKind::slow_user_code,
+         .category = Category::user_code,
+         .line_keys = line_keys,
+         .summary = fmt::format("The program's own code in {} takes {}",
+                                context.trace.strings[function.second],
+                                context.time_per_step(time.total_ns())),
+         .evidence = {is_interpreted
+                          ? fmt::format("{} of that is the Python interpreter.",
+                                        percent(interpreted))
+                          : fmt::format("{} of that is in compiled code already, so the gain "
+                                        "depends on doing less of it, or doing it elsewhere.",
+                                        percent(1 - interpreted))},
+         .advice = interpreted < kVectorizedShare
+                       ? context.advice(FindingKind::slow_user_code, Situation::vectorized,
+                                        kVectorizedAdvice)
+                       : "",
+         .fix = reducing_host_time(
+             is_interpreted ? Estimate{0.75, 0.94, 0.99} : Estimate{0.4, 0.6, 0.8},
+             [&context, is_own_work, at = line_keys](const HostCause& cause) {
+               return is_own_work(cause) && at.contains(context.line_key(cause));
+             })});
+  }
+}
+
+}  // namespace
+
+template <>
+Finder finder<FindingKind::slow_user_code>() {
+  return {.find = find_slow_user_code,
+          .turn = 210,
+          .advice =
+              "If the items do not depend on each other, work on all at once with array operations "
+              "in place of a Python loop. Or do it in worker processes, if it needs nothing from "
+              "the step that runs meanwhile."};
+}
+
+}  // namespace gapscope::analyzers

@@ -1,0 +1,140 @@
+#include "analyzers/findings/shared/loaders.h"
+
+#include "analyzers/findings/shared/option_events.h"
+#include "base/numbers.h"
+#include "base/strings.h"
+#include "frameworks/frameworks.h"
+#include "trace/model/attributes.h"
+
+namespace gapscope::analyzers {
+namespace {
+
+/// A fork server stands between a program and its workers.
+bool descends_from(const Trace& trace, const Process& child, int64_t pid) {
+  return child.parent_pid == pid || std::ranges::any_of(trace.processes.ids(), [&](ProcessId id) {
+           const Process& parent = trace.processes[id];
+           return parent.pid == child.parent_pid && parent.parent_pid == pid &&
+                  contains(parent.command, "forkserver");
+         });
+}
+
+std::vector<Interval> lives_of_workers(const FindingContext& context) {
+  const Trace& trace = context.trace;
+  std::vector<Interval> lives;
+  for (const ProcessId id : trace.processes.ids()) {
+    const Process& process = trace.processes[id];
+    const Interval life = context.rank.timeline.lifetime(id);
+    if (process.role == ProcessRole::worker && !frameworks::is_compile_worker(process.command) &&
+        !life.within(context.rank.steps.steady).empty() &&
+        descends_from(trace, process, trace.processes[context.rank.steps.process].pid))
+      lives.push_back(life);
+  }
+  return lives;
+}
+
+int64_t most_at_once(std::span<const Interval> lives) {
+  std::map<int64_t, int64_t> changes;
+  for (const Interval life : lives) {
+    ++changes[life.start_ns];
+    --changes[life.end_ns];
+  }
+  int64_t alive = 0;
+  int64_t most = 0;
+  for (const auto& [time_ns, change] : changes) most = std::max(most, alive += change);
+  return most;
+}
+
+/// The requests for a batch of the one loader and line that take longest, in their order.
+std::vector<EventIndex> costliest_requests(const FindingContext& context) {
+  const Timeline& timeline = context.rank.timeline;
+  std::map<std::pair<LabelId, LineKey>, std::pair<int64_t, std::vector<EventIndex>>> loaders;
+  for (const EventIndex event :
+       context.host_events([](const Label& label) { return label.role == Role::data_loading; })) {
+    auto& [total_ns, requests] = loaders[{timeline[event].label, context.line_key(event)}];
+    total_ns += timeline[event].duration_ns;
+    requests.push_back(event);
+  }
+  const auto costliest =
+      std::ranges::max_element(loaders, {}, [](const auto& entry) { return entry.second.first; });
+  return costliest != loaders.end() ? costliest->second.second : std::vector<EventIndex>();
+}
+
+/// The first request of an epoch waits for new workers, and the last one for them to end.
+double share_at_restarts(const Timeline& timeline, std::span<const EventIndex> requests,
+                         std::span<const Interval> lives) {
+  std::vector<Interval> starts;
+  for (const Interval life : lives) starts.push_back({life.start_ns, life.start_ns + 1});
+  starts = union_of(std::move(starts));
+  int64_t all_ns = 0;
+  int64_t restarting_ns = 0;
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const Interval around{timeline[requests[i > 0 ? i - 1 : i]].end_ns(),
+                          timeline[requests[std::min(i + 1, requests.size() - 1)]].end_ns()};
+    all_ns += timeline[requests[i]].duration_ns;
+    if (!overlapping(starts, around).empty()) restarting_ns += timeline[requests[i]].duration_ns;
+  }
+  return ratio(restarting_ns, all_ns);
+}
+
+/// Of all loaders that may be the one behind `request`.
+std::vector<EventIndex> options_behind(const FindingContext& context, EventIndex request,
+                                       bool has_workers) {
+  const Timeline& timeline = context.rank.timeline;
+  std::vector<EventIndex> events = option_events(context, "data loader options");
+  std::erase_if(events, [&](EventIndex event) {
+    return (integer_attribute(context.trace, timeline[event].detail, "workers") > 0) != has_workers;
+  });
+  const auto is_elsewhere = [&](EventIndex event) {
+    return context.line_key(event) != context.line_key(request);
+  };
+  if (!std::ranges::all_of(events, is_elsewhere)) std::erase_if(events, is_elsewhere);
+  // If it was iterated before the recording began, what was recorded later may be another's.
+  const auto first =
+      *std::ranges::find_if(timeline.events(timeline[request].track), [&](EventIndex event) {
+        return timeline[event].label == timeline[request].label && !is_elsewhere(event);
+      });
+  const auto precedes = [&](EventIndex event) {
+    return timeline[event].start_ns <= timeline[first].start_ns;
+  };
+  return std::ranges::any_of(events, precedes) ? events : std::vector<EventIndex>();
+}
+
+}  // namespace
+
+Loader loader_of(const FindingContext& context) {
+  const std::vector<Interval> lives = lives_of_workers(context);
+  const std::vector<EventIndex> requests = costliest_requests(context);
+  const std::string_view name =
+      requests.empty() ? "" : context.trace.name(context.rank.timeline[requests.front()].label);
+  Loader loader{frameworks::owner_of_loader(name, !lives.empty())};
+  frameworks::LoaderUse& use = loader.use;
+  use.has_workers = frameworks::loader_has_workers(name);
+  if (!use.has_workers.has_value() && !lives.empty()) use.has_workers = true;
+  use.survives_fork = context.framework.loading().survives_fork;
+  use.uses_device =
+      use.has_workers != true && std::ranges::any_of(context.ops, [](const Operation& op) {
+        return op.phase == Phase::loading && op.on_device();
+      });
+  if (use.has_workers == true && !lives.empty()) {
+    use.workers = most_at_once(lives);
+    if (std::ssize(lives) >= 2 * *use.workers)
+      use.at_restarts = share_at_restarts(context.rank.timeline, requests, lives);
+  }
+  if (requests.empty() || !use.has_workers) return loader;
+  std::vector<Event> options;
+  for (const EventIndex event : options_behind(context, requests.front(), *use.has_workers))
+    options.push_back(context.rank.timeline[event]);
+  const auto flag = [&](const char* key) {
+    const std::optional<int64_t> value = common_attribute(context.trace, options, key);
+    return value ? std::optional(*value != 0) : std::nullopt;
+  };
+  if (const auto workers = common_attribute(context.trace, options, "workers"))
+    use.workers = workers;
+  use.cores = common_attribute(context.trace, options, "cores");
+  use.is_iterable = flag("iterable");
+  use.pins_memory = flag("pin_memory");
+  use.keeps_workers = flag("persistent_workers");
+  return loader;
+}
+
+}  // namespace gapscope::analyzers

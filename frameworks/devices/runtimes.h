@@ -1,0 +1,17 @@
+// What the names of CUDA's and ROCm's calls, ranges and libraries mean.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "frameworks/interface/frames.h"
+
+namespace gapscope::frameworks {
+
+/// `Role::none` for what is not theirs.
+Role device_role(EventKind kind, std::string_view name);
+
+/// Nothing unless the library, given without its folder, is theirs.
+std::optional<NativeMeaning> device_library_meaning(std::string_view library);
+
+}  // namespace gapscope::frameworks

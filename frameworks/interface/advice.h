@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string_view>
+
+#include "frameworks/interface/finding_kind.h"
+
+namespace gapscope::frameworks {
+
+/// What a finder saw that calls for other advice than its kind's usual one.
+enum class Situation {
+  usual,
+  /// The code does nothing but hand values to Python.
+  only_reads,
+  /// Its backward pass returns the gradients, and does not store them in parameters.
+  returns_gradients,
+  /// All its tensors have one known type, whose name stands for `{}` in the advice.
+  known_type,
+  /// It works on whole arrays already.
+  vectorized,
+  upload,
+  download,
+  /// The data may come from the framework's own loader, which does not pin it or is not known to.
+  beside_loader,
+  beside_pinning_loader,
+  /// It was compiled again without being traced again.
+  not_traced,
+};
+
+/// What to do about a finding, in one framework's terms. The text states what it needs to be safe.
+struct Advice {
+  FindingKind kind;
+  std::string_view text;
+  Situation situation = Situation::usual;
+};
+
+}  // namespace gapscope::frameworks

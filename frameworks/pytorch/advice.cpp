@@ -1,0 +1,99 @@
+#include <array>
+
+#include "frameworks/pytorch/pytorch.h"
+
+namespace gapscope::frameworks {
+namespace {
+
+constexpr auto kAdvice = std::to_array<Advice>({
+    {FindingKind::tiny_operators, "Wrap this code in torch.compile."},
+    {FindingKind::tiny_operators,
+     "Wrap this code in torch.compile, and take its gradients with torch.func.grad, since "
+     "torch.autograd.grad would break the graph. That needs a function with no side effects.",
+     Situation::returns_gradients},
+    {FindingKind::launch_bound,
+     "If shapes and control flow are fixed, use torch.compile(mode=\"reduce-overhead\"), or "
+     "capture the step with torch.cuda.graph. Either overwrites its results in the next step."},
+    {FindingKind::operator_loop,
+     "Do it once over a leading axis for the rounds (gather, bmm, broadcasting) or with "
+     "torch.vmap, if memory holds them all and no operator mixes the rows of a batch."},
+    {FindingKind::operator_loop,
+     "Read all the values at once with .tolist(), if the loop does not change the tensor.",
+     Situation::only_reads},
+    {FindingKind::small_jit, "Move torch.compile out to the function that makes these calls."},
+    {FindingKind::per_parameter_optimizer,
+     "If the optimizer's constructor has a fused or foreach option, turn one on; fused needs dense "
+     "floating-point parameters. Otherwise write its step with the torch._foreach_ operators."},
+    {FindingKind::fusable_chain,
+     "Wrap this code in torch.compile, which fuses the chain into one kernel."},
+    {FindingKind::graph_break,
+     "Move this out of the compiled function, or express it with tensors: torch.cond, or "
+     "torch.where if both sides stay finite. fullgraph=True makes any further break an error."},
+    {FindingKind::recompiles,
+     "Pass numbers that change as tensors, unless they set a shape or a branch. Mark varying "
+     "shapes with torch._dynamo.mark_dynamic, or pad them to a few sizes and mask the padding."},
+    {FindingKind::hidden_sync,
+     "Keep the value on the device, unless Python needs it at once: sum detached tensors in place "
+     "of .item(), and use torch.where in place of masks and branches if both sides stay finite."},
+    {FindingKind::hidden_sync,
+     "It uploads a value. Make that on the device, or upload it once if it does not change. "
+     "Otherwise pin it, use non_blocking=True for the upload alone, and do not write to the source "
+     "until the copy has ended.",
+     Situation::upload},
+    {FindingKind::small_copies,
+     "If no value is needed before the next is made, stack them and move them in one .to() or "
+     ".tolist(). Create constants on the device once."},
+    {FindingKind::pageable_copies,
+     "Keep the data in a pinned tensor that is made once. Use non_blocking=True for the upload "
+     "alone, and do not write to the source until the copy has ended."},
+    {FindingKind::pageable_copies,
+     "Download less, by reducing or slicing on the device first, or download into a pinned buffer "
+     "that is made once, with buffer.copy_(result). Still wait for the copy before reading the "
+     "buffer, and copy out what must outlast the next download.",
+     Situation::download},
+    {FindingKind::pageable_copies,
+     "If these are the DataLoader's tensors, give it pin_memory=True; otherwise keep them in a "
+     "pinned tensor that is made once. Use non_blocking=True for the upload alone, and do not "
+     "write to the source until the copy has ended.",
+     Situation::beside_loader},
+    {FindingKind::pageable_copies,
+     "The DataLoader pins its batches already, but not these data: make them in its dataset or "
+     "collate_fn, as tensors in a tuple, list or dict, or keep them in a pinned tensor. Use "
+     "non_blocking=True for the upload alone, and do not write to the source until the copy has "
+     "ended.",
+     Situation::beside_pinning_loader},
+    {FindingKind::repeated_conversion,
+     "Call .to() once before the loop and keep the result, if nothing writes to either between "
+     "steps and the source is not trained."},
+    {FindingKind::list_conversion,
+     "Keep the data in one NumPy array, or np.stack the rows, and use "
+     "torch.from_numpy(array).to(dtype) with the dtype that it has now: from_numpy alone keeps the "
+     "array's type, often float64. The tensor may share the array's memory, so write to neither "
+     "while the other is in use."},
+    {FindingKind::list_conversion,
+     "Keep the data in one NumPy array, or np.stack the rows, and use "
+     "torch.from_numpy(array).to(torch.{}): from_numpy alone keeps the array's type, often "
+     "float64. The tensor may share the array's memory, so write to neither while the other is in "
+     "use.",
+     Situation::known_type},
+    {FindingKind::list_conversion,
+     "Keep the data in a tensor, or take .detach().cpu().numpy() in place of a list. On a CPU, "
+     "that array shares the tensor's memory, and changes with it.",
+     Situation::only_reads},
+    {FindingKind::float64,
+     "Use float32 if its precision is enough. NumPy arrays are float64 unless told "
+     "otherwise, and promote what they meet."},
+    {FindingKind::slow_kernel,
+     "If its inputs hold denormal numbers that may as well be zero, in NumPy too, call "
+     "torch.set_flush_denormal(True) before the first operator starts its threads. Otherwise look "
+     "at the inputs' strides."},
+    {FindingKind::too_many_threads,
+     "Use fewer threads, unless other parts of the run have large operators: "
+     "torch.set_num_threads(1), or OMP_NUM_THREADS=1."},
+});
+
+}  // namespace
+
+std::span<const Advice> Pytorch::advice() const { return kAdvice; }
+
+}  // namespace gapscope::frameworks

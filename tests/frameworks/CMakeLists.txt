@@ -1,0 +1,3 @@
+gapscope_test(framework_tests
+  SOURCES frameworks_test.cpp kernel_names_test.cpp
+  LIBRARIES gapscope_frameworks)
