@@ -1,7 +1,7 @@
 """Records how each optimizer and DataLoader is set up, so that advice names only what it takes.
 
 It records flags and counts as it is made or iterated, and adds nothing to a step.
-analyzers/findings/optimizers.cpp and loaders.cpp read the events.
+frameworks/pytorch/optimizers.cpp and analyzers/findings/shared/loaders.cpp read the events.
 """
 
 import functools

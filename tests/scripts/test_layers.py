@@ -11,6 +11,8 @@ SOUND = {
     "analyzers/steps/steps.h": '#include "base/text.h"\nnamespace gapscope::analyzers {\n}',
     "analyzers/ledger/ledger.h": '#include "analyzers/steps/steps.h"',
     "analyzers/report/report.h": '#include "analyzers/ledger/ledger.h"',
+    "frameworks/mlx/mlx.h": 'auto name = "aten::add";',
+    "analyzers/report/example.cpp": "// As for aten::add in PyTorch.\nOperatorChange change;",
     "cli/main.cpp": '#include "analyzers/report/report.h"\nnamespace gapscope::cli {\n}',
 }
 
@@ -44,6 +46,9 @@ def test_layers_that_run_one_way_pass(tmp_path):
         ),
         ("analyzers/steps/new.cpp", "namespace gapscope {\n}", "gapscope::analyzers"),
         ("analyzers/steps/new.cpp", "namespace gapscope::cli {\n}", "gapscope::analyzers"),
+        ("analyzers/steps/new.cpp", '\nbool is = name == "//aten::add";', ":2 names aten::"),
+        ("analyzers/steps/new.cpp", "bool is_pytorch;", "names torch"),
+        ("analyzers/steps/new.cpp", '#include "frameworks/mlx/mlx.h"', "names mlx"),
     ],
 )
 def test_a_break_of_the_layers_is_named(tmp_path, name, text, message):
