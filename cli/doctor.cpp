@@ -142,7 +142,7 @@ void check_torch_compile(const Trace& trace, Checklist& list) {
     return std::ranges::any_of(trace.events, [&](const Event& event) {
       return trace.kind(event) == EventKind::compile &&
              (trace.name(event.label) == analyzers::kGraphBreakName) == is_break &&
-             contains(analyzers::text_attribute(trace, event, "reason"), words);
+             contains(text_attribute(trace, event, "reason"), words);
     });
   };
   constexpr std::string_view kRemedy =
@@ -199,7 +199,7 @@ void check_tensorflow(const Trace& trace, Checklist& list) {
              }),
              "TensorFlow's operators are recorded, with shapes", kRemedy);
   list.check(any_event([&](const Event& e) {
-               return contains(analyzers::text_attribute(trace, e, "reason"), "became");
+               return contains(text_attribute(trace, e, "reason"), "became");
              }),
              "tf.function's retracing is explained", kRemedy);
   list.check(std::ranges::any_of(trace.samples,
