@@ -87,7 +87,7 @@ def test_a_failing_variant_is_an_error_that_leaves_the_others_their_results(
 
 
 def test_a_command_that_hangs_is_ended(bench):
-    bench.define('[[workload.variant]]\nname = "stuck"\ncommand = "sleep 200"\n')
+    bench.define('[[workload.variant]]\nname = "stuck"\ncommand = "sleep 6000"\n')
     assert "ran out of time" in bench.text("--time-limit", "200ms", code=2)
 
 
@@ -132,29 +132,36 @@ def test_quick_mode_runs_only_the_quick_variants(bench):
     assert list(bench.results("--quick")) == ["a"]
 
 
+@pytest.mark.slow
 def test_an_unmodified_program_is_timed_by_its_steps_and_not_its_start_up(bench):
     bench.place.write(
         """
         import time
         import gapscope
-        time.sleep(0.5)
-        for _ in range(20):
+        time.sleep(0.4)
+        marks = []
+        for _ in range(10):
             time.sleep(0.005)
+            before_ns = time.monotonic_ns()
             gapscope.step()
+            marks.append((before_ns, time.monotonic_ns()))
+        with open("steps", "a") as steps:
+            print(*(end[1] - start[0] for start, end in zip(marks, marks[1:])), file=steps)
         """
     )
     bench.define(f'[[workload.variant]]\nname = "plain"\ncommand = "{PYTHON} program.py"\n')
     packages = EXECUTABLE.parents[1] / "lib/site-packages"
     result = bench.results(env={"PYTHONPATH": packages})["plain"]
     assert result["timed_by"] == "recording"
-    assert 5e6 <= result["step_ns"]["value"] < 25e6
+    longest_ns = max(map(int, (bench.place.folder / "steps").read_text().split()))
+    assert 5e6 <= result["step_ns"]["value"] <= longest_ns
 
 
 def test_an_interruption_ends_the_command_and_keeps_the_finished_workloads(bench):
     bench.define(
         bench.teller("a", "1000"),
         '[[workload]]\nname = "later"\n[[workload.variant]]\nname = "long"\n',
-        'command = "echo $$ > starting; mv starting started; exec sleep 200"\n',
+        'command = "echo $$ > starting; mv starting started; exec sleep 6000"\n',
     )
     started = bench.place.folder / "started"
     with bench.place.start(EXECUTABLE, "bench", "own.toml", "--no-profile") as process:
@@ -169,6 +176,7 @@ def test_an_interruption_ends_the_command_and_keeps_the_finished_workloads(bench
     assert "1.00 us" in bench.place.gapscope("bench", "--trend").stdout
 
 
+@pytest.mark.slow
 def test_jit_is_explained_by_overhead_and_was_predicted(bench):
     variants = "jax-eager,jax-jit,cpp"
     flags = ["--processes", 2, "--seconds", 0.2, "--python", PYTHON, "--traces", "kept"]

@@ -10,7 +10,8 @@ def recorded(place, name):
     return [json.loads(attributes) for (attributes,) in rows]
 
 
-def test_an_optimizer_is_told_only_what_it_takes_and_lacks(place):
+@pytest.mark.slow
+def test_options_are_recorded_and_an_optimizer_is_told_only_what_it_takes_and_lacks(place):
     done = place.run(
         """
         import inspect, json, torch
@@ -26,6 +27,12 @@ def test_an_optimizer_is_told_only_what_it_takes_and_lacks(place):
         options = "fused", "foreach", "capturable"
         print(json.dumps({k.__name__: {o: takes(k, o) for o in options} for k in kinds}))
         assert "param_group" in inspect.signature(optim.Optimizer.add_param_group).parameters
+
+        class Stream(torch.utils.data.IterableDataset):
+            def __iter__(self):
+                return iter([0])
+        list(torch.utils.data.DataLoader(Stream()))
+        list(torch.utils.data.DataLoader([0], num_workers=1, multiprocessing_context="fork"))
 
         def leaves(stride=1):
             return [torch.rand(4, 8 * stride)[:, ::stride].requires_grad_() for _ in range(20)]
@@ -49,7 +56,7 @@ def test_an_optimizer_is_told_only_what_it_takes_and_lacks(place):
             torch.stack([each for group in groups for each in group]).sum().backward()
 
         closure(tensors)
-        for _ in range(250):
+        for _ in range(150):
             wrapped.step(closure)
             plain.step()
             nadam.step()
@@ -69,6 +76,8 @@ def test_an_optimizer_is_told_only_what_it_takes_and_lacks(place):
     for event in events:
         takes = truth[event["class"]]
         assert {option: event[f"takes_{option}"] for option in takes} == takes, event["class"]
+    loaders = recorded(place, "data loader options")
+    assert [(event["iterable"], event["workers"]) for event in loaders] == [(1, 0), (0, 1)]
 
 
 LOADER = """
@@ -76,12 +85,12 @@ LOADER = """
     from torch.utils import data
 
     def item(n):
-        time.sleep(0.01)
+        time.sleep(0.02)
         return torch.full((8,), float(n))
 
     class Stream(data.IterableDataset):
         def __iter__(self):
-            return map(item, range(60))
+            return map(item, range(30))
 
     class Rows(list):
         def __getitem__(self, n):
@@ -90,8 +99,8 @@ LOADER = """
     if sys.argv[1] == "stream":
         loader, epochs = data.DataLoader(Stream()), 1
     else:
-        loader = data.DataLoader(Rows(range(20)), num_workers=2, multiprocessing_context="fork")
-        epochs = 5
+        loader = data.DataLoader(Rows(range(12)), num_workers=2, multiprocessing_context="fork")
+        epochs = 3
     weight = torch.zeros(8, requires_grad=True)
     optimizer = torch.optim.SGD([weight], 0.1)
     for _ in range(epochs):
@@ -101,23 +110,22 @@ LOADER = """
     """
 
 
-def finding_on_loader(place, dataset):
-    place.run(LOADER, dataset)
-    (finding,) = (f for f in place.report()["findings"] if f["kind"] == "data_loading")
+def finding_on_loader(stored, dataset):
+    stored.run(LOADER, dataset)
+    (finding,) = (f for f in stored.report()["findings"] if f["kind"] == "data_loading")
     return finding
 
 
-def test_an_iterable_dataset_is_not_given_workers(place):
-    assert "num_workers" not in finding_on_loader(place, "stream")["advice"]
-    assert [event["iterable"] for event in recorded(place, "data loader options")] == [1]
+def test_an_iterable_dataset_is_not_given_workers(stored):
+    assert "num_workers" not in finding_on_loader(stored, "stream")["advice"]
 
 
-def test_workers_are_counted_once_however_many_epochs_start_them(place):
-    assert " 2 workers " in " " + finding_on_loader(place, "rows")["evidence"][0]
+def test_workers_are_counted_once_however_many_epochs_start_them(stored):
+    assert " 2 workers " in " " + finding_on_loader(stored, "rows")["evidence"][0]
 
 
-@pytest.mark.parametrize("flags", [[], ["--full"]])
-def test_batching_a_policy_is_not_credited_with_its_environment(place, flags):
+@pytest.mark.slow
+def test_batching_a_policy_is_not_credited_with_its_environment(place):
     place.run(
         """
         import torch
@@ -138,7 +146,6 @@ def test_batching_a_policy_is_not_credited_with_its_environment(place, flags):
                 actor(state).sum().backward()
                 optimizer.step()
         """,
-        flags=flags,
     )
     report = place.report()
     unprofiled_ns = report["steady_ns"] - report["ledger"]["profiler"]

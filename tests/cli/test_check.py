@@ -1,4 +1,4 @@
-"""Slowdowns are large and thresholds wide, so that a loaded machine cannot change an answer."""
+"""Slowdowns are large and thresholds wide, so that load can only make a check take more rounds."""
 
 import json
 import os
@@ -23,7 +23,7 @@ PROGRAM = """
 """
 
 
-def command(extra=0, steps=60, startup_s=0):
+def command(extra=0, steps=30, startup_s=0):
     return f"{shlex.quote(PYTHON)} program.py {extra} {steps} {startup_s}"
 
 
@@ -32,8 +32,10 @@ def check(place):
     place.write(PROGRAM)
     place.env["PYTHONPATH"] = str(PACKAGES)
 
-    def run(*arguments, code=0, format="json"):
-        done = place.gapscope("check", "--threshold", "100%", "-f", format, *arguments, code=code)
+    def run(*arguments, code=0, format="json", threshold="100%"):
+        done = place.gapscope(
+            "check", "--threshold", threshold, "-f", format, *arguments, code=code
+        )
         return json.loads(done.stdout) if format == "json" and code != 2 else done
 
     return run
@@ -48,24 +50,28 @@ def test_a_regression_comes_with_its_line(place, check):
     assert len(result["base"]["times_ns"]) == len(result["head"]["times_ns"]) >= 3
 
 
+@pytest.mark.slow
 def test_start_up_and_the_number_of_steps_do_not_count(check):
-    result = check("--base", command(), "--head", command(steps=200, startup_s=0.5))
+    result = check("--base", command(), "--head", command(steps=100, startup_s=0.5))
     assert (result["verdict"], result["method"]) == ("no_regression", "taking_turns")
 
 
+@pytest.mark.slow
 def test_without_steps_the_wall_time_counts(check):
-    result = check("--base", "sleep 0.02", "--head", "sleep 0.5", code=1)
+    result = check("--base", "true", "--head", "sleep 0.3", code=1, threshold="10%")
     assert (result["measure"], result["method"]) == ("wall", "one_at_a_time")
-    assert min(result["head"]["times_ns"]) >= 500_000_000
+    assert min(result["head"]["times_ns"]) >= 300_000_000
 
 
+@pytest.mark.slow
 def test_a_loop_that_watches_the_clock_is_never_stopped(place, check):
     place.write("import time\nend = time.time() + 0.4\nwhile time.time() < end: pass", "spin.py")
     spin = f"{shlex.quote(PYTHON)} -S spin.py"
-    result = check("--base", spin, "--head", spin)
+    result = check("--base", spin, "--head", spin, threshold="900%")
     assert min(result["head"]["times_ns"]) >= 400_000_000
 
 
+@pytest.mark.slow
 def test_taking_turns_leaves_the_affinity_alone_and_stops_other_sessions(place, check):
     place.write(
         """
@@ -85,7 +91,7 @@ def test_taking_turns_leaves_the_affinity_alone_and_stops_other_sessions(place, 
         "apart.py",
     )
     apart = f"{shlex.quote(PYTHON)} -S apart.py"
-    assert check("--base", apart, "--head", apart)["method"] == "taking_turns"
+    assert check("--base", apart, "--head", apart, threshold="900%")["method"] == "taking_turns"
     cpus = len(os.sched_getaffinity(0))
     assert set((place.folder / "seen").read_text().splitlines()) == {
         f"{cpus} False",
@@ -107,28 +113,29 @@ def test_a_failure_inside_a_pipeline_is_a_failure(check):
     assert "exited with code 1" in check("--base", "true", "--head", "false | cat", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_loader_that_waits_in_the_background_is_never_stopped(place, check):
     """Its sleep would pass during the other side's turn."""
     place.write(
         """
-        import hashlib, queue, threading, time, gapscope
-        batches = queue.Queue(2)
+        import hashlib, threading, time, gapscope
+        batches = [bytes(3_000_000)]
         def load():
             while True:
                 time.sleep(0.014)
-                batches.put(bytes(3_000_000))
+                batches[0] = bytes(3_000_000)
         threading.Thread(target=load, daemon=True).start()
         for _ in range(40):
-            hashlib.md5(batches.get())
+            hashlib.md5(batches[0])
             gapscope.step()
         """,
         "loader.py",
     )
     loader = f"{shlex.quote(PYTHON)} loader.py"
-    assert check("--base", loader, "--head", loader)["method"] == "one_at_a_time"
+    assert check("--base", loader, "--head", loader, threshold="900%")["method"] == "one_at_a_time"
 
 
-@pytest.mark.parametrize(("base", "limit"), [("sleep 600", "1s"), ("true", "1ms")])
+@pytest.mark.parametrize(("base", "limit"), [("sleep 6000", "300ms"), ("true", "1ms")])
 def test_the_time_limit_ends_in_no_answer_unless_the_base_has_ended(check, base, limit):
     result = check("--base", base, "--head", base, "--time-limit", limit)
     assert result["verdict"] == "inconclusive"
@@ -149,6 +156,7 @@ def test_an_interrupted_check_leaves_nothing_behind(place):
     assert not list((place.folder / "tmp").iterdir())
 
 
+@pytest.mark.slow
 def test_formats_keep_a_line_as_text(place, check):
     check("--base", command(), "--save-baseline", "base.json", format="text")
     against = ("--baseline", "base.json", "--head", command(extra=3_000_000, steps=8))
@@ -159,6 +167,7 @@ def test_formats_keep_a_line_as_text(place, check):
     assert '`sum(range(extra))  # <b>&"slow"`' in check(*against, format="markdown", code=1).stdout
 
 
+@pytest.mark.slow
 def test_a_baseline_from_elsewhere_is_compared_by_counts(place, check):
     place.write(
         """
@@ -177,13 +186,14 @@ def test_a_baseline_from_elsewhere_is_compared_by_counts(place, check):
     program = f"{shlex.quote(PYTHON)} counted.py"
     baseline = json.loads((Path(__file__).parent / "baselines/version_1.json").read_text())
     (place.folder / "base.json").write_text(json.dumps(baseline))
-    result = check("--baseline", "base.json", "--head", f"{program} same")
+    any_time = {"threshold": "10000%"}  # or a gross slowdown would decide
+    result = check("--baseline", "base.json", "--head", f"{program} same", **any_time)
     assert (result["verdict"], result["method"]) == ("inconclusive", "counts_only")
     assert "another machine" in result["notes"][0] and result["slowdown"] is None
     assert not [name for name, count in result["counts"].items() if count["changed"]]
 
     worse = ("--baseline", "base.json", "--head", f"{program} worse", "--fail-on-counts")
-    counts = check(*worse, code=1)["counts"]
+    counts = check(*worse, code=1, **any_time)["counts"]
     grown = {name: count["head"] - count["base"] for name, count in counts.items()}
     assert 0 < grown.pop("recompiles") < 0.2
     assert grown == {"operators": 1, "launches": 0, "syncs": 1, "bytes_copied": 400}

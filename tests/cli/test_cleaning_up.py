@@ -66,7 +66,7 @@ def test_no_process_and_no_folder_is_left(place, tool, ending):
     assert process.returncode == -ending
 
     # A process that is killed takes a moment to die.
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + 120
     while (
         left := list(filter(is_alive, pids.read_text().split()))
     ) and time.monotonic() < deadline:

@@ -144,11 +144,17 @@ def test_help_version_and_lib(place):
     assert {"run", "report", "sql", "import", "export", "lib", "doctor"} <= set(commands)
 
 
-def test_doctor_says_what_works_and_how_to_mend_the_rest(place):
+@pytest.mark.slow
+def test_doctor_says_what_works(place):
     healthy = place.gapscope("doctor", "--python", PYTHON).stdout
     assert "ok  operators are recorded, with shapes" in healthy
     assert "ok  torch.compile's recompiles are explained" in healthy
     assert "NO" not in healthy
-    place.write("raise ImportError", "torch.py")
+
+
+def test_doctor_says_how_to_get_a_missing_framework(place):
+    for framework in ("torch", "jax"):
+        place.write("raise ImportError", f"{framework}.py")
+    place.env["PATH"] = "/no/julia"
     without_torch = place.gapscope("doctor", "--python", PYTHON, env={"PYTHONPATH": place.folder})
     assert re.search(r"NO  PyTorch\n.*pip install torch", without_torch.stdout)

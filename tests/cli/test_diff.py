@@ -47,8 +47,8 @@ def compared(place, *arguments):
 
 
 def test_a_slower_line_is_found_in_another_folder_and_at_another_number(place):
-    record(place, "old", padding="", second_s=0.005, steps=60)
-    record(place, "new", padding="\n" * 7, second_s=0.06, steps=20)
+    record(place, "old", padding="", second_s=0.005, steps=30)
+    record(place, "new", padding="\n" * 7, second_s=0.06, steps=12)
     diff = compared(place, "old.db", "new.db")
     assert diff["within_noise"] is False
     assert diff["categories"][0]["category"] == "wait"

@@ -1,5 +1,7 @@
 """Findings on real programs. What each saves is for benchmarks/predicted_savings.py to show."""
 
+import pytest
+
 from product import share
 
 
@@ -9,34 +11,8 @@ def first_finding(place):
     return finding["kind"], finding["line"]
 
 
-def test_edges_follow_tensors_and_not_their_addresses(place):
-    place.run(
-        """
-        import torch
-        x, w = torch.rand(8, 8), torch.rand(8, 8, requires_grad=True)
-        for _ in range(20):
-            x.sum().double()  # dies at once, and leaves its address to the number below
-            x.ceil() * 3.0
-        y = (x @ w).tanh()
-        y.t().sum().backward()
-        """,
-        flags=["--full"],
-    )
-    edges = place.rows(
-        """SELECT producer.name, consumer.name, argument, count(*), count(DISTINCT tensor)
-           FROM tensor_edges JOIN event_details consumer ON consumer.id = consumer
-           LEFT JOIN event_details producer ON producer.id = producer GROUP BY 1, 2, 3"""
-    )
-    assert [edge for edge in edges if edge[1] == "aten::mul"] == [
-        ("aten::ceil", "aten::mul", 0, 20, 20)
-    ]
-    assert ("aten::rand", "aten::ceil", 0, 20, 1) in edges
-    assert ("aten::matmul", "aten::tanh", 0, 1, 1) in edges
-    assert any(edge[1:3] == ("aten::tanh_backward", 1) and edge[0] for edge in edges)
-
-
-def test_a_pointwise_chain_is_a_fusion_gap(place):
-    place.run(
+def test_a_pointwise_chain_is_a_fusion_gap(stored):
+    stored.run(
         """
         import torch
         x, y = torch.rand(1024, 1024), torch.rand(1024, 1024)
@@ -44,11 +20,12 @@ def test_a_pointwise_chain_is_a_fusion_gap(place):
             z = (((x * y + x).relu() * y - x) * y + x).abs()
         """
     )
-    assert first_finding(place) == ("fusable_chain", place.line_with("relu"))
-    report = place.report()
+    assert first_finding(stored) == ("fusable_chain", stored.line_with("relu"))
+    report = stored.report()
     assert share(report, "fusion_gap") > share(report, "compute")
 
 
+@pytest.mark.slow
 def test_only_independent_rounds_are_to_be_batched(place):
     program = """
         import sys, torch
@@ -63,8 +40,8 @@ def test_only_independent_rounds_are_to_be_batched(place):
         assert first_finding(place) == (kind, place.line_with("abs"))
 
 
-def test_matrix_products_leave_nothing_to_gain(place):
-    place.run(
+def test_matrix_products_leave_nothing_to_gain(stored):
+    stored.run(
         """
         import torch
         x = torch.rand(512, 512)
@@ -72,6 +49,6 @@ def test_matrix_products_leave_nothing_to_gain(place):
             y = (x @ x).relu()
         """
     )
-    report = place.report()
+    report = stored.report()
     assert report["findings"] == []
     assert report["what_if"]["fully_compiled"]["saving"] < 0.05

@@ -9,11 +9,23 @@ import pytest
 
 from product import COLLECTOR, EXECUTABLE, PACKAGES, PYTHON, ROOT, TIMEOUT_S
 
-SLEEP_NS = 50_000_000
+SLEEP_NS = 40_000_000
+STEPS = 20
 HOST = socket.gethostname()
-# Rank 1 sleeps. The tiny operators are too many to record them all.
-PROGRAM = f"""
-    import contextlib, os, sys, time
+# Rank 1 sleeps until rank 0 has come, and then once more, so it is late on any machine.
+BE_LATE = f"""
+    import os, time
+    def naps(rank, step):
+        if rank == 0:
+            open(f"came-{{step}}", "w").close()
+        elif rank == 1:
+            while not os.path.exists(f"came-{{step}}"):
+                yield 0.005
+            yield {SLEEP_NS / 1e9}
+"""
+# The tiny operators are too many to record them all.
+PROGRAM = f"""{BE_LATE}
+    import contextlib, sys
     import torch, torch.distributed as dist
     rank, size = int(os.environ["JOB_RANK"]), int(os.environ["JOB_SIZE"])
     dist.init_process_group("gloo", f"file://{{os.getcwd()}}/meet", rank=rank, world_size=size)
@@ -21,15 +33,15 @@ PROGRAM = f"""
     x = torch.ones(8)
     profiler = torch.profiler.profile(with_stack=True) if "profile" in sys.argv else None
     with profiler or contextlib.nullcontext():
-        for step in range(30):
+        for step in range({STEPS}):
             with torch.profiler.record_function("ProfilerStep#"):
-                if rank == 1:
-                    time.sleep({SLEEP_NS / 1e9})
-                for _ in range(5 if profiler else 1000):
+                for _ in range(5 if profiler else 2000):
                     x.add(1)
+                for seconds in naps(rank, step):
+                    time.sleep(seconds)
                 if rank < 2:
                     dist.all_reduce(x, group=group)
-            if rank == 2 and step == 20:
+            if rank == 2 and step == 15:
                 os.kill(os.getpid(), 9)
     if profiler:
         profiler.export_chrome_trace(f"job/{{rank}}.json")
@@ -61,38 +73,39 @@ def run_ranks(place, launchers, *arguments, codes=(0, 0), env=lambda rank: {}):
 
 
 def assert_rank_1_sleeps(place, report):
+    """By how much exactly is for tests/analyzers/job_test.cpp to show."""
     waiting, late = report["ranks"][:2]
     assert (waiting["rank"], late["rank"]) == (0, 1)
     finding = next(f for f in report["findings"] if f["kind"] == "late_rank")
     assert (finding["ranks"], finding["line"]) == ([1], place.line_with("time.sleep"))
     slept_ns = SLEEP_NS * late["steps"]["count"]
-    assert late["late_ns"] == pytest.approx(slept_ns, rel=0.5)
+    assert late["late_ns"] > slept_ns / 2
     assert waiting["late_ns"] < late["late_ns"] / 4
     assert (
         waiting["ledger"]["communication"] >= waiting["communication"]["waiting_ns"] > slept_ns / 2
     )
 
 
+@pytest.mark.slow
 def test_torchrun_gives_one_trace_that_names_the_late_rank_and_line(place):
-    program = place.write(
-        f"""
-        import time, torch, torch.distributed as dist
-        dist.init_process_group("gloo")
-        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(64, 64))
-        optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-        for _ in range(30):
-            if dist.get_rank() == 1:
-                time.sleep({SLEEP_NS / 1e9})
-            model(torch.ones(8, 64)).mean().backward()
-            optimizer.step()
-        dist.destroy_process_group()
-        """
-    )
+    source = f"""{BE_LATE}
+    import torch, torch.distributed as dist
+    dist.init_process_group("gloo")
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(64, 64))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for step in range({STEPS}):
+        loss = model(torch.ones(8, 64)).mean()
+        for seconds in naps(dist.get_rank(), step):
+            time.sleep(seconds)
+        loss.backward()
+        optimizer.step()
+    dist.destroy_process_group()
+    """
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     torchrun = [PYTHON, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     address = ["--master-addr=127.0.0.1", f"--master-port={port}"]
-    done = place.gapscope("run", "-o", place.trace, *torchrun, *address, program)
+    done = place.run(source, interpreter=torchrun + address)
     assert "Rank 1 is late" in done.stderr
     report = place.report()
     assert_rank_1_sleeps(place, report)
@@ -100,11 +113,12 @@ def test_torchrun_gives_one_trace_that_names_the_late_rank_and_line(place):
     assert "blocking_io" not in [finding["kind"] for finding in report["findings"]]
 
 
+@pytest.mark.slow
 def test_hosts_whose_clocks_differ_are_aligned(place):
     shifted = ["unshare", "--time", "--monotonic", "5000", "--fork"]
     if subprocess.run(["env", *shifted, "true"], capture_output=True, check=False).returncode:
         pytest.skip("time namespaces are not allowed here")
-    record = [EXECUTABLE, "run", "-o"]
+    record = [EXECUTABLE, "run", "--budget", "0.01%", "-o"]
     run_ranks(place, [[*record, "job/a-%h.db"], [*shifted, *record, "job/b-%h.db"]])
     assert (place.folder / f"job/b-{HOST}.db").exists()
     report = place.report("job")
@@ -114,6 +128,7 @@ def test_hosts_whose_clocks_differ_are_aligned(place):
     assert abs(late["clock_offset_ns"] + 5000 * 10**9) <= late["clock_margin_ns"] < SLEEP_NS
 
 
+@pytest.mark.slow
 def test_preloaded_ranks_write_a_file_each_and_a_crashed_one_is_reported(place):
     def env(rank):
         return {"LD_PRELOAD": COLLECTOR, "GAPSCOPE_OUTPUT": "job/%r.db", "SLURM_PROCID": rank}
@@ -136,13 +151,14 @@ def test_preloaded_ranks_write_a_file_each_and_a_crashed_one_is_reported(place):
     assert_rank_1_sleeps(place, report)
 
 
+@pytest.mark.slow
 def test_the_pytorch_profilers_files_name_the_late_rank(place):
     run_ranks(place, [[]] * 2, "profile")
     report = place.report("job")
     finding = next(f for f in report["findings"] if f["kind"] == "late_rank")
     assert finding["ranks"] == [1]
-    assert report["ranks"][1]["late_ns"] == pytest.approx(30 * SLEEP_NS, rel=0.5)
-    assert report["ranks"][0]["communication"]["waiting_ns"] > 10 * SLEEP_NS
+    assert report["ranks"][1]["late_ns"] > STEPS * SLEEP_NS / 2
+    assert report["ranks"][0]["communication"]["waiting_ns"] > STEPS * SLEEP_NS / 2
 
 
 def test_each_task_of_a_launcher_gets_a_default_name_of_its_own(place):
@@ -156,6 +172,7 @@ def make_job(place, folder, ranks):
     )
 
 
+@pytest.mark.slow
 def test_threads_and_a_dask_cluster_give_the_same_report(place):
     make_job(place, "job", 20)
     place.write("a log", "job/log.txt")

@@ -19,6 +19,7 @@ def wait_of(report, host_ns):
     return wait
 
 
+@pytest.mark.slow
 def test_totals_of_every_recording(place):
     for name, entry in json.loads((FOLDER / "expected.json").read_text())["files"].items():
         totals = place.report(FOLDER / name)["totals"]

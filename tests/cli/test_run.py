@@ -3,13 +3,11 @@ import pty
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from marked_program import wait_until
-from product import EXECUTABLE, PYTHON, TIMEOUT_S
+from product import EXECUTABLE, PACKAGES, PYTHON, TIMEOUT_S, wait_until
 
 BUSY = "sum(range(5_000_000))\n"
 WAITS_FOR_SIGNALS = """
@@ -68,7 +66,7 @@ def test_a_signal_reaches_the_program_once(place, send):
     send(launcher.pid, signal.SIGINT)
     _, stderr = launcher.communicate(timeout=TIMEOUT_S)
     assert launcher.returncode == 1
-    assert "Mostly waiting" in stderr
+    assert "time.sleep(0.3)" in stderr
 
 
 COUNTS_SIGNALS = """
@@ -116,14 +114,13 @@ def test_a_signal_to_all_that_is_named_gapscope_reaches_the_program(place):
     ]
     for pid in [*named, launcher.pid]:
         os.kill(pid, signal.SIGALRM)
-    launcher.communicate(timeout=20)
+    launcher.communicate(timeout=TIMEOUT_S)
     assert launcher.returncode == 0
 
 
 def test_a_running_trace_is_readable_and_not_replaced(place):
     launcher, _ = start(place, f"import os\nprint(os.getpid(), flush=True)\ninput()\n{BUSY}")
-    while not place.trace.exists():
-        time.sleep(0.01)
+    wait_until(place.trace.exists)
     folder = spool_folder(place)
     assert folder.stat().st_mode & 0o777 == 0o700
     assert "another run" in place.run("", code=2).stderr
@@ -134,7 +131,9 @@ def test_a_running_trace_is_readable_and_not_replaced(place):
 
 def test_the_next_reader_finishes_a_dead_recorders_work(place):
     launcher, program = start(place, f"import os\nprint(os.getpid(), flush=True)\ninput()\n{BUSY}")
-    (recorder,) = (p for p in children_of(launcher.pid) if p != program and os.getsid(p) == p)
+    (recorder,) = wait_until(
+        lambda: [p for p in children_of(launcher.pid) if p != program and os.getsid(p) == p]
+    )
     os.kill(recorder, signal.SIGKILL)
     _, stderr = launcher.communicate("\n", timeout=TIMEOUT_S)
     assert launcher.returncode == 0
@@ -145,6 +144,12 @@ def test_the_quoted_line_is_the_one_that_ran(place):
     place.run(BUSY)
     place.write("edited = True")
     assert place.report()["lines"][0]["source"] == BUSY.strip()
+
+
+def test_code_on_the_command_line_is_the_programs_own(place):
+    command = "import gapscope\nwith gapscope.range('mine'): pass"
+    place.gapscope("run", "-o", place.trace, PYTHON, "-uc", command, env={"PYTHONPATH": PACKAGES})
+    assert place.rows("SELECT file, line FROM events WHERE name = 'mine'") == [("<string>", 2)]
 
 
 def test_the_environment_is_never_stored(place):

@@ -15,7 +15,7 @@ from product import EXECUTABLE, PYTHON
 IN_COMMAND = ["--hf-token=CANARY-1", "--password", "CANARY 2", "s3://me:CANARY-3@bucket/data"]
 PROGRAM = """
     def fetch(api_key):
-        return sum(range(3_000_000))
+        return sum(range(500_000))
 
     for _ in range(30):
         with gapscope.range("login " + os.environ["SERVICE_TOKEN"]):
@@ -74,15 +74,16 @@ def test_another_profilers_trace_is_masked(place):
     assert place.rows("SELECT name FROM events") == [(name.replace("CANARY", "***"),)]
 
 
+@pytest.mark.slow
 def test_check_publishes_no_secret(place):
-    program = shlex.join(map(str, command_for(place, PROGRAM.replace("3_000_000", "9"))[-2:]))
+    program = shlex.join(map(str, command_for(place, PROGRAM.replace("500_000", "9"))[-2:]))
     command = f"SERVICE_TOKEN=CANARY-5 {program} {shlex.join(IN_COMMAND)}"
-    place.gapscope("check", "--base", command, "--save-baseline", "b.json", "--time-limit", "5s")
+    place.gapscope("check", "--base", command, "--save-baseline", "b.json")
     stored_baseline = (place.folder / "b.json").read_text()
     assert "CANARY" not in stored_baseline and "--hf-token=***" in stored_baseline
     # As it was stored before secrets were masked.
     place.write(stored_baseline.replace("***", "CANARY"), "b.json")
-    against = ("check", "--baseline", "b.json", "--threshold", "900%", "--time-limit", "5s")
+    against = ("check", "--baseline", "b.json", "--threshold", "900%")
     with place.start(EXECUTABLE, *against, "--head", command, "-f", "markdown") as check:
         summary = "".join(check.communicate())
     assert "CANARY" not in summary and summary.count("SERVICE_TOKEN=***") == 2
@@ -95,6 +96,7 @@ def reasons_of(place):
     return [each["reason"] for c in place.report()["compiles"] for each in c["recompiles"]]
 
 
+@pytest.mark.slow
 def test_the_strings_that_dynamo_guards_are_not_stored(place):
     place.run(
         """
@@ -138,6 +140,7 @@ def test_the_strings_that_dynamo_guards_are_not_stored(place):
     } <= set(reasons_of(place))
 
 
+@pytest.mark.slow
 def test_the_static_strings_of_jax_are_not_stored(place):
     pytest.importorskip("jax")
     place.run(

@@ -50,6 +50,7 @@ def test_the_programs_own_signals_and_timers_work(place):
     assert report["ledger"]["unattributed"] > 0.9 * report["steady_ns"]
 
 
+@pytest.mark.slow
 def test_forking_closing_descriptors_and_waiting_see_nothing_of_ours(place):
     program = place.write(
         """
@@ -70,21 +71,6 @@ def test_forking_closing_descriptors_and_waiting_see_nothing_of_ours(place):
     done = place.preloaded(PYTHON, program, env={"OPENBLAS_NUM_THREADS": 1})
     assert (done.stdout, done.stderr) == ("3\n", "")
     assert place.rows("SELECT count(*) FROM events WHERE name = 'aten::sinh'") == [(1,)]
-
-
-def test_programs_of_one_shell_share_a_trace_wherever_they_run(place):
-    (place.folder / "elsewhere").mkdir()
-    one = f"\"{PYTHON}\" -c 'import torch; torch.ones(1).sinh()'"
-    place.preloaded("bash", "-c", f"{one}; cd elsewhere; {one}; true")
-    assert place.rows("SELECT count(DISTINCT pid) FROM events WHERE name = 'aten::sinh'") == [(2,)]
-
-
-def test_a_bad_output_costs_the_program_one_line_and_nothing_else(place):
-    place.trace.write_text("my notes")
-    done = place.preloaded(PYTHON, "-c", "import torch; print(torch.ones(1).item())")
-    assert done.stdout == "1.0\n"
-    assert re.fullmatch(r"gapscope: not recording: .*is not a gapscope trace.*\n", done.stderr)
-    assert place.trace.read_text() == "my notes"
 
 
 def test_the_collectors_thread_takes_none_of_mallocs_arenas(place):

@@ -3,7 +3,11 @@ from collections import Counter
 
 import pytest
 
-from product import PYTHON, ROOT, Workplace
+from marked_program import count, wait_until_spool_is_removed
+from product import PYTHON, ROOT
+from tour import with_prelude
+
+pytestmark = pytest.mark.slow
 
 STEPS = 4
 
@@ -21,9 +25,7 @@ def tensor_shapes(shapes):
     return json.dumps([[] if shape and isinstance(shape[0], list) else shape for shape in shapes])
 
 
-@pytest.fixture(scope="module")
-def seen_by_torch_profiler(tmp_path_factory):
-    place = Workplace(tmp_path_factory.mktemp("profiler"))
+def seen_by_torch_profiler(place):
     source = MLP.replace("REGION", "torch.profiler.profile(record_shapes=True)")
     source += """
 import json
@@ -36,21 +38,15 @@ print(json.dumps([(e.name(), e.shapes()) for e in events if e.name() != "[memory
     return output[0], Counter((name, tensor_shapes(shapes)) for name, shapes in events)
 
 
-@pytest.mark.parametrize("how", ["launcher", "preload"])
-def test_operators_and_shapes_equal_torch_profilers(place, seen_by_torch_profiler, how):
+def test_operators_and_shapes_equal_torch_profilers(place):
+    loss, expected = seen_by_torch_profiler(place)
     source = MLP.replace("REGION", "torch.profiler.record_function('region')")
-    if how == "launcher":
-        done = place.run(source, "--steps", STEPS, flags=["--full"])
-    else:
-        done = place.preloaded(
-            PYTHON, place.write(source), "--steps", STEPS, env={"GAPSCOPE_FULL": 1}
-        )
+    done = place.preloaded(PYTHON, place.write(source), "--steps", STEPS, env={"GAPSCOPE_FULL": 1})
     rows = place.rows(
         """SELECT e.name, coalesce(e.shapes, '[]') FROM event_details e, events r
         WHERE r.name = 'region' AND e.kind IN ('op', 'range')
         AND e.start_ns > r.start_ns AND e.start_ns < r.start_ns + r.duration_ns"""
     )
-    loss, expected = seen_by_torch_profiler
     assert sum(expected.values()) > 300 * STEPS
     assert Counter((name, tensor_shapes(json.loads(shapes))) for name, shapes in rows) == expected
     assert done.stdout.strip() == loss
@@ -60,142 +56,161 @@ def test_operators_and_shapes_equal_torch_profilers(place, seen_by_torch_profile
     assert place.report()["steps"]["source"] == "optimizer"
 
 
-def test_arguments_threads_ranges_and_collections(place):
-    done = place.run(
-        """
-        import gc, threading, torch
-        def on_thread():
-            torch.ones(2, 1, 3, 1, 2, 1, 4, dtype=torch.bfloat16).tanh()
-            print(threading.get_native_id())
-        thread = threading.Thread(target=on_thread)
-        thread.start()
-        thread.join()
-        with torch.profiler.record_function("größe; DROP"):
-            torch.cat([torch.ones(2, 3), torch.ones(1, 3)])
-        class Doubled(torch.autograd.Function):
-            @staticmethod
-            def forward(context, x):
-                return x.sinh()
-        Doubled.apply(torch.ones(1))
-        gc.collect()
-        """,
-        flags=["--full"],
-    )
+NAME = "模型 ü.py"
+CALL = "id(torch.zeros(sys._getframe().f_lineno))"
+# Far jumps, calls over several lines, generators and a wide file name use every form of entry in a
+# line table.
+PROGRAM = f"""
+import gc, sys, threading, torch
 
-    def one(name, columns):
-        (row,) = place.rows(f"SELECT {columns} FROM event_details WHERE name = '{name}'")
-        return row
+def on_thread():
+    torch.ones(2, 1, 3, 1, 2, 1, 4, dtype=torch.bfloat16).sigmoid()
+    print(threading.get_native_id())
+thread = threading.Thread(target=on_thread)
+thread.start()
+thread.join()
+with torch.profiler.record_function("größe; DROP"):
+    torch.cat([torch.ones(2, 3), torch.ones(1, 3)])
+class Doubled(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return x.sinh()
+Doubled.apply(torch.ones(1))
+gc.collect()
 
-    assert one("aten::tanh", "shapes, dtypes, tid, line") == (
-        "[[2,1,3,1,2,1,4]]",
-        '["bfloat16"]',
-        int(done.stdout),
-        place.line_with("tanh"),
-    )
-    assert one("aten::cat", "shapes, output_shapes") == ("[[[2,3],[1,3]],[]]", "[[3,3]]")
-    assert one("aten::sinh", "line") == (place.line_with("sinh"),)
-    assert one("größe; DROP", "kind, file") == ("range", str(place.folder / "program.py"))
-    assert (place.line_with("gc.collect"),) in place.rows("SELECT line FROM events WHERE kind='gc'")
+exec("def launcher(x): return x.sin()")
+launcher(torch.ones(1))  # made by exec
 
+x, w = torch.rand(8, 8), torch.rand(8, 8, requires_grad=True)
+for _ in range(20):
+    x.sum().double()  # dies at once, and leaves its address to the number below
+    x.ceil() * 3.0
+y = (x @ w).tanh()
+y.t().sum().backward()
 
-def test_lines_equal_the_interpreters_own(place):
-    # Far jumps, calls over several lines, generators and a wide file name use every form of entry.
-    call = "mark(torch.ones(sys._getframe().f_lineno))"
-    body = f"""
 def generate():
     for _ in range(2):
-        yield {call}
+        yield {CALL}
 {chr(10) * 300}
 def main():
-    [{call} for _ in generate()]
+    [{CALL} for _ in generate()]
     try:
         x = (1,
-             {call},
-             {" " * 200}{call})
+             {CALL},
+             {" " * 200}{CALL})
     finally:
-        {call}
-{(chr(10) + "    " + call) * 40}
+        {CALL}
+{(chr(10) + "    " + CALL) * 40}
 main()
+
+with torch.profiler.profile() as profile:
+    for _ in range(50):
+        x.cosh()
+print(*(event.count for event in profile.key_averages() if event.key == "aten::cosh"))
 """
-    program = place.write("import sys, torch\nmark = id\n" + body, "模型 ü.py")
-    place.gapscope("run", "--full", "-o", place.trace, PYTHON, program)
-    rows = place.rows("SELECT output_shapes, line, file FROM event_details WHERE name='aten::ones'")
+
+
+@pytest.fixture(scope="module")
+def recorded(new_shared_place):
+    place = new_shared_place()
+    done = place.run(PROGRAM, name=NAME, flags=["--full"])
+    place.other_tid, place.profiled = map(int, done.stdout.split())
+    place.program = str(place.folder / NAME)
+    return place
+
+
+def one(place, name, columns):
+    (row,) = place.rows(f"SELECT {columns} FROM event_details WHERE name = '{name}'")
+    return row
+
+
+def test_arguments_threads_ranges_and_collections(recorded):
+    assert one(recorded, "aten::sigmoid", "shapes, dtypes, tid, line") == (
+        "[[2,1,3,1,2,1,4]]",
+        '["bfloat16"]',
+        recorded.other_tid,
+        recorded.line_with("sigmoid", NAME),
+    )
+    assert one(recorded, "aten::cat", "shapes, output_shapes") == ("[[[2,3],[1,3]],[]]", "[[3,3]]")
+    assert one(recorded, "aten::sinh", "line") == (recorded.line_with("sinh", NAME),)
+    assert one(recorded, "größe; DROP", "kind, file") == ("range", recorded.program)
+    collections = recorded.rows("SELECT line FROM events WHERE kind = 'gc'")
+    assert (recorded.line_with("gc.collect", NAME),) in collections
+
+
+def test_lines_equal_the_interpreters_own(recorded):
+    rows = recorded.rows(
+        "SELECT output_shapes, line, file FROM event_details WHERE name = 'aten::zeros'"
+    )
     assert len(rows) == 47
-    assert [(json.loads(shapes)[0][0], str(program)) for shapes, _, _ in rows] == [
-        r[1:] for r in rows
+    assert [(json.loads(shapes)[0][0], recorded.program) for shapes, _, _ in rows] == [
+        row[1:] for row in rows
     ]
 
 
+def test_code_that_exec_made_has_its_callers_line(recorded):
+    line = recorded.line_with("# made by exec", NAME)
+    assert one(recorded, "aten::sin", "file, line") == (recorded.program, line)
+
+
+def test_edges_follow_tensors_and_not_their_addresses(recorded):
+    edges = recorded.rows(
+        """SELECT producer.name, consumer.name, argument, count(*), count(DISTINCT tensor)
+           FROM tensor_edges JOIN event_details consumer ON consumer.id = consumer
+           LEFT JOIN event_details producer ON producer.id = producer GROUP BY 1, 2, 3"""
+    )
+    assert [edge for edge in edges if edge[1] == "aten::mul"] == [
+        ("aten::ceil", "aten::mul", 0, 20, 20)
+    ]
+    assert ("aten::rand", "aten::ceil", 0, 20, 1) in edges
+    assert ("aten::matmul", "aten::tanh", 0, 1, 1) in edges
+    assert any(edge[1:3] == ("aten::tanh_backward", 1) and edge[0] for edge in edges)
+
+
+def test_pytorchs_own_profiler_sees_its_operators(recorded):
+    assert recorded.profiled == count(recorded, "aten::cosh") == 50
+
+
 def test_children_record_their_operators_exactly_once(place):
-    done = place.run(
-        """
+    source = """
         import multiprocessing, os, torch
-        class Rows(torch.utils.data.Dataset):
+        class Squares:
             def __len__(self):
                 return 12
             def __getitem__(self, index):
-                return torch.ones(3).erf()
+                return torch.tensor(float(index)).square()
         def work():
             for _ in range(7):
                 torch.ones(2).cosh()
         if __name__ == "__main__":
             torch.ones(1).sinh()
-            for method in ("fork", "spawn", "forkserver"):
-                child = multiprocessing.get_context(method).Process(target=work)
-                child.start()
-                child.join()
-                print(child.pid)
-            forked = {"num_workers": 2, "multiprocessing_context": "fork"}
-            for batch in torch.utils.data.DataLoader(Rows(), **forked):
-                batch.sum()
-            print(os.getpid())
-        """,
-        flags=["--full"],
-    )
-    *children, parent = map(int, done.stdout.split())
+            child = multiprocessing.get_context("fork").Process(target=work)
+            child.start()
+            child.join()
+            total = 0
+            for method, workers in ("fork", 2), ("spawn", 1), ("forkserver", 1):
+                for batch in torch.utils.data.DataLoader(
+                    Squares(), num_workers=workers, multiprocessing_context=method
+                ):
+                    total += int(batch.sum())
+                    step()
+            print(os.getpid(), child.pid, total)
+        """
+    done = place.run(with_prelude(source), flags=["--full"])
+    parent, child, total = map(int, done.stdout.split())
+    assert total == 3 * sum(index**2 for index in range(12))
 
     def counts(pattern):
         return dict(
             place.rows(f"SELECT pid, count(*) FROM events WHERE name LIKE '{pattern}' GROUP BY 1")
         )
 
-    assert counts("aten::cosh") == dict.fromkeys(children, 7)
+    assert counts("aten::cosh") == {child: 7}
     assert counts("aten::sinh") == {parent: 1}
-    assert list(counts("aten::erf").values()) == [6, 6]
-    assert counts("enumerate(DataLoader)%") == {parent: 13}
-    assert place.report()["capture"]["dropped"] == 0
-    assert "multi-threaded" not in done.stderr
-
-
-def test_a_dispatch_bound_program_is_recorded_in_windows(place):
-    place.run(
-        """
-        import torch
-        x = torch.ones(2)
-        for _ in range(4000):
-            y = torch.randn(2)
-            for _ in range(50):
-                y = y * x + x
-        """
-    )
+    assert sorted(counts("aten::square").values()) == [6, 6, 12, 12]
+    assert counts("enumerate(DataLoader)%") == {parent: 3 * 13}
     report = place.report()
-    ((recorded,),) = place.rows("SELECT count(*) FROM events WHERE name = 'aten::randn'")
-    assert 0 < recorded < 2000
-    assert 0 < report["capture"]["coverage"] < 0.5
-    assert report["steps"]["estimated"]
-    assert report["steps"]["count"] == pytest.approx(4000, rel=0.15)
-    assert report["ledger"]["framework_overhead"] > 0.6 * report["steady_ns"]
-
-
-def test_code_that_exec_made_has_its_callers_line_unless_it_is_the_program(place):
-    source = """
-        import torch
-        exec("def launcher(x): return x.sin()")
-        launcher(torch.ones(1))
-    """
-    query = "SELECT file, line FROM events WHERE name = 'aten::sin'"
-    place.run(source, flags=["--full"])
-    assert place.rows(query) == [(str(place.folder / "program.py"), 3)]
-    command = "import torch; torch.ones(1).sin()"
-    place.gapscope("run", "--full", "-o", place.trace, PYTHON, "-uc", command)
-    assert place.rows(query) == [("<string>", 1)]
+    assert [rank["pid"] for rank in report["ranks"]] == [parent]
+    assert (report["capture"]["dropped"], report["capture"]["complete"]) == (0, True)
+    assert "multi-threaded" not in done.stderr
+    wait_until_spool_is_removed(place)

@@ -1,4 +1,4 @@
-"""The programs time their own parts, so that a slow machine moves both sides alike."""
+"""What samples say that a program does, and where."""
 
 import json
 import shutil
@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from product import PYTHON, fewest_steps, share, top_line
+from product import PYTHON, share, top_line
+from tour import Tour
 
 KNOWN_SPLIT = """
     import json, time, torch
@@ -20,7 +21,7 @@ KNOWN_SPLIT = """
         "transfer": lambda: torch.tensor(rows),
     }
     spent = dict.fromkeys(parts, 0.0)
-    for _ in range(150):
+    for _ in range(60):
         for category, part in parts.items():
             start = time.perf_counter()
             part()
@@ -30,22 +31,94 @@ KNOWN_SPLIT = """
 """
 
 
-def check_known_split(place, transfer_counts_as=("transfer",), **options):
-    expected = json.loads(place.run(KNOWN_SPLIT, **options).stdout)
-    report = place.report()
-    for part, true_share in expected.items():
-        allowed = transfer_counts_as if part == "transfer" else (part,)
-        category = max(allowed, key=lambda name: share(report, name))
-        assert share(report, category) == pytest.approx(true_share, abs=0.08), category
-        assert top_line(report, category) == place.line_with(f'"{part}":')
-
-
 @pytest.mark.parametrize("threads", [1, 2])
-def test_known_split(place, threads):
-    check_known_split(place, env={"OMP_NUM_THREADS": threads})
+def test_known_split(stored, threads):
+    expected = json.loads(stored.run(KNOWN_SPLIT, env={"OMP_NUM_THREADS": threads}).stdout)
+    report = stored.report()
+    for category, true_share in expected.items():
+        assert share(report, category) == pytest.approx(true_share, abs=0.08), category
+        assert top_line(report, category) == stored.line_with(f'"{category}":')
 
 
-def test_known_split_with_stripped_libraries(place):
+OPERANDS = """
+    import torch
+    square, large, rows = torch.randn(400, 400), torch.randn(2_000_000), [[0.5] * 200] * 300
+"""
+EACH_CATEGORY = """
+    time.sleep(0.3)  # asleep
+    for _ in cpu_seconds(0.4): sum(i * i for i in range(100_000))  # own
+    for _ in cpu_seconds(0.4): square @ square, large.sigmoid_(), large.tanh_()  # kernels
+    for _ in cpu_seconds(0.4): torch.tensor(rows)  # conversion
+"""
+SET_UP = """
+    import queue, threading
+    model, x = torch.nn.Linear(4, 4), torch.ones(2, 4)
+    optimizer = torch.optim.Adam(model.parameters())
+    def produce():
+        for _ in range(30):
+            batches.put(sum([k * k for k in range(300_000)]))
+    batches = queue.Queue(2)
+    class Slow(list):
+        def __getitem__(self, index):
+            return time.sleep(0.05) or index  # in a worker
+    loader = torch.utils.data.DataLoader(
+        Slow(range(12)), num_workers=1, multiprocessing_context="fork"
+    )
+"""
+MORE = """
+    for _ in cpu_seconds(2): model(x).sum().backward(), optimizer.step()  # tiny
+    threading.Thread(target=produce).start()
+    for _ in range(30): torch.ones(3).add(batches.get() > 0)
+    for batch in loader: batch.sum()
+    torch.set_num_threads(2)
+    for _ in cpu_seconds(0.4): square @ square, large.sigmoid_(), large.tanh_()  # two threads
+"""
+
+
+@pytest.fixture(scope="module")
+def tour(new_shared_place):
+    return Tour(new_shared_place(), OPERANDS + SET_UP, EACH_CATEGORY + MORE)
+
+
+def assert_each_category_is_seen(tour, transfer_counts_as=("transfer",)):
+    assert tour.share_at("# asleep", "wait") > 0.5
+    assert tour.share_at("# own", "user_code") > 0.8
+    assert tour.share_at("# kernels", "compute") > 0.8
+    assert tour.share_at("# conversion", *transfer_counts_as) > 0.8
+
+
+@pytest.mark.slow
+class TestTour:
+    def test_each_category_is_seen_at_its_line(self, tour):
+        assert_each_category_is_seen(tour)
+        assert tour.share_at("# two threads", "compute") > 0.8
+
+    def test_equal_cpu_times_get_equal_shares_of_the_samples(self, tour):
+        counts = dict(
+            tour.place.rows(
+                """SELECT line, count(*) FROM samples JOIN stacks ON stacks.id = stack
+                JOIN frames ON frames.id = user_frame WHERE NOT blocked GROUP BY 1"""
+            )
+        )
+        parts = [counts[tour.place.line_with(f"# {n}")] for n in ("own", "kernels", "conversion")]
+        assert [part / sum(parts) for part in parts] == pytest.approx([1 / 3] * 3, abs=0.1)
+
+    def test_every_layer_of_the_framework_is_seen(self, tour):
+        layers = {"framework_python", "bindings", "dispatcher", "autograd", "allocator"}
+        assert layers <= set(tour.report["activities"]["framework_overhead"])
+        assert tour.share_at("# tiny", "framework_overhead") > 0.7
+        assert tour.share_at("# tiny", "unattributed") < 0.03
+
+    def test_a_wait_for_a_busy_thread_is_charged_to_that_threads_line(self, tour):
+        waiting = tour.ledger_at("batches.get")
+        assert tour.ledger_at("batches.put")["user_code"] > waiting["wait"] + waiting["user_code"]
+
+    def test_a_wait_for_a_loader_is_charged_to_its_workers_line(self, tour):
+        assert tour.ledger_at("# in a worker")["user_code"] > 12 * 0.05e9 / 2
+
+
+@pytest.mark.slow
+def test_each_category_is_seen_with_stripped_libraries(place):
     finder = "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
     torch = Path(place.execute(PYTHON, "-c", finder).stdout.strip())
     copy = place.folder / "site-packages"
@@ -60,34 +133,16 @@ def test_known_split_with_stripped_libraries(place):
             ["objcopy", "-S", torch / "lib" / name, copy / "torch/lib" / name], check=True
         )
     try:
-        # Some releases export the converting function's name, which then outlives stripping.
-        check_known_split(place, ("transfer", "framework_overhead"), env={"PYTHONPATH": copy})
+        tour = Tour(place, OPERANDS, EACH_CATEGORY, env={"PYTHONPATH": copy})
     finally:
         shutil.rmtree(copy)
+    # Some releases export the converting function's name, which then outlives stripping.
+    assert_each_category_is_seen(tour, ("transfer", "framework_overhead"))
     nameless = (
         f"SELECT count(*) FROM frames WHERE file LIKE '{copy}%libtorch_cpu.so' AND function IS NULL"
     )
     assert place.rows(nameless) == [(1,)]
-    assert any("stripped" in warning for warning in place.report()["capture"]["warnings"])
-
-
-def test_every_layer_of_the_framework_is_seen(place):
-    place.run(
-        """
-        import time, torch
-        model, x = torch.nn.Linear(4, 4), torch.ones(2, 4)
-        optimizer = torch.optim.Adam(model.parameters())
-        end = time.thread_time() + 2
-        while time.thread_time() < end:
-            model(x).sum().backward()
-            optimizer.step()
-        """
-    )
-    report = place.report()
-    layers = {"framework_python", "bindings", "dispatcher", "autograd", "allocator"}
-    assert layers <= set(report["activities"]["framework_overhead"])
-    assert share(report, "framework_overhead") > 0.7
-    assert share(report, "unattributed") < 0.03
+    assert any("stripped" in warning for warning in tour.report["capture"]["warnings"])
 
 
 def test_waits_are_told_apart_and_never_cut_short(place):
@@ -96,62 +151,28 @@ def test_waits_are_told_apart_and_never_cut_short(place):
         import ctypes, select, socket, threading
         libc, (idle, _other) = ctypes.CDLL(None), socket.socketpair()
         interrupted = 0
-        for _ in range(40):
+        for _ in range(10):
             sum(range(100_000))
-            interrupted += libc.usleep(8000) != 0
-            threading.Event().wait(0.008)
-            select.select([idle], [], [], 0.008)
+            interrupted += libc.usleep(20_000) != 0
+            threading.Event().wait(0.02)
+            select.select([idle], [], [], 0.02)
         print(interrupted)
         """
     )
     assert done.stdout == "0\n"
     rows = place.rows(
         """SELECT line, activity FROM samples JOIN stacks ON stacks.id = stack
-        JOIN frames ON frames.id = user_frame WHERE blocked GROUP BY 1, 2 HAVING count(*) > 15"""
+        JOIN frames ON frames.id = user_frame WHERE blocked GROUP BY 1, 2 ORDER BY count(*)"""
     )
+    most_frequent = dict(rows)
     expected = {"usleep": "sleep", "Event()": "lock", "select.select": "io"}
-    assert dict(rows) == {place.line_with(text): activity for text, activity in expected.items()}
+    assert {text: most_frequent[place.line_with(text)] for text in expected} == expected
 
 
 def test_installed_code_is_the_users_only_on_request(place):
     library = place.folder / "site-packages"
     library.mkdir()
-    (library / "mine.py").write_text("def work():\n    sum(range(20_000_000))\n")
+    (library / "mine.py").write_text("def work():\n    sum(range(10_000_000))\n")
     for flags, file in (([], "program.py"), (["--user-code", library], "mine.py")):
         place.run("import mine\nmine.work()\n", flags=flags, env={"PYTHONPATH": library})
         assert Path(place.report()["lines"][0]["file"]).name == file
-
-
-def test_a_wait_for_a_busy_thread_is_charged_to_that_threads_line(place):
-    place.run(
-        """
-        import queue, threading, torch
-        def produce():
-            for _ in range(60):
-                batches.put(sum([k * k for k in range(300_000)]))
-        batches = queue.Queue(2)
-        threading.Thread(target=produce).start()
-        for _ in range(60):
-            torch.ones(3).add(batches.get() > 0)
-        """
-    )
-    report = place.report()
-    assert fewest_steps(60) <= report["steps"]["count"] <= 60
-    assert top_line(report, "user_code") == place.line_with("batches.put")
-    assert share(report, "user_code") > 0.25  # on a crowded machine, the rest waits for a CPU
-
-
-def test_a_wait_for_a_loader_is_charged_to_its_workers_line(place):
-    place.run(
-        """
-        import time, torch
-        class Slow(list):
-            def __getitem__(self, index):
-                return time.sleep(0.02) or index
-        for batch in torch.utils.data.DataLoader(
-            Slow(range(50)), num_workers=1, multiprocessing_context="fork"
-        ):
-            batch.sum()
-        """
-    )
-    assert top_line(place.report(), "user_code") == place.line_with("time.sleep")

@@ -5,10 +5,12 @@ import shutil
 
 import pytest
 
-from marked_program import command_for, count
+from marked_program import count
 from product import COLLECTOR
+from tour import with_prelude
 
 
+@pytest.mark.slow
 def test_a_short_run_has_its_operators(place):
     """With next to no budget, only the windows that every run gets can hold them."""
     source = """
@@ -18,16 +20,16 @@ def test_a_short_run_has_its_operators(place):
             gc.collect(0)
         time.sleep(0.05)
         x.sinh()
-        for _ in range(40_000):
+        for _ in range(200_000):
             x.cos()
         time.sleep(0.05)
         for _ in range(20):
-            gapscope.step()
+            step()
             x.cosh()
-            time.sleep(0.005)
+            time.sleep(0.025)
     """
-    place.execute(*command_for(place, source, flags=["--budget", "0.001%"]))
-    assert count(place, "aten::cos") < 40_000
+    place.run(with_prelude(source), flags=["--budget", "0.001%"])
+    assert count(place, "aten::cos") < 200_000
     assert (count(place, "aten::sinh"), count(place, "aten::cosh") > 0) == (1, True)
 
 
@@ -46,11 +48,12 @@ def test_a_command_pays_for_no_search_and_no_other_library(place):
 
 def test_the_stated_cost_holds_what_children_pay(place):
     source = """
+        import os
         for _ in range(100):
-            gapscope.step()
+            step()
             os.system("/bin/true; /bin/true; /bin/true")
     """
-    place.execute(*command_for(place, source))
+    place.run(with_prelude(source))
     least_ns = 4 * 50_000  # no system maps and relocates a library in less
     report = place.report()
     assert report["ledger"]["profiler"] > report["steps"]["count"] * least_ns
@@ -58,7 +61,8 @@ def test_the_stated_cost_holds_what_children_pay(place):
 
 def test_a_program_that_forks_all_the_time_keeps_the_collectors_thread(place):
     source = """
-        work(1)
+        import os, sys
+        step()
         threads = set()
         for _ in range(300):
             if os.fork() == 0:
@@ -67,6 +71,6 @@ def test_a_program_that_forks_all_the_time_keeps_the_collectors_thread(place):
             threads.update(os.listdir("/proc/self/task"))
         print(len(threads), sys.version_info >= (3, 12))
     """
-    threads, warns_of_threads = place.execute(*command_for(place, source)).stdout.split()
+    threads, warns_of_threads = place.run(with_prelude(source)).stdout.split()
     assert int(threads) < 150 or warns_of_threads == "True"
     assert place.rows("SELECT count(*) > 3 FROM thread_clocks") == [(1,)]

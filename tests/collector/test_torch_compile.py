@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from product import BUILD, PYTHON, Workplace, share
+from product import CACHE, PYTHON, fewest_steps, share
+
+pytestmark = pytest.mark.slow
 
 # Dynamo does all of this alike for every backend, and the eager one needs no C++ compiler.
 DYNAMO = """
@@ -78,6 +80,20 @@ DYNAMO = """
     from torch._inductor.async_compile import AsyncCompile
     assert AsyncCompile.process_pool().submit(os.getpid).result() != os.getpid()
     print(torch._dynamo.utils.counters["frames"]["total"])
+
+    @compiled(fullgraph=True)
+    def strict_branch(x):
+        return x + 1 if x.mean() > 0 else x
+    @compiled(fullgraph=True)
+    def strict_limit(x, name):
+        return x + len(name)
+    torch._dynamo.config.cache_size_limit = 1
+    strict_limit(torch.ones(1), "a")
+    for fails in (strict_branch, lambda x: strict_limit(x, "bb")):
+        try:
+            fails(torch.ones(1))
+        except Exception:
+            print("raised")
 """
 
 INDUCTOR = """
@@ -89,7 +105,7 @@ INDUCTOR = """
         return (x.sin() * x).tanh()
 
     x = torch.linspace(-1, 1, 2**19, requires_grad=True)
-    for _ in range(150):
+    for _ in range(60):
         x.grad = None
         gate(x).sum().backward()
     print(json.dumps({"sum": x.grad.double().abs().sum().item(), **counters["inductor"]}))
@@ -97,10 +113,11 @@ INDUCTOR = """
 
 
 @pytest.fixture(scope="module")
-def dynamo(tmp_path_factory):
-    place = Workplace(tmp_path_factory.mktemp("dynamo"))
+def dynamo(new_shared_place):
+    place = new_shared_place()
     done = place.run(DYNAMO, flags=["--full"], env={"TORCHINDUCTOR_COMPILE_THREADS": 2})
-    place.frames = int(done.stdout)
+    frames, *place.raised = done.stdout.split()
+    place.frames = int(frames)
     place.found = place.report()
     return place
 
@@ -112,7 +129,8 @@ def reasons_of(report, name):
 
 class TestDynamo:
     def test_compiles_are_counted_as_dynamo_counts_them(self, dynamo):
-        assert sum(call["count"] for call in dynamo.found["compiles"]) == dynamo.frames
+        earlier = [call for call in dynamo.found["compiles"] if "strict" not in call["name"]]
+        assert sum(call["count"] for call in earlier) == dynamo.frames
         assert not [w for w in dynamo.found["capture"]["warnings"] if "compile" in w]
         first = next(c for c in dynamo.found["compiles"] if c["name"] == "broken")
         assert first["line"] == dynamo.line_with("assert broken(")
@@ -152,6 +170,11 @@ class TestDynamo:
         assert "limit" in reasons.pop(dynamo.line_with("def restless") - 1)
         assert not reasons
 
+    def test_a_compile_that_raises_is_no_graph_break(self, dynamo):
+        assert dynamo.raised == ["raised"] * 2
+        first_line = dynamo.line_with("def strict_branch") - 1
+        assert max(found["line"] for found in dynamo.found["graph_breaks"]) < first_line
+
     def test_operators_on_fake_tensors_are_not_recorded(self, dynamo):
         assert dynamo.rows("SELECT count(*) FROM events WHERE name = 'aten::sin'") == [(4,)]
 
@@ -171,7 +194,7 @@ class TestDynamo:
 
 def test_fused_kernels_are_seen_and_the_cache_still_hits(place):
     # Kept between runs of the tests, as compiling it takes half a minute.
-    env = {"TORCHINDUCTOR_CACHE_DIR": BUILD / "kernel-cache", "TORCHINDUCTOR_FX_GRAPH_CACHE": 1}
+    env = {"TORCHINDUCTOR_CACHE_DIR": CACHE / "kernel-cache", "TORCHINDUCTOR_FX_GRAPH_CACHE": 1}
     env["TORCHINDUCTOR_COMPILE_THREADS"] = 1
     plain = json.loads(place.execute(PYTHON, place.write(INDUCTOR), env=env).stdout)
     recorded = json.loads(place.run(INDUCTOR, flags=["--full"], env=env).stdout)
@@ -179,7 +202,7 @@ def test_fused_kernels_are_seen_and_the_cache_still_hits(place):
     assert recorded["fxgraph_cache_hit"] == 2 and "fxgraph_cache_miss" not in recorded
 
     report = place.report()
-    assert 135 <= report["steps"]["count"] <= 150
+    assert fewest_steps(60) <= report["steps"]["count"] <= 60
     assert share(report, "compile") == 0
     kernels = [o for o in report["operators"] if (o["name"] or "").startswith("cpp_fused")]
     assert [round(kernel["calls_per_step"]) for kernel in kernels] == [1, 1]
@@ -202,27 +225,3 @@ def test_an_interface_that_changed_turns_off_only_its_feature(place):
     assert "graph breaks are not listed" in warning
     assert not report["graph_breaks"]
     assert reasons_of(report, "halve") == ["argument x: f32[1] became f64[1]"]
-
-
-def test_a_compile_that_raises_is_no_graph_break(place):
-    done = place.run("""
-        import torch
-
-        @torch.compile(backend="eager", fullgraph=True)
-        def strict(x):
-            return x + 1 if x.sum() > 0 else x
-        @torch.compile(backend="eager", fullgraph=True)
-        def restless(x, name):
-            return x + len(name)
-        torch._dynamo.config.cache_size_limit = 1
-        restless(torch.ones(1), "a")
-        for fails in (strict, lambda x: restless(x, "bb")):
-            try:
-                fails(torch.ones(1))
-            except Exception:
-                print("raised")
-    """)
-    assert done.stdout == "raised\n" * 2
-    report = place.report()
-    assert not report["graph_breaks"]
-    assert not [w for w in report["capture"]["warnings"] if "compile" in w]

@@ -4,15 +4,13 @@ import json
 import os
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-REPOSITORY = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("GAPSCOPE_BUILD") or REPOSITORY / "build/dev").resolve()
-GAPSCOPE = BUILD / "bin/gapscope"
-COLLECTOR = BUILD / "lib/gapscope/libgapscope.so"
+from product import BUILD, COLLECTOR, EXECUTABLE, TIMEOUT_S
+
 PROGRAMS = BUILD / "tests/cuda"
 WORKLOAD = PROGRAMS / "workload"
 DRIVER = PROGRAMS / "driver/libcuda.so.1"
@@ -23,8 +21,10 @@ BROKEN_CUPTI = PROGRAMS / "broken_cupti/libcupti.so.13"
 
 
 def gapscope(*arguments):
-    command = [GAPSCOPE, *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True, timeout=60).stdout
+    command = [EXECUTABLE, *arguments]
+    return subprocess.run(
+        command, check=True, capture_output=True, text=True, timeout=TIMEOUT_S
+    ).stdout
 
 
 def environment(**changes):
@@ -36,7 +36,7 @@ def environment(**changes):
 
 def run(command, **changes):
     return subprocess.run(
-        command, env=environment(**changes), capture_output=True, text=True, timeout=120
+        command, env=environment(**changes), capture_output=True, text=True, timeout=TIMEOUT_S
     )
 
 
@@ -76,9 +76,23 @@ def record(folder, command, bare=False, **changes):
         process = run(command, LD_PRELOAD=COLLECTOR, GAPSCOPE_OUTPUT=path, **changes)
         gapscope("sql", path, "SELECT 1")  # waits for the recorder
     else:
-        process = run([GAPSCOPE, "run", "-o", path, "--", *command], **changes)
+        process = run([EXECUTABLE, "run", "-o", path, "--", *command], **changes)
     assert "broken rule" not in process.stderr
     return Trace(path, process)
+
+
+@contextmanager
+def running(path, ending, **changes):
+    """Gives the launcher once the workload has made its steps. An idle one ends with the block."""
+    command = [EXECUTABLE, "run", "-o", path, "--", WORKLOAD, ending]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=environment(**changes), text=True, **pipes) as launcher:
+        assert launcher.stdout.readline() == "sum 190\n"
+        yield launcher
+
+
+def has_samples(path):
+    return Trace(path).report["capture"]["samples"] > 0
 
 
 def marked_lines(source):

@@ -37,6 +37,7 @@ def test_a_real_libcupti_with_a_driver_that_it_cannot_use(tmp_path, library):
     assert ("driver does not support" if is_13 else "failed with error 15") in trace.warnings
 
 
+@pytest.mark.slow
 def test_a_cuda_build_of_pytorch(tmp_path):
     if not (PACKAGES / "torch/lib/libtorch_cuda.so").exists():
         pytest.skip("no CUDA build of PyTorch is installed")

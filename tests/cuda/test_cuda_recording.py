@@ -9,22 +9,20 @@ import time
 import pytest
 
 from cuda_support import (
-    BUILD,
-    COLLECTOR,
     CUPTI,
     DRIVER,
-    GAPSCOPE,
     OLD_CUPTI,
-    REPOSITORY,
     WORKLOAD,
     Trace,
-    environment,
+    has_samples,
     marked_lines,
     record,
     run,
+    running,
 )
+from product import BUILD, COLLECTOR, ROOT, wait_until
 
-SOURCE = REPOSITORY / "tests/cuda/programs/workload.cpp"
+SOURCE = ROOT / "tests/cuda/programs/workload.cpp"
 LINES = marked_lines(SOURCE)
 
 
@@ -80,21 +78,18 @@ def test_every_call_has_its_line(trace):
 
 
 def test_a_blocking_copy_is_charged_to_the_kernel_before_it(trace):
-    wait = trace.report["waits"][0]
-    assert (wait["line"], wait["own_bytes"]) == (LINES["copy"], 4)
-    assert wait["launched_at"]["line"] == LINES["spin"]
-    assert "cudaMemcpy" in wait["source"]
+    """That no other call is blamed more is for test_h100_recordings.py to show."""
+    copies = [wait for wait in trace.report["waits"] if wait["line"] == LINES["copy"]]
+    assert all(wait["own_bytes"] == 4 and "cudaMemcpy" in wait["source"] for wait in copies)
+    assert LINES["spin"] in {wait["launched_at"]["line"] for wait in copies}
 
 
-def test_a_program_without_python_is_sampled(trace):
-    assert trace.rows("SELECT count(*) > 0 FROM samples") == [(1,)]
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("optimization", ["-O0", "-O2"])
 def test_lines_of_nvcc_launches(tmp_path, optimization):
     if shutil.which("nvcc") is None:
         pytest.skip("nvcc is not installed")
-    source = REPOSITORY / "tests/gpu/tiny_copy.cu"
+    source = ROOT / "tests/gpu/tiny_copy.cu"
     link = ["-cudart", "none", "-Xlinker", f"{DRIVER},-rpath={DRIVER.parent}"]
     subprocess.run(["nvcc", "-g", optimization, source, *link, "-o", tmp_path / "a"], check=True)
     rows = record(tmp_path, [tmp_path / "a"]).rows(
@@ -133,17 +128,12 @@ def test_record_admits_that_it_misses_the_gpu(tmp_path):
     assert "record() does not record GPU work" in Trace(tmp_path / "trace.db").warnings
 
 
-def test_work_arrives_while_the_program_runs(tmp_path):
+def test_work_and_samples_arrive_while_a_program_without_python_runs(tmp_path):
     path = tmp_path / "live.db"
-    command = [GAPSCOPE, "run", "-o", path, "--", WORKLOAD, "idle"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, env=environment(), **pipes) as program:
-        program.stdout.readline()
-        deadline = time.monotonic() + 20
-        while Trace(path).kernels < 100 and time.monotonic() < deadline:
-            time.sleep(0.1)
+    with running(path, "idle") as launcher:
+        wait_until(lambda: Trace(path).kernels >= 100 and has_samples(path))
         assert Trace(path).kernels == 100
-        assert program.poll() is None
+        assert launcher.poll() is None
 
 
 @pytest.mark.parametrize(

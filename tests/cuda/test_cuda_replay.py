@@ -15,6 +15,8 @@ import pytest
 
 from cuda_support import PROGRAMS, Trace, gapscope, record
 
+pytestmark = pytest.mark.slow
+
 FOLDER = os.environ.get("GAPSCOPE_TEST_TRACES")
 EXPECTED = json.loads(Path(FOLDER, "expected.json").read_text())["files"] if FOLDER else {}
 NVIDIA = [name for name in EXPECTED if "amd" not in name and "mi300" not in name]

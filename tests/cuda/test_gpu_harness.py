@@ -1,22 +1,25 @@
 """Keeps tests/gpu working until a GPU runs it. Nothing measured here is a GPU's result."""
 
+import math
 import os
 import shutil
 import sys
-import time
 
 import pytest
 
 import gpu_checks
-from cuda_support import BUILD, CUPTI, DRIVER, REPOSITORY, run
-from gpu_machine import Machine
+import gpu_machine
+from cuda_support import CUPTI, DRIVER, run
+from product import BUILD, ROOT, TIMEOUT_S
+
+pytestmark = pytest.mark.slow
 
 needs_nvcc = pytest.mark.skipif(shutil.which("nvcc") is None, reason="nvcc is not installed")
 
 
 @pytest.fixture(scope="module")
-def machine(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("gpu")
+def machine(new_shared_place):
+    folder = new_shared_place().folder
     # The stand-in lacks most of the runtime, which the cases that run here never call.
     link = (
         f"{DRIVER},-rpath={DRIVER.parent},-z,lazy,--export-dynamic,--unresolved-symbols=ignore-all"
@@ -24,12 +27,14 @@ def machine(tmp_path_factory):
     options = "-cudart", "none", "-Xlinker", link
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GAPSCOPE_CUPTI", str(CUPTI))
-        yield Machine(BUILD, folder, folder, time.monotonic() + 300, "cpu", options, load_s=1)
+        for limit in ("LONGEST_COMMAND_S", "LONGEST_NATIVE_COMMAND_S"):
+            patch.setattr(gpu_machine, limit, TIMEOUT_S)
+        yield gpu_machine.Machine(BUILD, folder, folder, math.inf, "cpu", options, load_s=1)
 
 
 @pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="this machine has a GPU")
 def test_run_refuses_a_machine_without_a_gpu():
-    refusal = run([sys.executable, REPOSITORY / "tests/gpu/run"])
+    refusal = run([sys.executable, ROOT / "tests/gpu/run"])
     assert refusal.returncode == 2
     assert "needs an NVIDIA GPU" in refusal.stderr
 

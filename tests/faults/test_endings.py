@@ -14,9 +14,10 @@ from marked_program import (
     recorder_of,
     spool_folder,
     start,
-    wait_until,
+    wait_until_spool_is_removed,
     warnings_of,
 )
+from product import wait_until
 
 TWO_HALVES = """
     with gapscope.range("open"):
@@ -44,7 +45,7 @@ def test_every_event_outlives_the_program(place, way, ending, code):
     if code < 0:
         assert not report["capture"]["complete"]
         assert "crashed or was killed" in warnings_of(report)
-    assert not spool_folder(place).exists()
+    wait_until_spool_is_removed(place)
 
 
 @each_way
@@ -85,4 +86,4 @@ def test_the_program_outlives_a_killed_launcher(place, with_recorder):
     assert finish(launcher, code=-signal.SIGKILL)[0] == "done\n"
     wait_until(lambda: place.report()["capture"]["complete"])
     assert count(place) == 6000
-    wait_until(lambda: not spool_folder(place).exists())
+    wait_until_spool_is_removed(place)

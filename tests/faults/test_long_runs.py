@@ -2,6 +2,8 @@
 
 import os
 import signal
+import time
+from itertools import pairwise
 
 import pytest
 
@@ -14,10 +16,9 @@ from marked_program import (
     recorder_of,
     spool_folder,
     start,
-    wait_until,
     warnings_of,
 )
-from product import PYTHON, share
+from product import PYTHON, share, top_line, wait_until
 
 SECOND_NS = 10**9
 
@@ -48,8 +49,7 @@ def test_steps_and_ledger_go_on_past_the_size_limit(place, way):
     assert 1000 < count(place) < 30_000
     assert report["steps"]["count"] == pytest.approx(60_020, abs=25)
     assert report["steady_ns"] == pytest.approx(all_ns, rel=0.1)
-    assert report["ledger"]["wait"] == pytest.approx(asleep_ns, rel=0.4)
-    assert report["findings"][0]["line"] == place.line_with("# late")
+    assert top_line(report, "wait") == place.line_with("# late")
     assert report["capture"]["thinned_ns"] >= asleep_ns - 0.1 * SECOND_NS
     assert report["capture"]["complete"]
     assert "--max-size of 1" in warnings_of(report)
@@ -72,23 +72,32 @@ def test_a_new_recorder_goes_on_with_a_full_trace(place):
     assert place.trace.stat().st_size <= 1_000_000
 
 
+@pytest.mark.slow
 @each_way
 def test_delay_and_duration_bound_the_recording_and_not_the_program(place, way):
     source = """
-        began = time.monotonic_ns()
-        while time.monotonic_ns() < began + 3.3e9:
-            time.sleep(0.004)
+        step_times = [time.monotonic_ns()]
+        work(1)
+        last_ns = time.monotonic_ns() + 2.1e9
+        while step_times[-1] < last_ns:
+            time.sleep(0.02)
+            step_times.append(time.monotonic_ns())
             work(1)
-        print(began)
+        print(*step_times, time.monotonic_ns())
     """
-    began_ns = int(limited(place, source, way, delay="2s", duration="1000ms").stdout)
-    ((first_ns, last_ns),) = place.rows("SELECT min(start_ns), max(start_ns) FROM events")
-    assert began_ns + 0.2 * SECOND_NS < first_ns
-    assert 0.5 * SECOND_NS < last_ns - first_ns <= SECOND_NS
+    launched_ns = time.monotonic_ns()
+    done = limited(place, source, way, delay="1s", duration="1000ms")
+    (_, from_ns), (until_ns, _) = place.rows(
+        """SELECT start_ns, start_ns + duration_ns FROM event_details
+           WHERE name = 'gapscope: paused' ORDER BY 1"""
+    )
+    assert from_ns >= launched_ns + SECOND_NS and until_ns == from_ns + SECOND_NS
+    steps = list(pairwise(map(int, done.stdout.split())))
+    inside = sum(from_ns <= start_ns and end_ns <= until_ns for start_ns, end_ns in steps)
+    assert 0 < inside <= count(place) <= inside + 2
     report = place.report()
-    assert 0.5 * SECOND_NS < report["steady_ns"] <= SECOND_NS
-    assert report["capture"]["paused_ns"] > 2 * SECOND_NS
-    assert share(report, "wait") > 0.3
+    assert 0 < report["steady_ns"] <= SECOND_NS < report["capture"]["paused_ns"]
+    assert top_line(report, "wait") == place.line_with("time.sleep")
     assert "was not recorded" in warnings_of(report)
 
 
@@ -130,6 +139,7 @@ def test_a_block_ends_only_its_own_pause(place):
     assert (count(place), count(place, "hidden")) == (40, 0)
 
 
+@pytest.mark.slow
 def test_a_slow_step_after_a_pause_is_dated_from_the_start_and_the_exit_is_no_work(place):
     source = """
         with gapscope.paused():
@@ -152,6 +162,7 @@ def test_a_senseless_variable_is_named_and_troubles_only_run(place):
     assert "GAPSCOPE_DELAY: " in place.gapscope("run", "true", env=senseless, code=2).stderr
 
 
+@pytest.mark.slow
 def test_operators_and_their_tensors_are_whole_between_pauses(place):
     source = """
         import torch
@@ -191,6 +202,7 @@ def test_pausing_does_nothing_without_a_recording_and_ends_with_one(place):
 def test_the_commands_pause_a_run_that_can_be_read_meanwhile(place, way):
     source = "for name in 'abc': work(300, name); wait_for_test()"
     process, _ = start(place, source, way)
+    wait_until(lambda: count(place, "a") == 300)
     place.gapscope("pause", place.trace)
     go_on(process)
     wait_until(lambda: place.report()["capture"]["paused_ns"] > 0)

@@ -1,6 +1,7 @@
 """Nothing that a program or a second run does costs a trace."""
 
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -19,9 +20,8 @@ from marked_program import (
     recorder_of,
     spool_folder,
     start,
-    wait_until,
 )
-from product import PACKAGES, PYTHON
+from product import PACKAGES, PYTHON, wait_until
 
 
 def files_of(place):
@@ -37,7 +37,9 @@ def files_of(place):
         (["sh", "-c", "exit 3"], 3),
         ([PYTHON, "-c", "import subprocess; subprocess.run('sleep 0.3; exit 1', shell=True)"], 0),
         ([PYTHON, "-c", "import os; os.system('sleep 0.3; exit 1')"], 0),
-        ([Path(PYTHON).with_name("torchrun"), "no_such_file.py"], 1),
+        pytest.param(
+            [Path(PYTHON).with_name("torchrun"), "no_such_file.py"], 1, marks=pytest.mark.slow
+        ),
         (["no-such-program"], 2),
     ],
 )
@@ -154,7 +156,7 @@ def test_a_run_in_another_container_cannot_take_the_trace(place, own_shared_memo
     container = in_container(own_shared_memory)
     first, _ = start(place, "work(100); wait_for_test()")
     second = command_for(place, "work(7)", name="second.py")
-    done = place.execute(*container, *second, code=2, timeout_s=30)
+    done = place.execute(*container, *second, code=2)
     assert "is being recorded by another run" in done.stderr
     finish(first)
     assert count(place) == 100
@@ -197,3 +199,11 @@ def test_the_viewers_state_does_not_overwrite_a_trace(place):
     done = place.gapscope("view", "--state", place.trace, code=2)
     assert "would be lost" in done.stderr
     assert count(place) == 100
+
+
+def test_a_bad_output_costs_a_preloaded_program_one_line_and_nothing_else(place):
+    place.trace.write_text("my notes")
+    done = place.execute(*command_for(place, "work(10); print('done')", "preload"))
+    assert done.stdout == "done\n"
+    assert re.fullmatch(r"gapscope: not recording: .*is not a gapscope trace.*\n", done.stderr)
+    assert place.trace.read_text() == "my notes"

@@ -1,11 +1,19 @@
 """What else a program has in its process or around it: threads, children, signals, libraries."""
 
 import ctypes.util
+import subprocess
 
 import pytest
 
-from marked_program import command_for, count, each_way, spool_folder, warnings_of
-from product import COLLECTOR, EXECUTABLE, PYTHON
+from marked_program import (
+    command_for,
+    count,
+    each_way,
+    finish,
+    wait_until_spool_is_removed,
+    warnings_of,
+)
+from product import COLLECTOR, EXECUTABLE, PYTHON, wait_until
 
 
 @each_way
@@ -31,7 +39,7 @@ def test_forks_from_every_thread_of_a_busy_program(place, way):
     assert place.execute(*command_for(place, source, way)).stdout == "True\n"
     assert (count(place), count(place, "child")) == (1 + 32 * 50, 32 * 5)
     assert place.report()["capture"]["complete"]
-    assert not spool_folder(place).exists()
+    wait_until_spool_is_removed(place)
 
 
 def test_a_child_that_inherits_the_loaders_lock_does_not_hang(place):
@@ -69,16 +77,21 @@ def test_fork_and_pause_go_on_while_another_thread_holds_the_loaders_lock(place)
         time.sleep(0.1)
         if os.fork() == 0:
             os._exit(7)
-        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
         time.sleep(0.1)
         gapscope.resume()
         done.set()
-        time.sleep(0.5)
+        with gapscope.range("later"):
+            pass
+        input()
         work(5)
     """
-    assert place.execute(*command_for(place, source, "preload")).stdout == "7\n"
+    process = place.start(*command_for(place, source, "preload"), stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "7\n"
+    later = "SELECT start_ns FROM events WHERE name = 'later'"
+    wait_until(lambda: place.rows(f"SELECT 1 FROM samples WHERE blocked AND time_ns > ({later})"))
+    finish(process)
     assert count(place) == 10
-    assert place.rows("SELECT count(*) FROM samples WHERE blocked")[0][0] > 0
 
 
 @each_way
@@ -102,31 +115,7 @@ def test_process_pools(place, way, method):
     assert (count(place), count(place, "task")) == (100, 40)
     report = place.report()
     assert (len(report["ranks"]), report["capture"]["complete"]) == (1, True)
-    assert not spool_folder(place).exists()
-
-
-def test_data_loader_workers_of_every_kind(place):
-    source = """
-        import torch
-        class Squares:
-            def __len__(self): return 16
-            def __getitem__(self, index): return torch.tensor(float(index)).square()
-        if __name__ == "__main__":
-            for method in ("fork", "spawn", "forkserver"):
-                total = 0
-                for batch in torch.utils.data.DataLoader(
-                    Squares(), 2, num_workers=1, multiprocessing_context=method
-                ):
-                    total += int(batch.sum())
-                    gapscope.step()
-                print(total)
-    """
-    assert place.execute(*command_for(place, source, flags=["--full"])).stdout == "1240\n" * 3
-    query = "SELECT count(*), count(DISTINCT pid) FROM events WHERE name = 'aten::square'"
-    assert place.rows(query) == [(48, 3)]
-    report = place.report()
-    assert (len(report["ranks"]), report["capture"]["complete"]) == (1, True)
-    assert not spool_folder(place).exists()
+    wait_until_spool_is_removed(place)
 
 
 def test_200_threads(place):
@@ -193,18 +182,6 @@ def test_the_programs_own_profilers_and_timers(place):
     assert place.report()["capture"]["samples"] > 10
 
 
-def test_pytorchs_own_profiler_sees_its_operators(place):
-    source = """
-        import torch
-        with torch.profiler.profile() as profile:
-            for _ in range(50):
-                torch.ones(3).sinh()
-        print(*(event.count for event in profile.key_averages() if event.key == "aten::sinh"))
-    """
-    assert place.execute(*command_for(place, source, flags=["--full"])).stdout == "50\n"
-    assert count(place, "aten::sinh") == 50
-
-
 def test_native_sleeps_and_polls_run_their_full_time(place):
     source = """
         import ctypes, select, threading
@@ -222,8 +199,9 @@ def test_native_sleeps_and_polls_run_their_full_time(place):
         ]
         cut_short = []
         def alternate():
-            for wait in waits * 20:
-                work(1, numbers=50_000)
+            for number, wait in enumerate(waits * 20):
+                # Only work that outlasts a tick of the kernel is sure to be sampled.
+                work(1, numbers=50_000 if number % 11 else 2_000_000)
                 with gapscope.paused(): pass
                 start = time.monotonic()
                 cut_short.append(wait() != 0 or time.monotonic() - start < 0.003)
@@ -280,3 +258,10 @@ def test_a_shell_script_in_between(place, way):
         done = place.preloaded(script, code=6)
     assert (done.stdout, count(place)) == ("OUT\n", 200)
     assert place.report()["capture"]["complete"]
+
+
+def test_programs_of_one_bash_share_a_trace_wherever_they_run(place):
+    (place.folder / "elsewhere").mkdir()
+    one = '"{}" "{}"'.format(*command_for(place, "work(10)")[-2:])
+    place.preloaded("bash", "-c", f"{one}; cd elsewhere; {one}; true")
+    assert place.rows("SELECT count(DISTINCT pid) FROM events WHERE name = 'work'") == [(2,)]

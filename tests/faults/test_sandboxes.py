@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from marked_program import command_for, count, each_way, warnings_of
-from product import COLLECTOR, PYTHON, share
+from product import COLLECTOR, PYTHON
 
 MB = 2**20
 
@@ -108,5 +108,6 @@ def test_waits_under_a_simulation_of_gvisor_are_not_all_called_io(place):
     calls = ("sleep(0.05)", "Event()", "PollSelector", "sigtimedwait")
     assert [lines[place.line_with(call)] for call in calls] == ["sleep", "lock", "io", "blocked"]
     report = place.report()
-    assert share(report, "wait") > 0.5
+    waiting = {each["line"] for each in report["lines"] if each["ledger"]["wait"] > 0}
+    assert waiting >= {place.line_with(call) for call in calls}
     assert "gVisor" in warnings_of(report)

@@ -3,14 +3,21 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
 from marked_program import command_for, finish, start, warnings_of
+from product import wait_until
 
 SECOND_NS = 10**9
 
 
+def is_stopped(task):
+    return ") T " in (task / "stat").read_text()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "number", "stop_s"), [("run", signal.SIGTSTP, 1.2), ("preload", signal.SIGSTOP, 0.7)]
 )
@@ -25,8 +32,10 @@ def test_a_stop_is_in_no_step_and_is_named(place, way, number, stop_s):
         work(30)
     """
     process, pid = start(place, source, way, preexec_fn=os.setpgrp)
-    time.sleep(0.05)
+    # The thread that notices stops is under way once it has read the clocks again.
+    wait_until(lambda: len(place.rows("SELECT 1 FROM thread_clocks")) > 2)
     os.killpg(os.getpgid(pid), number)
+    wait_until(lambda: all(map(is_stopped, Path(f"/proc/{pid}/task").iterdir())))
     time.sleep(stop_s)
     (place.folder / "continued").touch()
     os.killpg(os.getpgid(pid), signal.SIGCONT)

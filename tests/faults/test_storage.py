@@ -15,10 +15,9 @@ from marked_program import (
     finish,
     spool_folder,
     start,
-    wait_until,
     warnings_of,
 )
-from product import EXECUTABLE
+from product import EXECUTABLE, wait_until
 
 STEPS = 100_000
 MANY_EVENTS = f"work({STEPS}, numbers=10); print('done'); sys.exit(5)"

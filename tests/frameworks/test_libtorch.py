@@ -2,6 +2,8 @@ import importlib.util
 import shutil
 from pathlib import Path
 
+import pytest
+
 from other_frameworks import assert_split_is_found
 from product import BUILD, fewest_steps, top_line
 
@@ -20,12 +22,24 @@ def build(place):
     return program
 
 
+def assert_lines_are_found(place, report):
+    assert top_line(report, "user_code") == place.line_with("line: own", SOURCE)
+    assert top_line(report, "wait") == place.line_with("line: sleep", SOURCE)
+
+
+def test_a_known_split_is_found(stored):
+    output = stored.replay(SOURCE.read_text(), lambda: stored.preloaded(build(stored))).stdout
+    assert_split_is_found(stored.report(), output)
+    assert_lines_are_found(stored, stored.report())
+
+
+@pytest.mark.slow
 def test_a_program_on_libtorch_has_operators_steps_and_lines(place):
-    output = place.preloaded(build(place)).stdout
+    place.preloaded(build(place))
     report = place.report()
-    assert_split_is_found(report, output)
     assert fewest_steps(60) <= report["steps"]["count"] <= 60
     products = "SELECT DISTINCT shapes FROM event_details WHERE name = 'aten::mm'"
     assert place.rows(products) == [("[[640,640],[640,640]]",)]
-    assert top_line(report, "user_code") == place.line_with("line: own", SOURCE)
-    assert top_line(report, "wait") == place.line_with("line: sleep", SOURCE)
+    (product,) = (each for each in report["operators"] if each["name"] == "aten::mm")
+    assert product["ledger"]["compute"] > 0.7 * product["total_ns"]
+    assert_lines_are_found(place, report)

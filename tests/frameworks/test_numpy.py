@@ -1,5 +1,8 @@
+import pytest
+
 from other_frameworks import PYTHON_SPLIT, assert_split_is_found
 from product import PYTHON, share, top_line
+from tour import Tour
 
 PRODUCTS = """
 import numpy as np
@@ -9,20 +12,26 @@ def multiply():
 """
 
 
-def test_a_known_split_is_found(place):
-    output = place.run(PRODUCTS + PYTHON_SPLIT).stdout
-    report = place.report()
+def test_a_known_split_is_found(stored):
+    output = stored.run(PRODUCTS + PYTHON_SPLIT).stdout
+    report = stored.report()
     assert_split_is_found(report, output)
-    assert top_line(report, "compute") == place.line_with("a @ a")
+    assert top_line(report, "compute") == stored.line_with("a @ a")
 
 
+def test_without_a_framework_numpy_is_compute(place):
+    tour = Tour(place, PRODUCTS, "for _ in cpu_seconds(0.3): multiply()")
+    assert tour.share_at("a @ a", "compute") > 0.8
+
+
+@pytest.mark.slow
 def test_beside_a_framework_numpy_is_the_programs_own(place):
-    place.run("import jax\n" + PRODUCTS + "for _ in range(40):\n    multiply()\n")
-    report = place.report()
-    assert share(report, "user_code") > 0.8
-    assert share(report, "compute") == 0
+    tour = Tour(place, "import jax" + PRODUCTS, "for _ in cpu_seconds(0.3): multiply()")
+    assert tour.share_at("a @ a", "user_code") > 0.8
+    assert share(tour.report, "compute") == 0
 
 
+@pytest.mark.slow
 def test_autograd_gives_steps_and_is_overhead_on_small_arrays(place):
     source = """
         import autograd.numpy as np

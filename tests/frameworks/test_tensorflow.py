@@ -1,4 +1,4 @@
-"""Importing TensorFlow takes seconds, so each program shows several things."""
+"""Importing TensorFlow takes seconds, so two programs show all that is live."""
 
 import json
 import textwrap
@@ -12,17 +12,15 @@ from other_frameworks import (
     needs_tensorflow,
 )
 from product import BUILD, fewest_steps, share, top_line
+from tour import Tour
 
-pytestmark = needs_tensorflow
 
-
-def run(place, source, *flags):
-    program = place.write(source)
-    return place.gapscope("run", "-o", place.trace, *flags, TENSORFLOW_PYTHON, program)
+def run(stored, source, *flags):
+    return stored.run(source, flags=flags, interpreter=[TENSORFLOW_PYTHON])
 
 
 @pytest.mark.parametrize("decorator", ["", "@tf.function"])
-def test_a_known_split_is_found(place, decorator):
+def test_a_known_split_is_found(stored, decorator):
     definition = f"""
         import tensorflow as tf
         a = tf.random.normal((640, 640))
@@ -32,15 +30,105 @@ def test_a_known_split_is_found(place, decorator):
         def multiply():
             return cube(a)
         """
-    output = run(place, textwrap.dedent(definition) + PYTHON_SPLIT).stdout
-    report = place.report()
+    output = run(stored, textwrap.dedent(definition) + PYTHON_SPLIT).stdout
+    report = stored.report()
     assert_split_is_found(report, output)
     assert fewest_steps(60) <= report["steps"]["count"] <= 62
-    assert top_line(report, "compute") == place.line_with("cube(a)" if decorator else "x @ x")
+    assert top_line(report, "compute") == stored.line_with("cube(a)" if decorator else "x @ x")
 
 
-TOUR = """
-    import traceback
+def test_a_step_of_keras_is_a_batch_and_is_compiled_already(stored):
+    source = """
+        import numpy, tensorflow as tf
+        x = numpy.ones((400, 4), "float32")
+        model = tf.keras.Sequential([tf.keras.layers.Dense(4)])
+        model.compile("sgd", "mse")
+        model.fit(x, x, epochs=2, batch_size=4, verbose=0)
+        """
+    run(stored, source, "--full")
+    report = stored.report()
+    assert fewest_steps(200) <= report["steps"]["count"] <= 199
+    assert (report["what_if"]["fully_compiled"] or {"saving": 0})["saving"] < 0.1
+
+
+def test_xla_compiling_for_each_shape_is_found(stored):
+    source = """
+        import tensorflow as tf
+        @tf.function(jit_compile=True, input_signature=[tf.TensorSpec([None])])
+        def squash(x):
+            return tf.tanh(x)
+        for size in range(1, 31):
+            squash(tf.ones(size))  # new
+        """
+    run(stored, source)
+    first = stored.report()["findings"][0]
+    assert (first["kind"], first["line"]) == ("recompiles", stored.line_with("# new"))
+
+
+def test_a_callback_that_sleeps_inside_a_graph_is_a_wait_at_its_line(stored):
+    source = """
+        import time
+        import tensorflow as tf
+
+        def nap(x):
+            time.sleep(0.06)
+            return x
+
+        @tf.function
+        def train(x):
+            return tf.py_function(nap, [x @ x], tf.float32)
+
+        for _ in range(25):
+            train(tf.ones((400, 400)))
+        """
+    run(stored, source)
+    report = stored.report()
+    assert top_line(report, "wait") == stored.line_with("time.sleep")
+    assert report["ledger"]["wait"] / report["steps"]["count"] == pytest.approx(60e6, rel=0.25)
+
+
+def test_retracing_and_a_slow_pipeline_are_found(stored):
+    source = """
+        import time
+        import tensorflow as tf
+
+        def slow_rows():
+            while True:
+                time.sleep(0.02)
+                yield [1.0, 2.0]
+
+        signature = tf.TensorSpec((2,), tf.float32)
+        dataset = tf.data.Dataset.from_generator(slow_rows, output_signature=signature)
+        options = tf.data.Options()
+        options.experimental_optimization.inject_prefetch = False
+        rows = iter(dataset.with_options(options))
+
+        @tf.function
+        def train(row, rate):
+            return tf.reduce_sum(tf.tanh(row) * rate)
+
+        @tf.function
+        def fetch():
+            return next(rows)
+
+        for step in range(30):
+            row = next(rows) + fetch()
+            train(row, 1 / (step + 1))
+        """
+    run(stored, source)
+    report = stored.report()
+    findings = {finding["kind"]: finding for finding in report["findings"]}
+    assert findings["recompiles"]["line"] == stored.line_with("train(row, 1")
+    assert "argument rate" in " ".join(findings["recompiles"]["evidence"])
+    assert "as tensors" in findings["recompiles"]["advice"]
+    assert "prefetch" in findings["data_loading"]["advice"]
+    # Both the eager wait and the one inside the graph; one alone would be 20 ms a step.
+    assert report["ledger"]["user_code"] / report["steps"]["count"] > 30e6
+    assert share(report, "compute") < 0.05
+
+
+PROGRAM = """
+    import ctypes, sys, traceback
     import tensorflow as tf
 
     weights = tf.Variable(tf.ones((8, 4)))
@@ -70,25 +158,43 @@ TOUR = """
             call(tf.ones((2, 2)))
         except (ValueError, tf.errors.InvalidArgumentError) as error:
             print(type(error).__name__, "gapscope>" in traceback.format_exc())
-    """
+
+    ctypes.CDLL(sys.argv[1]).cudaDeviceSynchronize()
+    with tf.profiler.experimental.Profile("logs"):
+        tf.ones((64, 64)) * 2
+"""
 
 
-def test_operators_and_traces_are_recorded_with_no_launcher(place):
-    output = place.preloaded(TENSORFLOW_PYTHON, place.write(TOUR), env={"GAPSCOPE_FULL": 1}).stdout
-    assert output.splitlines() == ["64.0", "ValueError False", "InvalidArgumentError False"]
+@pytest.fixture(scope="module")
+def preloaded(new_shared_place):
+    place, stand_ins = new_shared_place(), BUILD / "tests/cuda"
+    env = {"GAPSCOPE_FULL": 1, "GAPSCOPE_CUPTI": stand_ins / "cupti/libcupti.so.13"}
+    command = TENSORFLOW_PYTHON, place.write(PROGRAM), stand_ins / "driver/libcuda.so.1"
+    place.output = place.preloaded(*command, env=env).stdout
+    return place
 
-    products = place.rows(
+
+@pytest.mark.slow
+@needs_tensorflow
+def test_operators_and_traces_are_recorded_with_no_launcher(preloaded):
+    assert preloaded.output.splitlines() == [
+        "64.0",
+        "ValueError False",
+        "InvalidArgumentError False",
+    ]
+
+    products = preloaded.rows(
         "SELECT line, shapes, dtypes, output_shapes FROM event_details"
         " WHERE name = 'MatMul' ORDER BY start_ns"
     )
-    forward = (place.line_with("loss = "), "[[2,8],[8,4]]", '["float32","float32"]', "[[2,4]]")
+    forward = (preloaded.line_with("loss = "), "[[2,8],[8,4]]", '["float32","float32"]', "[[2,4]]")
     assert products[0] == forward
-    assert {line for line, *_ in products[1:]} == {place.line_with("tape.gradient")}
+    assert {line for line, *_ in products[1:]} == {preloaded.line_with("tape.gradient")}
     calls = "SELECT count(*) FROM event_details WHERE name = 'scale' AND role = 'compiled_call'"
-    assert place.rows(calls) == [(6,)]
+    assert preloaded.rows(calls) == [(6,)]
 
     def reasons(name):
-        rows = place.rows(
+        rows = preloaded.rows(
             f"SELECT attributes FROM event_details WHERE name = 'tracing {name}' ORDER BY start_ns"
         )
         return [json.loads(attributes).get("reason") for (attributes,) in rows]
@@ -104,110 +210,77 @@ def test_operators_and_traces_are_recorded_with_no_launcher(place):
         None,
         "tf.function was applied to it again, which starts with no traces",
     ]
-    assert not [text for text in place.report()["capture"]["warnings"] if "Error" in text]
+    assert not [text for text in preloaded.report()["capture"]["warnings"] if "Error" in text]
 
 
-def test_a_step_of_keras_is_a_batch_and_is_compiled_already(place):
-    source = """
-        import numpy, tensorflow as tf
-        x = numpy.ones((400, 4), "float32")
-        model = tf.keras.Sequential([tf.keras.layers.Dense(4)])
-        model.compile("sgd", "mse")
-        model.fit(x, x, epochs=8, batch_size=4, verbose=0)
-        """
-    run(place, source, "--full")
-    report = place.report()
-    assert fewest_steps(800) <= report["steps"]["count"] <= 799
-    assert (report["what_if"]["fully_compiled"] or {"saving": 0})["saving"] < 0.1
+@pytest.mark.slow
+@needs_tensorflow
+def test_tf_profiler_is_handed_the_stand_ins_cupti_and_its_log_folder_is_read(preloaded):
+    assert any("started its own profiler" in w for w in preloaded.report()["capture"]["warnings"])
+    assert preloaded.report("logs")["capture"]["source"] == "xplane"
 
 
-def test_xla_compiling_for_each_shape_is_found(place):
-    source = """
-        import tensorflow as tf
-        @tf.function(jit_compile=True, input_signature=[tf.TensorSpec([None])])
-        def squash(x):
-            return tf.tanh(x)
-        for size in range(1, 31):
-            squash(tf.ones(size))  # new
-        """
-    run(place, source)
-    first = place.report()["findings"][0]
-    assert (first["kind"], first["line"]) == ("recompiles", place.line_with("# new"))
+SET_UP = """
+    import numpy, tensorflow as tf
+    a = tf.random.normal((1024, 1024))
+    cube = tf.function(lambda x: x @ x @ x)
+    squash = tf.function(tf.tanh, jit_compile=True, input_signature=[tf.TensorSpec([None])])
+
+    def nap(x):
+        time.sleep(0.1)  # in a callback
+        return x
+    call_back = tf.function(lambda x: tf.py_function(nap, [x], tf.float32))
+
+    def slow_rows():
+        while True:
+            time.sleep(0.1)
+            yield [1.0, 2.0]
+    signature = tf.TensorSpec((2,), tf.float32)
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False
+    dataset = tf.data.Dataset.from_generator(slow_rows, output_signature=signature)
+    rows = iter(dataset.with_options(options))
+    fetch = tf.function(lambda: next(rows))
+
+    model = tf.keras.Sequential([tf.keras.layers.Dense(4)])
+    model.compile("sgd", "mse")
+    data = numpy.ones((40, 4), "float32")
+    model.fit(data, data, epochs=2, batch_size=4, verbose=0)
+    cube(a), call_back(a), fetch(), squash(tf.ones(1))
+"""
+STOPS = """
+    for _ in range(12): a @ a  # eager
+    for _ in range(6): cube(a)  # graph
+    for _ in range(5): call_back(a)
+    for _ in range(4): next(rows)  # eager row
+    for _ in range(4): fetch()  # row in a graph
+    for size in range(2, 12): squash(tf.ones(size))  # new shape
+"""
 
 
-def test_a_callback_that_sleeps_inside_a_graph_is_a_wait_at_its_line(place):
-    source = """
-        import time
-        import tensorflow as tf
-
-        def nap(x):
-            time.sleep(0.06)
-            return x
-
-        @tf.function
-        def train(x):
-            return tf.py_function(nap, [x @ x], tf.float32)
-
-        for _ in range(25):
-            train(tf.ones((400, 400)))
-        """
-    run(place, source)
-    report = place.report()
-    assert top_line(report, "wait") == place.line_with("time.sleep")
-    assert report["ledger"]["wait"] / report["steps"]["count"] == pytest.approx(60e6, rel=0.25)
+@pytest.fixture(scope="module")
+def tour(new_shared_place):
+    options = {"interpreter": [TENSORFLOW_PYTHON], "flags": ["--full"]}
+    return Tour(new_shared_place(), SET_UP, STOPS, **options)
 
 
-def test_retracing_and_a_slow_pipeline_are_found(place):
-    source = """
-        import time
-        import tensorflow as tf
-
-        def slow_rows():
-            while True:
-                time.sleep(0.02)
-                yield [1.0, 2.0]
-
-        signature = tf.TensorSpec((2,), tf.float32)
-        dataset = tf.data.Dataset.from_generator(slow_rows, output_signature=signature)
-        options = tf.data.Options()
-        options.experimental_optimization.inject_prefetch = False
-        rows = iter(dataset.with_options(options))
-
-        @tf.function
-        def train(row, rate):
-            return tf.reduce_sum(tf.tanh(row) * rate)
-
-        @tf.function
-        def fetch():
-            return next(rows)
-
-        for step in range(30):
-            row = next(rows) + fetch()
-            train(row, 1 / (step + 1))
-        """
-    run(place, source)
-    report = place.report()
-    findings = {finding["kind"]: finding for finding in report["findings"]}
-    assert findings["recompiles"]["line"] == place.line_with("train(row, 1")
-    assert "argument rate" in " ".join(findings["recompiles"]["evidence"])
-    assert "as tensors" in findings["recompiles"]["advice"]
-    assert "prefetch" in findings["data_loading"]["advice"]
-    # Both the eager wait and the one inside the graph; one alone would be 20 ms a step.
-    assert report["ledger"]["user_code"] / report["steps"]["count"] > 30e6
-    assert share(report, "compute") < 0.05
-
-
-def test_tf_profiler_is_handed_the_stand_ins_cupti_and_its_log_folder_is_read(place):
-    place.env["GAPSCOPE_CUPTI"] = str(BUILD / "tests/cuda/cupti/libcupti.so.13")
-    run(
-        place,
-        f"""
-        import ctypes, tensorflow as tf
-        a = tf.ones((64, 64))
-        ctypes.CDLL("{BUILD}/tests/cuda/driver/libcuda.so.1").cudaDeviceSynchronize()
-        with tf.profiler.experimental.Profile("logs"):
-            a @ a
-        """,
+@pytest.mark.slow
+@needs_tensorflow
+class TestTour:
+    @pytest.mark.parametrize(
+        ("text", "category"),
+        [
+            ("a @ a  # eager", "compute"),
+            ("# graph", "compute"),
+            ("# in a callback", "wait"),
+            ("# eager row", "user_code"),
+            ("# row in a graph", "user_code"),
+            ("# new shape", "compile"),
+        ],
     )
-    assert any("started its own profiler" in w for w in place.report()["capture"]["warnings"])
-    assert place.report("logs")["capture"]["source"] == "xplane"
+    def test_each_category_is_seen_at_its_line(self, tour, text, category):
+        assert tour.share_at(text, category) > 0.5, tour.ledger_at(text)
+
+    def test_each_batch_of_keras_is_marked(self, tour):
+        batches = "SELECT count(*) FROM event_details WHERE role = 'optimizer_step'"
+        assert tour.place.rows(batches) == [(20,)]

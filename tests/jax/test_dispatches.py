@@ -7,7 +7,9 @@ import sys
 
 import pytest
 
-from product import PACKAGES, PYTHON, Workplace
+from product import PACKAGES, PYTHON
+
+pytestmark = pytest.mark.slow
 
 MIXED = """
     import collections, dataclasses, functools, json, sys
@@ -51,8 +53,8 @@ MIXED = """
 
 
 @pytest.fixture(scope="module")
-def mixed(tmp_path_factory):
-    place = Workplace(tmp_path_factory.mktemp("mixed"))
+def mixed(new_shared_place):
+    place = new_shared_place()
     place.plain = json.loads(place.execute(PYTHON, place.write(MIXED), "theirs").stdout)
     done = place.run(MIXED, flags=["--full"])
     place.recorded, place.stderr = json.loads(done.stdout), done.stderr

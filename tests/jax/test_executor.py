@@ -5,6 +5,7 @@ import json
 import pytest
 
 from product import PYTHON, share, top_line
+from tour import Tour
 
 HEAVY = """
     import sys, time
@@ -28,6 +29,7 @@ def run_heavy(place, steps, then, flags=()):
     return place.report()
 
 
+@pytest.mark.slow
 def test_a_read_is_charged_to_the_computation_that_it_waits_for(place):
     report = run_heavy(place, 40, "x.__array__()  # read", ["--full"])
     assert max(report["ledger"], key=report["ledger"].get) == "compute"
@@ -55,58 +57,85 @@ def test_a_read_is_charged_to_the_computation_that_it_waits_for(place):
     ],
     ids=["never waiting", "waiting for the step before"],
 )
-def test_host_work_behind_a_busy_executor_costs_nothing(place, then):
-    report = run_heavy(place, 120, then)
+def test_host_work_behind_a_busy_executor_costs_nothing(stored, then):
+    report = run_heavy(stored, 120, then)
     assert share(report, "compute") > 10 * share(report, "wait", "unattributed")
-    assert top_line(report, "compute") == place.line_with("# launch")
+    assert top_line(report, "compute") == stored.line_with("# launch")
 
 
-def test_an_idle_executor_hides_nothing(place):
-    report = run_heavy(place, 8, "time.sleep(0.15)")
+def test_an_idle_executor_hides_nothing(stored):
+    report = run_heavy(stored, 8, "time.sleep(0.15)")
     assert share(report, "wait") > 0.6
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_a_numpy_argument_is_transfer(place, dtype):
-    place.run(f"""
+def test_a_numpy_argument_is_transfer(stored, dtype):
+    stored.run(f"""
         import jax, numpy as np
         data = np.ones(4_000_001, np.{dtype})[1:]  # unaligned, so that JAX cannot borrow it
         head = jax.jit(lambda x: x[:4096].sum())
         for _ in range(40):
             head(data).block_until_ready()  # upload
     """)
-    report = place.report()
+    report = stored.report()
     assert share(report, "transfer") > 2 * share(report, "compute")
-    assert top_line(report, "transfer") == place.line_with("# upload")
+    assert top_line(report, "transfer") == stored.line_with("# upload")
     assert report["operators"][0]["name"] == "<lambda>"
 
 
-def test_tiny_dispatches_are_overhead_and_are_recorded_in_windows(place):
-    place.run("""
-        import jax, jax.numpy as jnp
-        tiny, x = jax.jit(lambda x: x + 1), jnp.ones(4)
-        for _ in range(100_000):
-            x = tiny(x)
-    """)
-    report = place.report()
-    assert share(report, "framework_overhead") > 0.6
-    assert 0 < report["capture"]["coverage"] < 1
+SET_UP = """
+    import jax, jax.numpy as jnp, numpy as np
+    tiny, x = jax.jit(lambda x: x + 1), jnp.ones(4)
+    head = jax.jit(lambda x: x[:4096].sum())
+    # Unaligned, so that JAX cannot borrow them.
+    doubles, singles = np.ones(4_000_001, "f8")[1:], np.ones(4_000_001, "f4")[1:]
+    tiny(x), head(doubles), head(singles).block_until_ready()
+"""
+STOPS = """
+    time.sleep(0.3)  # idle
+    for _ in range(40): head(doubles).block_until_ready()  # doubles
+    for _ in range(40): head(singles).block_until_ready()  # singles
+    for _ in range(100_000): x = tiny(x)  # tiny
+"""
 
 
-@pytest.mark.parametrize("flags", [[], ["--full"]])
-def test_waking_the_executor_for_a_short_program_is_no_compute(place, flags):
-    source = """
+@pytest.fixture(scope="module")
+def tour(new_shared_place):
+    # The budget grows with wall time, so only a tiny one is too small on any machine.
+    return Tour(new_shared_place(), SET_UP, STOPS, flags=["--budget", "0.01%"])
+
+
+@pytest.mark.slow
+class TestTour:
+    def test_a_sleep_beside_an_idle_executor_is_a_wait(self, tour):
+        assert tour.share_at("# idle", "wait") > 0.5
+
+    @pytest.mark.parametrize("text", ["# doubles", "# singles"])
+    def test_the_callers_work_on_a_numpy_argument_is_transfer(self, tour, text):
+        assert tour.share_at(text, "transfer") > tour.share_at(text, "user_code", "wait")
+
+    def test_tiny_dispatches_are_overhead_and_are_recorded_in_windows(self, tour):
+        assert tour.share_at("# tiny", "framework_overhead") > 0.6
+        assert 0 < tour.report["capture"]["coverage"] < 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "steps"), [(["--budget", "0.01%"], 8000), (["--full"], 500)], ids=["windows", "full"]
+)
+def test_waking_the_executor_for_a_short_program_is_no_compute(stored, flags, steps):
+    source = f"""
         import jax
         square = jax.jit(lambda x: jax.numpy.tanh(x @ x))
         x = jax.numpy.ones((32, 32))
-        for _ in range(8000):
+        for _ in range({steps}):
             x = square(x).block_until_ready()
     """
-    place.run(source, flags=flags)
-    report = place.report()
+    stored.run(source, flags=flags)
+    report = stored.report()
     assert share(report, "compute") < share(report, "framework_overhead")
 
 
+@pytest.mark.slow
 def test_a_long_compiled_loop_does_not_flood_even_with_full(place):
     source = """
         import json, resource

@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_arrays_may_be_deleted_while_they_are_watched(place):
     source = """

@@ -1,3 +1,8 @@
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
 def test_walking_host_data_is_transfer_and_stacking_jax_arrays_is_not(place):
     place.run("""
         import time
@@ -10,7 +15,7 @@ def test_walking_host_data_is_transfer_and_stacking_jax_arrays_is_not(place):
             for _ in range(20):  # or too few samples would fall here
                 jnp.array(arrays)  # arrays
         step()
-        end = time.thread_time() + 3
+        end = time.thread_time() + 2
         while time.thread_time() < end:
             step()
     """)

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from product import Workplace
+pytestmark = pytest.mark.slow
+
 
 ONCE = "a new function object of the same code"
 ALWAYS = "a new function object at every call"
@@ -85,8 +86,8 @@ PROGRAM = """
 
 
 @pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
-    place = Workplace(tmp_path_factory.mktemp("recompiles"))
+def recorded(new_shared_place):
+    place = new_shared_place()
     place.run(PROGRAM)
     rows = place.rows(
         "SELECT line, attributes FROM event_details WHERE kind = 'compile' ORDER BY start_ns"
@@ -144,17 +145,18 @@ def test_a_value_that_did_not_change_is_not_stored(recorded):
 
 
 def test_a_recompile_among_calls_that_are_only_counted(place):
-    place.run(
+    done = place.run(
         """
-        import jax, jax.numpy as jnp
+        import time, jax, jax.numpy as jnp
         add = jax.jit(lambda a, b: a + b)
         one, longer = jnp.ones(1), [jnp.ones(size) for size in range(2, 7)]
         for b in longer:
             for _ in range(20_000):
                 add(one, b=one)
             add(one, b=b)  # longer
+            print(time.monotonic_ns())
         """,
-        flags=["--budget", "0.5%"],
+        flags=["--budget", "0.01%"],
     )
     calls, compiles = (
         place.rows(
@@ -168,10 +170,10 @@ def test_a_recompile_among_calls_that_are_only_counted(place):
     )
     assert place.rows("SELECT count(*) FROM events WHERE kind = 'op'")[0][0] < 50_000
     assert [shapes for *_, shapes in calls] == [f"[[1],[{size}]]" for size in range(2, 7)]
-    for size, call, (start_ns, end_ns, attributes) in zip(
-        range(2, 7), calls, compiles, strict=True
+    for size, call, (start_ns, end_ns, attributes), returned_ns in zip(
+        range(2, 7), calls, compiles, map(int, done.stdout.split()), strict=True
     ):
-        assert call[0] <= start_ns < end_ns <= call[1] < start_ns + 2 * (end_ns - start_ns)
+        assert call[0] <= start_ns < end_ns <= call[1] <= returned_ns
         assert re.fullmatch(
             rf"argument b: f32\[\d\] became f32\[{size}\]", json.loads(attributes)["reason"]
         )

@@ -2,7 +2,8 @@
 
 import pytest
 
-from product import Workplace
+pytestmark = pytest.mark.slow
+
 
 PROGRAM = """
     import jax, jax.numpy as jnp, numpy as np
@@ -35,8 +36,8 @@ PROGRAM = """
 
 
 @pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
-    place = Workplace(tmp_path_factory.mktemp("uploads"))
+def recorded(new_shared_place):
+    place = new_shared_place()
     place.run(PROGRAM, flags=["--full"])
     query = "SELECT line, sum(bytes) FROM event_details WHERE role = 'conversion' GROUP BY line"
     place.uploaded = dict(place.rows(query))

@@ -14,6 +14,7 @@ def python(place, source, **options):
     return place.execute(sys.executable, place.write(source, "check.py"), **options)
 
 
+@pytest.mark.slow
 def test_marks_are_recorded_and_load_gives_frames_equal_to_the_view(place):
     place.run(
         """
@@ -61,15 +62,18 @@ def test_marks_load_nothing_when_not_recording(place):
     assert [path.name for path in place.folder.iterdir()] == ["check.py"]
 
 
+@pytest.mark.slow
 def test_record_profiles_just_its_block_and_can_be_repeated(place):
     done = python(
         place,
         """
-        import gc, os, gapscope
+        import gc, os, time, gapscope
         threads = len(os.listdir("/proc/self/task"))
         with gapscope.record("first.db", quiet=True) as first:
             pass
-        assert len(os.listdir("/proc/self/task")) == threads and not gc.callbacks
+        assert not gc.callbacks
+        while len(os.listdir("/proc/self/task")) != threads:  # a joined one lingers for a moment
+            time.sleep(0.01)
         with gapscope.record("import.db", quiet=True) as importing:
             import torch
             torch.ones(1).erf()
@@ -86,7 +90,7 @@ def test_record_profiles_just_its_block_and_can_be_repeated(place):
         assert all(each.trace.report["capture"]["complete"] for each in (first, second))
         """,
     )
-    assert "check.py:13" in done.stderr
+    assert f"check.py:{place.line_with('@ torch', 'check.py')}" in done.stderr
 
 
 def test_record_inside_a_run_warns_and_leaves_that_run_alone(place):
@@ -109,6 +113,7 @@ def test_bad_input_raises_with_the_remedy(place):
     )
 
 
+@pytest.mark.slow
 def test_cell_magic_quotes_the_cell(place):
     done = python(
         place,

@@ -3,12 +3,11 @@
 import os
 import subprocess
 import textwrap
-import time
 from pathlib import Path
 
 import pytest
 
-from product import COLLECTOR, EXECUTABLE, PACKAGES, PYTHON, TIMEOUT_S
+from product import COLLECTOR, EXECUTABLE, PACKAGES, PYTHON, TIMEOUT_S, wait_until
 
 PRELUDE = """
 import os, sys, time
@@ -58,14 +57,6 @@ def finish(process, code=0):
     return stdout, stderr
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT_S
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return result
-
-
 def count(place, name="work"):
     return place.rows(f"SELECT count(*) FROM events WHERE name = '{name}'")[0][0]
 
@@ -75,6 +66,11 @@ def spool_folder(place):
     ((name,),) = place.rows("SELECT value FROM metadata WHERE key = 'run'")
     in_memory = Path("/dev/shm", name)
     return in_memory if in_memory.exists() else Path(os.environ.get("TMPDIR", "/tmp"), name)
+
+
+def wait_until_spool_is_removed(place):
+    """The recorder does that just after it has finished the trace."""
+    wait_until(lambda: not spool_folder(place).exists())
 
 
 def recorder_of(folder):

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -16,7 +17,10 @@ COLLECTOR = BUILD / "lib/gapscope/libgapscope.so"
 PACKAGES = BUILD / "lib/site-packages"
 # The interpreter under test, which need not be the one that runs pytest.
 PYTHON = os.environ.get("GAPSCOPE_TEST_PYTHON", sys.executable)
-TIMEOUT_S = 300
+_HOME_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("GAPSCOPE_CACHE") or _HOME_CACHE / "gapscope")
+# Only a guard against hanging.
+TIMEOUT_S = 600
 
 
 class Workplace:
@@ -54,11 +58,11 @@ class Workplace:
     def gapscope(self, *arguments, **options):
         return self.execute(EXECUTABLE, *arguments, **options)
 
-    def run(self, source, *arguments, flags=(), **options):
-        program = self.write(source)
-        return self.gapscope(
-            "run", "-o", self.trace, *flags, PYTHON, program, *arguments, **options
-        )
+    def run(
+        self, source, *arguments, flags=(), interpreter=(PYTHON,), name="program.py", **options
+    ):
+        command = *interpreter, self.write(source, name), *arguments
+        return self.gapscope("run", "-o", self.trace, *flags, *command, **options)
 
     def preloaded(self, *command, env=None, **options):
         bare = {"LD_PRELOAD": COLLECTOR, "GAPSCOPE_OUTPUT": self.trace.name}
@@ -79,6 +83,14 @@ class Workplace:
         lines = (self.folder / name).read_text().splitlines()
         (number,) = (n for n, line in enumerate(lines, 1) if text in line)
         return number
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
 
 
 def fewest_steps(rounds):

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from product import BUILD, PYTHON
+from product import BUILD, CACHE, PYTHON
 
 try:
     import tomllib
@@ -14,14 +14,14 @@ FOLDER = BUILD / "lib/gapscope/workloads"
 CATALOG = tomllib.loads((FOLDER / "catalog.toml").read_text())
 WORKLOADS = {workload["name"]: workload for workload in CATALOG["workload"]}
 
-# Compiling takes minutes, so what was compiled is kept with the build.
+# Compiling takes minutes, so what was compiled is kept.
 ENVIRONMENT = CATALOG["environment"] | {
-    "TORCHINDUCTOR_CACHE_DIR": BUILD / "kernel-cache",
+    "TORCHINDUCTOR_CACHE_DIR": CACHE / "kernel-cache",
     "TORCHINDUCTOR_COMPILE_THREADS": 1,
-    "JAX_COMPILATION_CACHE_DIR": BUILD / "xla-cache",
+    "JAX_COMPILATION_CACHE_DIR": CACHE / "xla-cache",
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0,
 }
-COMPILING_TIMEOUT_S = 1800
+COMPILING_TIMEOUT_S = 3600
 
 
 def command_of(workload, variant, *arguments):

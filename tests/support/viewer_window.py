@@ -6,10 +6,9 @@ import time
 
 from PIL import ImageGrab
 
-from product import BUILD, EXECUTABLE
+from product import BUILD, EXECUTABLE, TIMEOUT_S
 
 VIEWER = BUILD / "lib/gapscope/gapscope-viewer"
-PATIENCE_S = 120
 
 
 class ViewerWindow:
@@ -35,7 +34,7 @@ class ViewerWindow:
 
     def wait(self, holds=lambda state: True, at_rest=True):
         """The state, once all input so far has had its effect and `holds` is true."""
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + TIMEOUT_S
         state = None
         while time.monotonic() < deadline:
             assert self.process.poll() is None, self.process.communicate()

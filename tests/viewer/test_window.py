@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from product import TIMEOUT_S
+
+pytestmark = pytest.mark.slow
+
 COMPUTE = (0x00, 0x72, 0xB2)
 TRANSFER = (0xCC, 0x79, 0xA7)
 CRITICAL_PATH = (0xD1, 0x24, 0x2F)
@@ -158,7 +162,7 @@ def test_path_help_and_folding_show_and_an_idle_window_draws_nothing(view, recor
     time.sleep(0.5)  # a loaded machine can only make this pass more easily
     assert window.wait()["frames"] == frames
     window.xdotool("key", "ctrl+q")
-    assert window.process.wait(60) == 0
+    assert window.process.wait(TIMEOUT_S) == 0
 
 
 def test_the_strip_leads_to_an_outlier_in_any_rank_and_names_stay_text(place, view):

@@ -1,8 +1,11 @@
 """Every variant of a workload computes the same numbers, and the samplers find the moments."""
 
+import pytest
 from pytest import approx
 
 from reference_workloads import WORKLOADS, command_of, results_of
+
+pytestmark = pytest.mark.slow
 
 SMALL_SAC = "--width", 32, "--batch", 16, "--random-steps", 20
 # Other frameworks have their own tests, since they need other environments.
