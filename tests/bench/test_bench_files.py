@@ -58,6 +58,7 @@ def test_our_catalog_is_read_whole(bench):
     assert "name a Python with --python" in listing
 
 
+@pytest.mark.slow
 def test_google_benchmarks_own_tool_compares_two_results(bench):
     for times, name in (("1000,1010,1020,1030", "before"), ("1500,1515,1530,1545", "after")):
         bench.define(bench.teller("a", times))

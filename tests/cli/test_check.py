@@ -41,6 +41,7 @@ def check(place):
     return run
 
 
+@pytest.mark.slow
 def test_a_regression_comes_with_its_line(place, check):
     result = check("--base", command(), "--head", command(extra=600_000), code=1)
     assert (result["verdict"], result["measure"]) == ("regression", "step")

@@ -46,6 +46,7 @@ def compared(place, *arguments):
     return diff
 
 
+@pytest.mark.slow
 def test_a_slower_line_is_found_in_another_folder_and_at_another_number(place):
     record(place, "old", padding="", second_s=0.005, steps=30)
     record(place, "new", padding="\n" * 7, second_s=0.06, steps=12)
@@ -82,6 +83,7 @@ def test_a_trace_does_not_differ_from_itself(place, format, start):
     assert shown.startswith(start) and "No difference" in shown
 
 
+@pytest.mark.slow
 def test_python_gives_what_the_command_gives(place):
     write_profile(place, "fast.json", 900)
     write_profile(place, "slow.json", 2900)

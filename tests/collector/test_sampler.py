@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -57,6 +56,7 @@ SET_UP = """
     def produce():
         for _ in range(30):
             batches.put(sum([k * k for k in range(300_000)]))
+        print(time.thread_time_ns())
     batches = queue.Queue(2)
     class Slow(list):
         def __getitem__(self, index):
@@ -110,8 +110,8 @@ class TestTour:
         assert tour.share_at("# tiny", "unattributed") < 0.03
 
     def test_a_wait_for_a_busy_thread_is_charged_to_that_threads_line(self, tour):
-        waiting = tour.ledger_at("batches.get")
-        assert tour.ledger_at("batches.put")["user_code"] > waiting["wait"] + waiting["user_code"]
+        producers_cpu_ns = int(tour.stdout)
+        assert tour.ledger_at("batches.put")["user_code"] > producers_cpu_ns / 3
 
     def test_a_wait_for_a_loader_is_charged_to_its_workers_line(self, tour):
         assert tour.ledger_at("# in a worker")["user_code"] > 12 * 0.05e9 / 2
@@ -122,16 +122,14 @@ def test_each_category_is_seen_with_stripped_libraries(place):
     finder = "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
     torch = Path(place.execute(PYTHON, "-c", finder).stdout.strip())
     copy = place.folder / "site-packages"
-    copy.mkdir()
-    for package in torch.parent.iterdir():
-        if package != torch:
-            (copy / package.name).symlink_to(package)
-    subprocess.run(["cp", "--recursive", "--symbolic-link", torch, copy], check=True)
-    for name in ("libtorch_cpu.so", "libtorch_python.so", "libc10.so"):
-        (copy / "torch/lib" / name).unlink()
-        subprocess.run(
-            ["objcopy", "-S", torch / "lib" / name, copy / "torch/lib" / name], check=True
-        )
+    stripped = [torch / "lib" / f"lib{name}.so" for name in ("torch_cpu", "torch_python", "c10")]
+    (copy / "torch/lib").mkdir(parents=True)
+    for path in (*torch.parent.iterdir(), *torch.iterdir(), *(torch / "lib").iterdir()):
+        counterpart = copy / path.relative_to(torch.parent)
+        if path in stripped:
+            place.execute("objcopy", "-S", path, counterpart)
+        elif not counterpart.exists():
+            counterpart.symlink_to(path)
     try:
         tour = Tour(place, OPERANDS, EACH_CATEGORY, env={"PYTHONPATH": copy})
     finally:

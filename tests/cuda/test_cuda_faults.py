@@ -94,6 +94,7 @@ def test_an_unreadable_buffer_keeps_its_start(tmp_path):
     assert 0 < trace.kernels < 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("library", "warning"),
     [

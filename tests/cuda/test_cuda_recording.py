@@ -128,6 +128,7 @@ def test_record_admits_that_it_misses_the_gpu(tmp_path):
     assert "record() does not record GPU work" in Trace(tmp_path / "trace.db").warnings
 
 
+@pytest.mark.slow
 def test_work_and_samples_arrive_while_a_program_without_python_runs(tmp_path):
     path = tmp_path / "live.db"
     with running(path, "idle") as launcher:

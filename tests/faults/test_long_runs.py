@@ -87,11 +87,12 @@ def test_delay_and_duration_bound_the_recording_and_not_the_program(place, way):
     """
     launched_ns = time.monotonic_ns()
     done = limited(place, source, way, delay="1s", duration="1000ms")
-    (_, from_ns), (until_ns, _) = place.rows(
-        """SELECT start_ns, start_ns + duration_ns FROM event_details
-           WHERE name = 'gapscope: paused' ORDER BY 1"""
+    [(from_ns, until_ns)] = place.rows(
+        """SELECT start_ns + duration_ns, value + 0 FROM event_details, metadata
+           WHERE name = 'gapscope: paused' AND key = 'paused_since_ns'"""
     )
-    assert from_ns >= launched_ns + SECOND_NS and until_ns == from_ns + SECOND_NS
+    tick_ns = SECOND_NS // os.sysconf("SC_CLK_TCK")  # to which the kernel dates a process
+    assert from_ns >= launched_ns - tick_ns + SECOND_NS and until_ns == from_ns + SECOND_NS
     steps = list(pairwise(map(int, done.stdout.split())))
     inside = sum(from_ns <= start_ns and end_ns <= until_ns for start_ns, end_ns in steps)
     assert 0 < inside <= count(place) <= inside + 2
@@ -108,6 +109,7 @@ def test_a_run_that_ends_before_its_delay_says_so(place):
     assert "was not recorded, by --delay" in warnings_of(report)
 
 
+@pytest.mark.slow
 @each_way
 def test_paused_time_is_in_no_step(place, way):
     source = """
@@ -218,6 +220,7 @@ def test_the_commands_pause_a_run_that_can_be_read_meanwhile(place, way):
     assert "is not being recorded" in place.gapscope("pause", place.trace, code=2).stderr
 
 
+@pytest.mark.slow
 def test_reports_on_a_growing_trace_grow(place):
     source = """
         work(10); wait_for_test()

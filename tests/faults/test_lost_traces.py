@@ -54,6 +54,7 @@ def test_a_run_that_records_nothing_leaves_the_trace_alone(place, command, code)
     assert files_of(place) == {"run.db"}
 
 
+@pytest.mark.slow
 def test_so_does_a_preloaded_one_and_an_empty_block(place):
     place.execute(*command_for(place, "work(100)"))
     place.preloaded(PYTHON, "-c", "import numpy; 1 / 0", code=1)
@@ -96,6 +97,7 @@ def test_a_program_may_delete_its_output_folder(place, way, tidying):
     assert place.report()["capture"]["complete"]
 
 
+@pytest.mark.slow
 def test_the_trace_is_back_in_the_new_folder_while_the_program_runs(place):
     place.trace = place.folder / "out/run.db"
     place.trace.parent.mkdir()
@@ -117,6 +119,7 @@ def test_a_file_that_took_the_traces_name_is_kept_too(place):
     assert count(place) == 100
 
 
+@pytest.mark.slow
 def test_a_block_finds_its_own_trace_when_another_took_its_name(place):
     place.execute(*command_for(place, "work(100)"))
     source = """
@@ -170,6 +173,7 @@ def simulated_nfs(place, tmp_path_factory):
     place.env["LD_PRELOAD"] = str(library)
 
 
+@pytest.mark.slow
 def test_on_simulated_nfs_no_memory_is_shared_and_another_host_is_refused(place, simulated_nfs):
     other_host = in_container()
     first, _ = start(place, "work(100); wait_for_test()")
@@ -182,6 +186,7 @@ def test_on_simulated_nfs_no_memory_is_shared_and_another_host_is_refused(place,
     assert count(place) == 100
 
 
+@pytest.mark.slow
 def test_on_simulated_nfs_the_trace_of_a_dead_host_is_replaced(place, simulated_nfs):
     first, program = start(place, "work(100); wait_for_test()")
     folder = spool_folder(place)

@@ -42,6 +42,7 @@ def test_forks_from_every_thread_of_a_busy_program(place, way):
     wait_until_spool_is_removed(place)
 
 
+@pytest.mark.slow
 def test_a_child_that_inherits_the_loaders_lock_does_not_hang(place):
     source = """
         import ctypes, threading
@@ -62,6 +63,7 @@ def test_a_child_that_inherits_the_loaders_lock_does_not_hang(place):
     assert "a child was not recorded" in warnings_of(place.report())
 
 
+@pytest.mark.slow
 def test_fork_and_pause_go_on_while_another_thread_holds_the_loaders_lock(place):
     """As threadpoolctl does, whose callback needs the GIL."""
     source = """
@@ -159,6 +161,7 @@ def test_a_start_with_no_standard_streams(place, way):
     assert count(place) == 100
 
 
+@pytest.mark.slow
 def test_the_programs_own_profilers_and_timers(place):
     source = """
         import cProfile, faulthandler, pstats, signal
@@ -182,6 +185,7 @@ def test_the_programs_own_profilers_and_timers(place):
     assert place.report()["capture"]["samples"] > 10
 
 
+@pytest.mark.slow
 def test_native_sleeps_and_polls_run_their_full_time(place):
     source = """
         import ctypes, select, threading

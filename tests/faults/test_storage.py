@@ -51,6 +51,7 @@ def test_a_trace_thins_out_before_it_fills_its_disk(place, way):
     assert json.loads(report)["steps"]["count"] == pytest.approx(STEPS, abs=25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_stored_meanwhile", [False, True])
 def test_what_a_full_disk_refused_is_added_once_there_is_room(place, is_stored_meanwhile):
     place.trace = place.folder / "disk/run.db"
@@ -75,6 +76,7 @@ def test_what_a_full_disk_refused_is_added_once_there_is_room(place, is_stored_m
     assert json.loads(report)["steps"]["count"] == pytest.approx(20_100, abs=25)
 
 
+@pytest.mark.slow
 @each_way
 def test_records_that_a_full_spool_loses_are_counted(place, way):
     program = words(*command_for(place, MANY_EVENTS, way))
@@ -122,6 +124,7 @@ def test_a_trace_is_read_from_a_read_only_folder(place):
     assert json.loads(report)["steps"]["count"] > 80
 
 
+@pytest.mark.slow
 @each_way
 def test_spools_are_private_and_deleting_them_costs_only_records(place, way):
     process, _ = start(place, f"work(100); wait_for_test(); {MANY_EVENTS}", way, umask=0)
@@ -138,6 +141,7 @@ def test_spools_are_private_and_deleting_them_costs_only_records(place, way):
     assert not folder.exists()
 
 
+@pytest.mark.slow
 @each_way
 def test_of_runs_that_begin_together_one_gets_the_trace(place, way):
     command = command_for(place, "work(100); wait_for_test()", way)

@@ -84,25 +84,22 @@ def test_a_numpy_argument_is_transfer(stored, dtype):
 
 
 SET_UP = """
-    import jax, jax.numpy as jnp, numpy as np
-    tiny, x = jax.jit(lambda x: x + 1), jnp.ones(4)
+    import jax, numpy as np
     head = jax.jit(lambda x: x[:4096].sum())
     # Unaligned, so that JAX cannot borrow them.
     doubles, singles = np.ones(4_000_001, "f8")[1:], np.ones(4_000_001, "f4")[1:]
-    tiny(x), head(doubles), head(singles).block_until_ready()
+    head(doubles), head(singles).block_until_ready()
 """
 STOPS = """
     time.sleep(0.3)  # idle
     for _ in range(40): head(doubles).block_until_ready()  # doubles
     for _ in range(40): head(singles).block_until_ready()  # singles
-    for _ in range(100_000): x = tiny(x)  # tiny
 """
 
 
 @pytest.fixture(scope="module")
 def tour(new_shared_place):
-    # The budget grows with wall time, so only a tiny one is too small on any machine.
-    return Tour(new_shared_place(), SET_UP, STOPS, flags=["--budget", "0.01%"])
+    return Tour(new_shared_place(), SET_UP, STOPS, flags=["--full"])
 
 
 @pytest.mark.slow
@@ -114,9 +111,20 @@ class TestTour:
     def test_the_callers_work_on_a_numpy_argument_is_transfer(self, tour, text):
         assert tour.share_at(text, "transfer") > tour.share_at(text, "user_code", "wait")
 
-    def test_tiny_dispatches_are_overhead_and_are_recorded_in_windows(self, tour):
-        assert tour.share_at("# tiny", "framework_overhead") > 0.6
-        assert 0 < tour.report["capture"]["coverage"] < 1
+
+@pytest.mark.slow
+def test_tiny_dispatches_are_overhead_and_are_recorded_in_windows(place):
+    source = """
+        import jax, jax.numpy as jnp
+        tiny, x = jax.jit(lambda x: x + 1), jnp.ones(4)
+        for _ in range(100_000):
+            x = tiny(x)
+    """
+    # The budget grows with wall time, so only a tiny one is too small on any machine.
+    place.run(source, flags=["--budget", "0.01%"])
+    report = place.report()
+    assert share(report, "framework_overhead") > 0.6
+    assert 0 < report["capture"]["coverage"] < 1
 
 
 @pytest.mark.parametrize(

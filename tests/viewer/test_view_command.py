@@ -81,6 +81,7 @@ def test_the_text_report_ends_with_the_command_for_the_timeline(place, recording
     assert place.run("pass").stderr.splitlines()[-1] == f"Timeline: gapscope view {place.trace}"
 
 
+@pytest.mark.slow
 def test_importing_a_long_trace_stores_its_answer_and_its_steps(place, view):
     place.execute(PYTHON, ROOT / "benchmarks/make_kineto_trace.py", "run.json", "--events", 210_000)
     place.gapscope("import", "run.json", "-o", place.trace)
