@@ -1,5 +1,6 @@
 #include "workloads/harness/catalog.h"
 
+#define TOML_ENABLE_FORMATTERS 0  // we only read
 #include <toml++/toml.h>
 
 #include <fmt/format.h>

@@ -11,13 +11,15 @@ endif()
 function(gapscope_floors name level folder)
   add_library(${name} SHARED hmc.cpp mlp.cpp)
   target_link_libraries(${name} PRIVATE Eigen3::Eigen)
+  target_compile_definitions(${name} PRIVATE EIGEN_NO_IO)
   target_compile_options(${name} PRIVATE -O3 -march=${level} -fno-math-errno -fno-trapping-math)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC 12 warns wrongly of its own AVX-512 header, and of Eigen's loops over a fixed size.
     target_compile_options(${name} PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized
                                            -Wno-aggressive-loop-optimizations)
   endif()
-  set_target_properties(${name} PROPERTIES OUTPUT_NAME floors
+  # As one unit, so that Eigen is parsed once.
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME floors UNITY_BUILD ON
                         LIBRARY_OUTPUT_DIRECTORY ${workloads_dir}/native/${folder})
 endfunction()
 
@@ -29,7 +31,6 @@ foreach(level x86-64-v3 x86-64-v4)
   gapscope_floors(gapscope_floors_${level} ${level} glibc-hwcaps/${level})
   add_dependencies(gapscope_floor gapscope_floors_${level})
 endforeach()
-target_link_libraries(gapscope_floor PRIVATE gapscope_floors benchmark::benchmark deps::cli11
-                                             deps::json Eigen3::Eigen ${CMAKE_DL_LIBS})
-# It only parses options and calls the library, and is slow to optimize.
+target_link_libraries(gapscope_floor PRIVATE gapscope_floors benchmark::benchmark ${CMAKE_DL_LIBS})
+# It only parses options and calls the library.
 target_compile_options(gapscope_floor PRIVATE -O1)

@@ -1,4 +1,8 @@
-// The workloads with no framework under them. The library is built once for each level of x86-64.
+// The floors: how fast a workload's step can be with no framework under it.
+//
+// mlp.cpp and hmc.cpp do the arithmetic of the Python programs on Eigen, from the same random
+// numbers (draws.h), so that `bench` can check that the results agree. They are a library, built
+// once for each level of x86-64, of which glibc's loader picks the best. main.cpp times one.
 #pragma once
 
 #include <cstddef>

@@ -8,8 +8,6 @@
 namespace gapscope::workloads::floors {
 namespace {
 
-using Eigen::Index;
-
 constexpr float kMean = 1;
 constexpr double kCorrelation = 0.8;
 constexpr double kStepSize = 0.2;
@@ -19,7 +17,7 @@ constexpr int kLeapfrogSteps = 10;
 template <int Size>
 class Hmc final : public Workload {
  public:
-  Hmc(Index dimensions, size_t draws) : position_(dimensions), draws_(draws) {
+  Hmc(Eigen::Index dimensions, size_t draws) : position_(dimensions), draws_(draws) {
     // The inverse of (1 - c) I + c, by Sherman and Morrison. It is used as any dense matrix is.
     const double shared = kCorrelation / (1 + (static_cast<double>(dimensions - 1) * kCorrelation));
     precision_.setConstant(dimensions, dimensions,
@@ -59,10 +57,10 @@ class Hmc final : public Workload {
   std::vector<float> result() const override { return {position_.begin(), position_.end()}; }
 
  private:
-  using Vector = Eigen::Matrix<float, Size, 1>;
+  using Coordinates = Eigen::Matrix<float, Size, 1>;
 
   struct Draw {
-    Vector momentum;
+    Coordinates momentum;
     float step_size = 0;
     /// The rise in energy up to which the proposal is accepted.
     float allowance = 0;
@@ -76,7 +74,7 @@ class Hmc final : public Workload {
   float energy() const { return 0.5F * (momentum_.squaredNorm() + to_mean_.dot(gradient_)); }
 
   Eigen::Matrix<float, Size, Size> precision_;
-  Vector position_, proposal_, momentum_, to_mean_, gradient_;
+  Coordinates position_, proposal_, momentum_, to_mean_, gradient_;
   std::vector<Draw> draws_;
   size_t next_draw_ = 0;
 };
