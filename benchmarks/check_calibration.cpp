@@ -1,4 +1,4 @@
-// How often `gapscope check` is right. It gathers a pool of real rounds, and then lets the check's
+// How often `gapscope check` is right. It gathers a pool of real runner, and then lets the check's
 // own judge decide on them in many random orders.
 //
 // Usage: check_calibration PYTHON POOL_FOLDER
@@ -8,10 +8,14 @@
 
 #include <cmath>
 #include <numbers>
+#include <random>
 
 #include "base/numbers.h"
 #include "base/shell_word.h"
 #include "check/check.h"
+#include "experiment/experiment.h"
+#include "process/interrupts.h"
+#include "process/process.h"
 
 namespace gapscope::check {
 namespace {
@@ -34,8 +38,8 @@ struct Plant {
 
 struct Pool {
   Plant plant;
-  analyzers::Measurements base;
-  analyzers::Measurements head;
+  Measurements base;
+  Measurements head;
 };
 
 Pool pool_of(const Plant& plant, const std::string& python, const fs::path& folder) {
@@ -49,23 +53,25 @@ Pool pool_of(const Plant& plant, const std::string& python, const fs::path& fold
     std::string amount = "0";
     if (plant.percent > 0) {
       const auto sizing =
-          workloads::run_captured({{"sh", "-c", fmt::format("{}{}%", program, plant.percent)}});
+          process::run_captured({{"sh", "-c", fmt::format("{}{}%", program, plant.percent)}});
       if (!sizing.succeeded()) throw InputError(sizing.errors);
-      amount = workloads::last_lines(sizing.output, 1).at(0);
+      amount = process::last_lines(sizing.output, 1).at(0);
     }
-    const workloads::StopRequests stop_requests;
-    Rounds rounds({GAPSCOPE_COLLECTOR, folder}, {program + "0"}, {program + amount}, true);
-    rounds.survey(kBase);
-    rounds.survey(kHead);
-    while (rounds[kHead].runs.size() < plant.rounds) rounds.add_round();
-    write_baseline({{}, rounds[kBase]}, base_file);
-    write_baseline({{}, rounds[kHead]}, head_file);
+    const process::InterruptWatch interrupts;
+    Runner runner({GAPSCOPE_COLLECTOR, folder}, {program + "0"}, {program + amount}, true);
+    runner.add_counting_run(kBase);
+    runner.add_counting_run(kHead);
+    experiment::run_rounds(
+        kSides, [&](int /*rounds*/) { return runner[kHead].runs.size() >= plant.rounds; },
+        [&](const experiment::Round& round) { return runner.add_round(round); });
+    write_baseline({{}, runner[kBase]}, base_file);
+    write_baseline({{}, runner[kHead]}, head_file);
   }
   return {plant, read_baseline(base_file).measurements, read_baseline(head_file).measurements};
 }
 
 /// One-sided at 5%, by the normal approximation, with the runs taken as unpaired.
-bool mann_whitney_finds_slower(const analyzers::Verdict& verdict) {
+bool mann_whitney_finds_slower(const Verdict& verdict) {
   double wins = 0;
   for (const int64_t base_ns : verdict.base_ns)
     wins += static_cast<double>(
@@ -92,9 +98,9 @@ void add_trials(const Pool& pool, double threshold, double factor, Score& score)
   std::iota(order.begin(), order.end(), 0);
   for (int trial = 0; trial < kTrials; ++trial) {
     std::ranges::shuffle(order, random);
-    analyzers::Measurements base{pool.base.command, pool.base.survey};
-    analyzers::Measurements head{pool.head.command, pool.head.survey};
-    analyzers::Verdict verdict{.wants_more_runs = true};
+    Measurements base{pool.base.command, pool.base.counting_run};
+    Measurements head{pool.head.command, pool.head.counting_run};
+    Verdict verdict{.wants_more_runs = true};
     for (size_t round = 0; round < order.size() && verdict.wants_more_runs; ++round) {
       base.runs.push_back(pool.base.runs[order[round]]);
       head.runs.push_back(pool.head.runs[order[round]]);
@@ -102,14 +108,14 @@ void add_trials(const Pool& pool, double threshold, double factor, Score& score)
       if (pool.plant.percent == 0 && random() % 2 == 0)
         std::swap(base.runs.back(), head.runs.back());
       head.runs.back().steady_ns = scaled(head.runs.back().steady_ns, factor);
-      verdict = analyzers::judge(base, head, analyzers::Pairing::rounds, {threshold});
+      verdict = judge(base, head, Pairing::rounds, {threshold});
     }
-    const analyzers::LineGrowth* cause = verdict.cause();
+    const LineGrowth* cause = verdict.cause();
     ++score.trials;
-    score.regressions += verdict.answer == analyzers::Answer::regression ? 1 : 0;
+    score.regressions += verdict.answer == Answer::regression ? 1 : 0;
     score.with_the_line +=
         cause != nullptr && cause->place.source.ends_with("planted: " + pool.plant.line) ? 1 : 0;
-    score.inconclusive += verdict.answer == analyzers::Answer::inconclusive ? 1 : 0;
+    score.inconclusive += verdict.answer == Answer::inconclusive ? 1 : 0;
     score.rounds += std::ssize(verdict.head_ns);
     score.mann_whitney += mann_whitney_finds_slower(verdict) ? 1 : 0;
   }
@@ -122,10 +128,9 @@ void print(const std::string& name, const std::string& facts, const Score& score
              ratio(score.rounds, score.trials), share(score.mann_whitney));
 }
 
-/// "+15.2% ±1.3%, runs ±12%": the slowdown with its scatter over rounds, and that of single runs.
+/// "+15.2% ±1.3%, runs ±12%": the slowdown with its scatter over runner, and that of single runs.
 std::string facts_of(const Pool& pool) {
-  const analyzers::Verdict all =
-      analyzers::judge(pool.base, pool.head, analyzers::Pairing::rounds, {});
+  const Verdict all = judge(pool.base, pool.head, Pairing::rounds, {});
   const auto scatter = [&](const auto& value_of) {
     const auto count = static_cast<double>(all.base_ns.size());
     double sum = 0;
@@ -160,7 +165,7 @@ void calibrate(const std::string& python, const fs::path& folder) {
   for (const Pool& pool : pools) {
     const bool is_small = pool.plant.percent > 0 && pool.plant.percent < 10;
     Score score;
-    add_trials(pool, is_small ? 0.015 : analyzers::CheckRules().threshold, 1, score);
+    add_trials(pool, is_small ? 0.015 : CheckRules().threshold, 1, score);
     print(pool.plant.name() + (is_small ? ", threshold 1.5%" : ""), facts_of(pool), score);
   }
   fmt::print("\nThe unchanged pools with the head's times scaled, at a threshold of half that:\n");

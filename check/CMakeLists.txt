@@ -1,1 +1,1 @@
-gapscope_layer(check USES recorder render workloads)
+gapscope_layer(check USES experiment render)

@@ -1,38 +1,32 @@
-// The regression check: it measures until it can decide, or its time ends.
+// The regression check: is the head command slower than the base, and at which line?
+//
+// Each side first runs once with every operator recorded, which gives exact counts. Then both are
+// timed in paired rounds, or the head alone against a stored baseline (measure/). After each round
+// the runs so far are judged (verdict/), and the check goes on until it can decide or its time
+// ends. report/ lays the result out.
 #pragma once
 
 #include <functional>
 
-#include "analyzers/regression/check_result.h"
-#include "base/error.h"
-#include "check/baseline.h"
-#include "check/rounds.h"
+#include "check/measure/baseline.h"
+#include "check/measure/runner.h"
+#include "check/report/check_result.h"
 
 namespace gapscope::check {
 
-class CommandFailed : public InputError {
- public:
-  CommandFailed(const std::string& message, std::vector<std::string> stderr_lines)
-      : InputError(message), stderr_lines_(std::move(stderr_lines)) {}
-  [[nodiscard]] const std::vector<std::string>& stderr_lines() const { return stderr_lines_; }
-
- private:
-  std::vector<std::string> stderr_lines_;
-};
-
 /// Is told what is being done.
-using Narrator = std::function<void(const std::string&)>;
+using ShowTask = std::function<void(const std::string&)>;
 
 /// Commands are for the shell.
-analyzers::CheckResult compare_commands(const std::string& base, const std::string& head,
-                                        bool may_take_turns, const analyzers::CheckRules& rules,
-                                        const Workplace& workplace, const Narrator& narrate);
+CheckResult compare_commands(const std::string& base, const std::string& head, bool may_take_turns,
+                             const CheckRules& rules, const RunSettings& settings,
+                             const ShowTask& show_task);
 
-analyzers::CheckResult compare_with_baseline(const Baseline& baseline, const std::string& head,
-                                             const analyzers::CheckRules& rules,
-                                             const Workplace& workplace, const Narrator& narrate);
+CheckResult compare_with_baseline(const Baseline& baseline, const std::string& head,
+                                  const CheckRules& rules, const RunSettings& settings,
+                                  const ShowTask& show_task);
 
-Baseline measure_baseline(const std::string& command, const Workplace& workplace,
-                          const Narrator& narrate);
+Baseline measure_baseline(const std::string& command, const RunSettings& settings,
+                          const ShowTask& show_task);
 
 }  // namespace gapscope::check

@@ -12,10 +12,11 @@
 #include "cli/terminal.h"
 #include "cli/trace_files.h"
 #include "formats/perfetto/output_file.h"
+#include "process/cleanup.h"
+#include "process/interrupts.h"
 #include "render/render.h"
 #include "workloads/harness/benchmark_json.h"
 #include "workloads/harness/comparison.h"
-#include "workloads/harness/guardian.h"
 #include "workloads/harness/layout.h"
 #include "workloads/harness/plan.h"
 #include "workloads/harness/runner.h"
@@ -24,7 +25,9 @@ namespace gapscope::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace workloads;
+using workloads::Case;
+using workloads::Results;
+using workloads::Settings;
 using Mode = sqlite::Database::Mode;
 
 constexpr int kQuickProcesses = 3;
@@ -49,17 +52,17 @@ bool names_file(const std::string& word) {
 
 /// With files, the names choose among their workloads and not among ours.
 std::vector<Case> planned_cases(const BenchOptions& options, const Settings& settings) {
-  Request request{.variants = options.variants,
-                  .arguments = options.arguments,
-                  .is_quick = options.quick,
-                  .sweeps = options.sweep,
-                  .python = python_of(options)};
+  workloads::Request request{.variants = options.variants,
+                             .arguments = options.arguments,
+                             .is_quick = options.quick,
+                             .sweeps = options.sweep,
+                             .python = python_of(options)};
   if (!options.gymnasium_environment.empty())
     request.arguments.insert(request.arguments.end(), {"--env", options.gymnasium_environment});
-  std::vector<Catalog> catalogs;
+  std::vector<workloads::Catalog> catalogs;
   for (const std::string& word : options.workloads) {
     if (names_file(word)) {
-      catalogs.push_back(read_catalog(word));
+      catalogs.push_back(workloads::read_catalog(word));
     } else {
       request.workloads.push_back(word);
     }
@@ -69,10 +72,11 @@ std::vector<Case> planned_cases(const BenchOptions& options, const Settings& set
                                  request.arguments.front()));
   }
   if (catalogs.empty()) {
-    catalogs.push_back(read_catalog(collector_path().parent_path() / "workloads/catalog.toml"));
+    catalogs.push_back(
+        workloads::read_catalog(collector_path().parent_path() / "workloads/catalog.toml"));
     catalogs.back().is_ours = true;
   }
-  const Guardian guardian;  // planning runs commands too
+  const process::CleanupProcess cleanup;  // planning runs commands too
   return plan(catalogs, request, settings);
 }
 
@@ -128,12 +132,13 @@ int show(const BenchOptions& options, const render::Document& document) {
 }
 
 fs::path history_path(const BenchOptions& options) {
-  return options.history.empty() ? default_history_path() : fs::path(options.history);
+  return options.history.empty() ? workloads::default_history_path() : fs::path(options.history);
 }
 
 int show_trends(const BenchOptions& options) {
-  std::vector<Trend> trends = History(history_path(options), Mode::read).trends();
-  const auto is_wanted = [&](const Trend& trend) {
+  std::vector<workloads::Trend> trends =
+      workloads::History(history_path(options), Mode::read).trends();
+  const auto is_wanted = [&](const workloads::Trend& trend) {
     return std::ranges::any_of(options.workloads, [&](const std::string& word) {
       return names_file(word) ? trend.source == fs::absolute(word).lexically_normal()
                               : trend.workload == word;
@@ -148,10 +153,10 @@ int show_trends(const BenchOptions& options) {
 }
 
 void measure(const BenchOptions& options, Results& results) {
-  const StopRequests stop;
-  const Guardian guardian;
+  const process::InterruptWatch interrupts;
+  const process::CleanupProcess cleanup;
   const ScratchFolder scratch;
-  Guardian::remove_at_end(scratch / "");
+  process::CleanupProcess::remove_at_end(scratch / "");
   const fs::path traces = options.traces.empty() ? scratch / "" : fs::absolute(options.traces);
   std::error_code error;
   if (fs::create_directories(traces, error); error) {
@@ -159,22 +164,23 @@ void measure(const BenchOptions& options, Results& results) {
                                  traces.string(), error.message()));
   }
   StatusLine status("");
-  Runner(results.settings, own_executable(), traces, scratch / "",
-         [&](const std::string& task, double share) {
-           status.set_task(task);
-           status.set_share_done(share);
-           if (!status.is_shown())
-             write_all(stderr, fmt::format("{:3.0f}% {}\n", 100 * share, printable(task)));
-         })
+  workloads::Runner(results.settings, own_executable(), traces, scratch / "",
+                    [&](const std::string& task, double share) {
+                      status.set_task(task);
+                      status.set_share_done(share);
+                      if (!status.is_shown())
+                        write_all(stderr,
+                                  fmt::format("{:3.0f}% {}\n", 100 * share, printable(task)));
+                    })
       .run(results.cases);
 }
 
 void complain_of_failures(const Results& results) {
   for (const Case& each : results.cases) {
-    for (const Entry& entry : each.entries) {
+    for (const workloads::Entry& entry : each.entries) {
       if (entry.failure.empty()) continue;
       complain(fmt::format("{} of {} failed: {}", entry.variant.name, each.name(), entry.failure));
-      for (const std::string& line : entry.last_words)
+      for (const std::string& line : entry.last_output)
         write_all(stderr, fmt::format("    {}\n", printable(line)));
     }
   }
@@ -190,23 +196,23 @@ int bench(const BenchOptions& options) {
     if (!fs::is_other(path)) const formats::OutputFile trial(path);
   }
   if (options.trend) return show_trends(options);
-  Results results{time_now(), this_machine(), settings_of(options)};
+  Results results{time_now(), experiment::this_machine(), settings_of(options)};
   results.cases = planned_cases(options, results.settings);
   if (options.list) return show(options, lay_out(results.cases));
-  std::optional<History> history;
+  std::optional<workloads::History> history;
   if (!options.no_history) history.emplace(history_path(options), Mode::write);
 
   int stop_signal = 0;
   try {
     measure(options, results);
-  } catch (const Interrupted& interruption) {
+  } catch (const process::Interrupted& interruption) {
     stop_signal = interruption.signal();
     if (results.cases.empty()) std::raise(stop_signal);
     complain("interrupted; these are the workloads that were finished");
   }
   complain_of_failures(results);
 
-  std::vector<Trend> trends;
+  std::vector<workloads::Trend> trends;
   std::exception_ptr history_failure;
   try {
     if (history) history->add(results);

@@ -6,11 +6,12 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "check/check.h"
-#include "check/formats.h"
+#include "check/report/formats.h"
 #include "cli/commands.h"
 #include "cli/trace_files.h"
+#include "process/cleanup.h"
+#include "process/interrupts.h"
 #include "trace/spool/host.h"
-#include "workloads/harness/guardian.h"
 
 namespace gapscope::cli {
 namespace {
@@ -51,42 +52,42 @@ void check_usage(const CheckOptions& options) {
 }
 
 int run_check(const CheckOptions& options) {
-  analyzers::CheckRules rules{threshold_of(options.threshold), options.fail_on_counts};
-  if (!options.per.empty()) rules.measure = from_name<analyzers::Measure>(options.per);
-  const workloads::Guardian guardian;
+  check::CheckRules rules{threshold_of(options.threshold), options.fail_on_counts};
+  if (!options.per.empty()) rules.measure = from_name<check::Measure>(options.per);
+  const process::CleanupProcess cleanup;
   const ScratchFolder scratch;
-  workloads::Guardian::remove_at_end(scratch / "");
+  process::CleanupProcess::remove_at_end(scratch / "");
   // The rest of the time is for ending the commands and for the report.
   const auto limit_ns = static_cast<int64_t>(0.97 * options.time_limit_s * spool::kSecondNs);
-  const check::Workplace workplace{collector_path(), scratch / "", spool::now_ns() + limit_ns};
-  const workloads::StopRequests stop_requests;
+  const check::RunSettings settings{collector_path(), scratch / "", spool::now_ns() + limit_ns};
+  const process::InterruptWatch interrupts;
   std::optional<StatusLine> status(std::in_place, "");
-  const auto narrate = [&](const std::string& task) { status->set_task(task); };
+  const auto show_task = [&](const std::string& task) { status->set_task(task); };
 
   if (!options.new_baseline.empty()) {
     check::check_baseline_output(options.new_baseline);
     const check::Baseline baseline = check::measure_baseline(
-        options.base.empty() ? options.head : options.base, workplace, narrate);
+        options.base.empty() ? options.head : options.base, settings, show_task);
     check::write_baseline(baseline, options.new_baseline);
     status.reset();
     write_all(stdout, fmt::format("Saved the counts and {} to {}.\n",
                                   counted(std::ssize(baseline.measurements.runs), "timed run"),
                                   printable(options.new_baseline)));
-    if (baseline.measurements.runs.size() < analyzers::kLeastRounds)
+    if (baseline.measurements.runs.size() < check::kLeastRounds)
       complain(
           "that is too few runs to compare times with; raise --time-limit, or run fewer steps");
     return 0;
   }
-  const analyzers::CheckResult result =
+  const check::CheckResult result =
       options.baseline.empty()
           ? check::compare_commands(options.base, options.head, !options.one_at_a_time, rules,
-                                    workplace, narrate)
+                                    settings, show_task)
           : check::compare_with_baseline(check::read_baseline(options.baseline), options.head,
-                                         rules, workplace, narrate);
+                                         rules, settings, show_task);
   status.reset();
   write_all(stdout, check::render(result, from_name<check::CheckFormat>(options.format),
                                   wants_colour(stdout)));
-  return result.verdict.answer == analyzers::Answer::regression ? kRegression : 0;
+  return result.verdict.answer == check::Answer::regression ? kRegression : 0;
 }
 
 }  // namespace
@@ -99,7 +100,7 @@ int check(const CheckOptions& options) {
     complain(failure.what());
     for (const std::string& line : failure.stderr_lines())
       write_all(stderr, "  | " + printable(line) + "\n");
-  } catch (const workloads::Interrupted& interruption) {
+  } catch (const process::Interrupted& interruption) {
     std::raise(interruption.signal());
   }
   return kCommandFailed;

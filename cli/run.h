@@ -3,12 +3,12 @@
 #include <optional>
 
 #include "cli/commands.h"
-#include "cli/program.h"
+#include "process/foreground.h"
 
 namespace gapscope::cli {
 
 struct Recording {
-  Program program;
+  process::ForegroundProgram program;
   /// Where this run's trace is, if it has one.
   std::optional<std::filesystem::path> trace;
 };

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/shell_word.h"
 #include "formats/job_files.h"
+#include "process/spawn.h"
 #include "recorder/recorder.h"
 #include "trace/store/reader.h"
 
@@ -68,11 +69,7 @@ void view(const ViewOptions& options) {
       viewer,        options.compared, options.screenshot, options.size,
       options.scale, options.state,    other_ways(options)};
   words.insert(words.end(), options.traces.begin(), options.traces.end());
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  execv(viewer.c_str(), arguments.data());
+  execv(viewer.c_str(), process::pointers_to(words).data());
   throw InputError(fmt::format("cannot start {}: {}; install gapscope again", viewer.string(),
                                std::strerror(errno)));
 }

@@ -24,6 +24,7 @@ endfunction()
 
 add_subdirectory(analyzers)
 add_subdirectory(bench)
+add_subdirectory(check)
 add_subdirectory(collector)
 add_subdirectory(cuda)
 add_subdirectory(frameworks)

@@ -1,4 +1,4 @@
-gapscope_layer(workloads FOLDER harness USES render LIBRARIES deps::toml)
+gapscope_layer(workloads FOLDER harness USES experiment render LIBRARIES deps::toml)
 
 # The catalog and the programs, laid out in the build tree as they are installed.
 set(workloads_dir ${PROJECT_BINARY_DIR}/lib/gapscope/workloads)

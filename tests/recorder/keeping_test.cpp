@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "analyzers/analyze.h"
-#include "analyzers/regression/stops.h"
 #include "analyzers/segments/segments.h"
 #include "analyzers/segments/trace_splitter.h"
+#include "experiment/stops.h"
 #include "recorder/decode/range_names.h"
 #include "recorder/retention/retention.h"
 #include "tests/support/files.h"
@@ -221,7 +221,7 @@ TEST(Stops, ThoseThatACheckMadeAndTookOutCostNoStep) {
   const Interval stop = run.stop(kStepUs / 10);
   run.steps(50);
   run.whole();
-  remove_stops(run.trace, {&stop, 1});
+  experiment::remove_stops(run.trace, {&stop, 1});
   const Report report = analyze(run.trace);
   EXPECT_EQ(std::pair(report.steps().count, report.capture.paused_ns), std::pair(99L, 0L));
 }

@@ -1,5 +1,6 @@
 #include "workloads/harness/benchmark_json.h"
 
+#include "experiment/statistics.h"
 #include "render/json/values.h"
 #include "workloads/harness/phrases.h"
 
@@ -67,17 +68,18 @@ void add_runs(const std::string& name, size_t family, const Entry& entry, bool a
     for (const auto& [phase, ns] : timing.phases_ns) run["phase_" + phase + "_ns"] = ns;
     if (!aggregates_only) runs.push_back(std::move(run));
   }
-  runs.push_back(render::joined(shared, {{"name", name + "_geomean"},
-                                         {"run_type", "aggregate"},
-                                         {"aggregate_name", "geomean"},
-                                         {"aggregate_unit", "time"},
-                                         {"iterations", entry.timings.size()},
-                                         {"real_time", step_ns(entry).expected},
-                                         {"cpu_time", geometric_mean(cpu_times_ns).expected}}));
+  runs.push_back(
+      render::joined(shared, {{"name", name + "_geomean"},
+                              {"run_type", "aggregate"},
+                              {"aggregate_name", "geomean"},
+                              {"aggregate_unit", "time"},
+                              {"iterations", entry.timings.size()},
+                              {"real_time", step_ns(entry).expected},
+                              {"cpu_time", experiment::geometric_mean(cpu_times_ns).expected}}));
 }
 
 render::Json context_of(const Results& results) {
-  const Machine& machine = results.machine;
+  const experiment::Machine& machine = results.machine;
   return {{"date", results.time},
           {"host_name", machine.host},
           {"executable", "gapscope bench"},

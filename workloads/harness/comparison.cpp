@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/numbers.h"
-#include "base/student_t.h"
+#include "experiment/statistics.h"
 #include "render/sections/findings.h"
 
 namespace gapscope::workloads {
@@ -46,14 +46,16 @@ std::optional<Estimate> predicted_saving(const analyzers::Report& profile, const
   return render::saving_of(profile, *saved_ns);
 }
 
+std::vector<double> step_times_ns(const Entry& entry) {
+  std::vector<double> times_ns(entry.timings.size());
+  std::ranges::transform(entry.timings, times_ns.begin(), &Timing::step_ns);
+  return times_ns;
+}
+
 Comparison compared(const Entry& before, const Entry& after, double tolerance) {
   Comparison comparison{&before, &after, disagreement(before, after, tolerance)};
   if (!comparison.refusal.empty()) return comparison;
-  std::vector<double> ratios;
-  ratios.reserve(before.timings.size());
-  for (size_t round = 0; round < before.timings.size(); ++round)
-    ratios.push_back(before.timings[round].step_ns / after.timings[round].step_ns);
-  comparison.speedup = geometric_mean(ratios);
+  comparison.speedup = experiment::paired_speedup(step_times_ns(before), step_times_ns(after));
   const std::optional<analyzers::Ledger> first = step_ledger(before);
   const std::optional<analyzers::Ledger> second = step_ledger(after);
   if (first && second) comparison.change = analyzers::Change{*first, *second};
@@ -62,22 +64,7 @@ Comparison compared(const Entry& before, const Entry& after, double tolerance) {
 
 }  // namespace
 
-Estimate geometric_mean(const std::vector<double>& values) {
-  const auto count = static_cast<double>(values.size());
-  double mean = 0;
-  for (const double value : values) mean += std::log(value) / count;
-  double variance = 0;
-  for (const double value : values) variance += std::pow(std::log(value) - mean, 2) / (count - 1);
-  const double margin = student_t_factor(0.95, count - 1) * std::sqrt(variance / count);
-  return {std::exp(mean - margin), std::exp(mean), std::exp(mean + margin)};
-}
-
-Estimate step_ns(const Entry& entry) {
-  std::vector<double> times_ns;
-  times_ns.reserve(entry.timings.size());
-  for (const Timing& timing : entry.timings) times_ns.push_back(timing.step_ns);
-  return geometric_mean(times_ns);
-}
+Estimate step_ns(const Entry& entry) { return experiment::geometric_mean(step_times_ns(entry)); }
 
 std::optional<int64_t> compile_ns(const Entry& entry) {
   std::vector<int64_t> times_ns;

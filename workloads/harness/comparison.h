@@ -1,5 +1,4 @@
-// What the measurements say. The process is the unit of every statistic: the steps of one share its
-// memory layout and its moment on the machine, so they are not independent.
+// What the measurements say: which variant is faster, by how much, and why.
 #pragma once
 
 #include "analyzers/diff/diff.h"
@@ -7,9 +6,7 @@
 
 namespace gapscope::workloads {
 
-/// The geometric mean of two or more positive values, with its 95% confidence interval.
-Estimate geometric_mean(const std::vector<double>& values);
-
+/// The geometric mean over its processes, with its 95% confidence interval.
 Estimate step_ns(const Entry& entry);
 /// The median over its processes, if they say.
 std::optional<int64_t> compile_ns(const Entry& entry);

@@ -108,7 +108,7 @@ std::string hardware_of(std::string_view cpu, int64_t cpus, std::string_view gpu
 }  // namespace
 
 bool Trend::is_of(const Case& of, const Results& results) const {
-  const Machine& machine = results.machine;
+  const experiment::Machine& machine = results.machine;
   return name == of.name() && source == of.source && device == results.settings.device &&
          hardware == hardware_of(machine.cpu, machine.cpus, machine.gpus);
 }
@@ -140,7 +140,7 @@ History::History(const fs::path& path, Database::Mode mode) : database_(checked(
 }
 
 void History::add(const Results& results) {
-  const Machine& machine = results.machine;
+  const experiment::Machine& machine = results.machine;
   std::optional<int64_t> run;
   database_.execute("BEGIN IMMEDIATE");
   for (const Case& each : results.cases) {

@@ -133,7 +133,7 @@ class CaseLayout {
       const std::string& name = entry.variant.name;
       if (!entry.skipped.empty()) by_note["skipped: " + entry.skipped].push_back(name);
       if (!entry.failure.empty()) {
-        const std::string said = entry.last_words.empty() ? "" : ": " + entry.last_words.back();
+        const std::string said = entry.last_output.empty() ? "" : ": " + entry.last_output.back();
         by_note["failed: " + entry.failure + said].push_back(name);
       }
       if (!entry.is_measured()) continue;

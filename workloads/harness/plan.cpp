@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/shell_word.h"
+#include "process/process.h"
 #include "trace/secrets/secrets.h"
 
 namespace gapscope::workloads {
@@ -49,7 +50,7 @@ Words shell_words(const Variant& variant, bool has_arguments) {
     }
     line += R"( "$@")";
   }
-  Words words = in_shell(line);
+  Words words = process::in_shell(line);
   words.push_back(variant.name);  // as $0
   return words;
 }
@@ -102,9 +103,9 @@ class Planner {
     if (!planned.entries.empty()) cases.push_back(std::move(planned));
   }
 
-  [[nodiscard]] Command command_of(const Catalog& catalog, const Variant& variant,
-                                   const Words& arguments, double seconds) const {
-    Command command{
+  [[nodiscard]] process::Command command_of(const Catalog& catalog, const Variant& variant,
+                                            const Words& arguments, double seconds) const {
+    process::Command command{
         .words = variant.command,
         .environment = variant.environment,
         .folder = catalog.path.parent_path(),
@@ -156,9 +157,9 @@ class Planner {
   }
 
   /// Nothing if the command cannot be started.
-  static std::optional<Outcome> starts(const Words& words) {
+  static std::optional<process::Outcome> starts(const Words& words) {
     try {
-      return run_captured({.words = words, .time_limit = std::chrono::minutes(1)});
+      return process::run_captured({.words = words, .time_limit = std::chrono::minutes(1)});
     } catch (const InputError&) {
       return {};
     }
@@ -170,8 +171,9 @@ class Planner {
     if (!is_new) return known->second;
     Words words = {request_->python, "-c", std::string(kFindMissingModules)};
     append(words, modules);
-    if (const std::optional<Outcome> outcome = starts(words); outcome && outcome->succeeded())
-      known->second = last_lines(outcome->output, modules.size());
+    if (const std::optional<process::Outcome> outcome = starts(words);
+        outcome && outcome->succeeded())
+      known->second = process::last_lines(outcome->output, modules.size());
     return known->second;
   }
 

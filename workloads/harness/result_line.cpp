@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "process/process.h"
 
 namespace gapscope::workloads {
 namespace {
@@ -63,7 +64,8 @@ Timing timing_in_line(const json& line) {
 }  // namespace
 
 std::optional<Timing> timing_in(std::string_view output) {
-  for (Words lines = last_lines(output, kLinesSearched); !lines.empty(); lines.pop_back()) {
+  for (Words lines = process::last_lines(output, kLinesSearched); !lines.empty();
+       lines.pop_back()) {
     const std::string& text = lines.back();
     if (text.find('{') == std::string::npos || text.find("step_ns") == std::string::npos) continue;
     const json line = parse_json(text);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "analyzers/results/report.h"
+#include "experiment/machine.h"
+#include "process/process.h"
 #include "workloads/harness/catalog.h"
-#include "workloads/harness/machine.h"
-#include "workloads/harness/process.h"
 
 namespace gapscope::workloads {
 
@@ -33,14 +33,14 @@ struct Timing {
 /// One variant in one case.
 struct Entry {
   Variant variant;
-  Command command;
+  process::Command command;
   /// It runs for longer. There is none for a floor in native code, which is all compute.
-  std::optional<Command> profiled_command;
+  std::optional<process::Command> profiled_command;
   /// Why it was not run, or how it failed, with the remedy.
   std::string skipped;
   std::string failure;
   /// The end of what it printed as it failed.
-  std::vector<std::string> last_words;
+  std::vector<std::string> last_output;
   /// One for each round.
   std::vector<Timing> timings;
   std::optional<analyzers::Report> profile;
@@ -72,7 +72,7 @@ struct Case {
 
 struct Results {
   std::string time;  // in UTC, as ISO 8601
-  Machine machine;
+  experiment::Machine machine;
   Settings settings;
   std::vector<Case> cases;
 };

@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/temporary_file.h"
+#include "experiment/experiment.h"
 #include "formats/load.h"
+#include "process/interrupts.h"
 #include "trace/store/reader.h"
 #include "workloads/harness/result_line.h"
 
@@ -15,16 +17,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kLastWords = 8;
+constexpr size_t kLinesOfFailure = 8;
 /// On the usual budget, a few seconds of steps may hold no window in which operators are recorded.
 constexpr std::string_view kProfileBudget = "20%";
 
 /// Throws InputError unless the command succeeds.
-std::string output_of(const Command& command, Entry& entry) {
-  Outcome outcome = run_captured(command);
+std::string output_of(const process::Command& command, Entry& entry) {
+  process::Outcome outcome = process::run_captured(command);
   if (outcome.succeeded()) return std::move(outcome.output);
-  entry.last_words =
-      last_lines(outcome.errors.empty() ? outcome.output : outcome.errors, kLastWords);
+  entry.last_output = process::last_lines(outcome.errors.empty() ? outcome.output : outcome.errors,
+                                          kLinesOfFailure);
   throw InputError(fmt::format("it {}{}", outcome.ending(),
                                outcome.timed_out ? "; allow it more with --time-limit" : ""));
 }
@@ -69,7 +71,7 @@ void Runner::run(std::vector<Case>& cases) {
   for (auto each = cases.begin(); each != cases.end(); ++each) {
     try {
       measure(*each);
-    } catch (const Interrupted&) {
+    } catch (const process::Interrupted&) {
       cases.erase(each, cases.end());
       throw;
     }
@@ -77,26 +79,29 @@ void Runner::run(std::vector<Case>& cases) {
 }
 
 void Runner::measure(Case& of) {
-  std::vector<Entry*> order;
+  std::vector<Entry*> entries;
   for (Entry& entry : of.entries) {
-    if (entry.can_run()) order.push_back(&entry);
+    if (entry.can_run()) entries.push_back(&entry);
   }
-  for (int round = 1; round <= settings_.processes; ++round) {
-    std::ranges::shuffle(order, random_);
-    for (Entry* entry : order) {
-      announce(of, *entry, fmt::format("process {} of {}", round, settings_.processes));
+  const auto run_round = [&](const experiment::Round& round) {
+    for (const size_t variant : round.order) {
+      Entry& entry = *entries[variant];
+      announce(of, entry, fmt::format("process {} of {}", round.number, settings_.processes));
       try {
-        if (entry->can_run()) entry->timings.push_back(time_once(*entry));
+        if (entry.can_run()) entry.timings.push_back(time_once(entry));
       } catch (const InputError& error) {
-        entry->failure = error.what();
+        entry.failure = error.what();
       }
     }
-  }
-  for (Entry* entry : order) {
+    return true;
+  };
+  experiment::run_rounds(
+      entries.size(), [&](int rounds) { return rounds >= settings_.processes; }, run_round);
+  for (Entry* entry : entries) {
     if (!entry->profiled_command) continue;
     announce(of, *entry, "profile");
     try {
-      Command command = *entry->profiled_command;
+      process::Command command = *entry->profiled_command;
       command.environment["GAPSCOPE_BUDGET"] = kProfileBudget;
       if (entry->can_run())
         entry->profile = record(command, traces_ / trace_name(of, *entry), *entry);
@@ -118,7 +123,8 @@ Timing Runner::time_once(Entry& entry) const {
   return timing_of(record(entry.command, trace.path(), entry));
 }
 
-analyzers::Report Runner::record(Command command, const fs::path& trace, Entry& entry) const {
+analyzers::Report Runner::record(process::Command command, const fs::path& trace,
+                                 Entry& entry) const {
   const Words launcher = {gapscope_, "run", "-o", trace, "--"};
   command.words.insert(command.words.begin(), launcher.begin(), launcher.end());
   // A run that records nothing leaves an earlier trace in its place.

@@ -1,7 +1,13 @@
+// `gapscope bench`: how fast is each way to compute a workload, and where does the difference lie?
+//
+// A catalog (catalog.h) lists workloads and their variants, and plan.h makes commands of those that
+// were asked for. The Runner times them in paired rounds, by the line of results that each process
+// prints (result_line.h), and then profiles each once. comparison.h sets the variants against each
+// other, and divides each gain as their profiles do. The results go to a document (layout.h), to
+// Google Benchmark's JSON (benchmark_json.h) and into the history (history.h).
 #pragma once
 
 #include <functional>
-#include <random>
 
 #include "workloads/harness/results.h"
 
@@ -26,8 +32,8 @@ class Runner {
  private:
   void measure(Case& of);
   [[nodiscard]] Timing time_once(Entry& entry) const;
-  [[nodiscard]] analyzers::Report record(Command command, const std::filesystem::path& trace,
-                                         Entry& entry) const;
+  [[nodiscard]] analyzers::Report record(process::Command command,
+                                         const std::filesystem::path& trace, Entry& entry) const;
   void announce(const Case& of, const Entry& entry, std::string_view task);
 
   Settings settings_;
@@ -35,7 +41,6 @@ class Runner {
   std::filesystem::path traces_;
   std::filesystem::path scratch_;
   Announce announce_;
-  std::mt19937 random_{std::random_device()()};
   int64_t processes_in_all_ = 0;
   int64_t processes_done_ = 0;
 };

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "check/report/check_result.h"
+
+namespace gapscope::check {
+
+/// One test for the time and, if they may fail the check, one for each count.
+std::string to_junit(const CheckResult& result);
+
+}  // namespace gapscope::check

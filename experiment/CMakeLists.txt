@@ -1,0 +1,1 @@
+gapscope_layer(experiment USES process recorder)

@@ -1,0 +1,1 @@
+gapscope_layer(process USES trace)
