@@ -22,5 +22,9 @@ target_compile_definitions(check_calibration PRIVATE
   GAPSCOPE_COLLECTOR="$<TARGET_FILE:gapscope_collector>"
   GAPSCOPE_PLANTED="${CMAKE_CURRENT_SOURCE_DIR}/planted_slowdowns.py")
 
+add_executable(time_variants time_variants.cpp)
+target_link_libraries(time_variants PRIVATE gapscope_experiment)
+gapscope_compile_quickly(time_variants)
+
 add_library(stress_program MODULE stress_program.cpp)
 target_link_libraries(stress_program PRIVATE ${CMAKE_DL_LIBS})

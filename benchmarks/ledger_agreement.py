@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import HERE
+from measuring import measure
+from overhead_subject import command_for
 
 STEPS = 4000
 
@@ -26,14 +27,8 @@ for workload in sys.argv[1:] or ("tiny operators", "mlp", "tiny jits", "awaited 
     with tempfile.TemporaryDirectory() as scratch:
         trace = Path(scratch, "run.db")
         results = []
-        for flags in ([], ["--full"]):
-            subject = [sys.executable, str(HERE / "overhead_subject.py"), workload, "none"]
-            subprocess.run(
-                ["gapscope", "run", "-o", trace, *flags, *subject],
-                input=f"time {STEPS}\n".encode(),
-                capture_output=True,
-                check=True,
-            )
+        for profiler in ("gapscope", "gapscope --full"):
+            measure(*command_for(workload, profiler, Path(scratch)), "--steps", STEPS)
             results.append(shares_in(trace))
     (usual_cost, usual), (full_cost, full) = results
     apart = max(abs(full[name] - usual[name]) for name in usual)

@@ -1,18 +1,39 @@
-"""One workload under one profiler, for overhead.py, which tells it when to run.
+"""Times the steps of one workload under one profiler, in the way that time_variants.cpp asks."""
 
-It answers each line of stdin, "time STEPS" or "switch STEPS", with a number.
-"""
-
+import argparse
+import json
+import math
 import os
 import random
 import runpy
+import signal
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 from measuring import TAKEN_CPU
+
+# The workloads, with their framework's own profilers.
+PEERS = {
+    "tiny operators": ["torch.profiler", "torch.profiler, shapes and stacks"],
+    "mlp": ["torch.profiler", "torch.profiler, shapes and stacks"],
+    "tiny jits": ["jax.profiler"],
+}
+
+
+def command_for(
+    workload: str, profiler: str, scratch: Path, gapscope: str = "gapscope"
+) -> list[str]:
+    """`profiler` is "none", "py-spy", one of PEERS, or "gapscope" with options of its `run`."""
+    name, *options = profiler.split()
+    under = {
+        "gapscope": [gapscope, "run", "-o", str(scratch / "run.db"), *options],
+        "py-spy": ["py-spy", "record", "--format", "raw", "-o", str(scratch / "run.txt"), "--"],
+    }.get(name, [])
+    return ["env", f"TMPDIR={scratch}", *under, sys.executable, __file__, workload, profiler]
 
 
 def tiny_operators() -> Callable[[], object]:
@@ -84,45 +105,72 @@ def start_profiler(name: str, stack: ExitStack) -> None:
         stack.enter_context(jax.profiler.trace(stack.enter_context(tempfile.TemporaryDirectory())))
 
 
-def seconds_for(step: Callable[[], object], count: int) -> float:
-    step()  # untimed, as it refills the caches
-    start = time.perf_counter()
-    for _ in range(count):
+def others_cpu_ns() -> int:
+    """Of the launcher's other children, which are gapscope's recorder and little else."""
+    launcher = os.getppid()
+    children = Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split()
+    return sum(
+        int(path.read_text().split()[0])
+        for child in set(children) - {str(os.getpid())}
+        for path in Path(f"/proc/{child}/task").glob("*/schedstat")
+    )
+
+
+def work_until_first_turn(step: Callable[[], object]) -> None:
+    continued = []
+    signal.signal(signal.SIGCONT, lambda *_: continued.append(True))
+    print("ready", flush=True)
+    while not continued:
         step()
-    return time.perf_counter() - start
+    signal.signal(signal.SIGCONT, signal.SIG_DFL)
 
 
-def switch_on_and_off(step: Callable[[], object], count: int) -> float:
-    """The ratio of recorded to paused steps, over ten pairs of that many."""
-    import gapscope
-
-    # A switch restarts the collector's thread, which would inherit this thread's one CPU.
-    os.sched_setaffinity(0, os.sched_getaffinity(os.getppid()))
-    seconds = {gapscope.pause: 0.0, gapscope.resume: 0.0}
-    for _ in range(10):
-        for switch in random.sample(list(seconds), 2):
-            switch()
-            seconds[switch] += seconds_for(step, count)
-    gapscope.resume()
-    return seconds[gapscope.resume] / seconds[gapscope.pause]
+def time_steps(step: Callable[[], object], args: argparse.Namespace) -> dict[str, int]:
+    steps = 0
+    owed = random.random()  # so that the expected number of extra steps is exact
+    start_ns, start_cpu_ns = time.monotonic_ns(), time.thread_time_ns()
+    end_cpu_ns = start_cpu_ns + 1e9 * args.seconds
+    while steps < args.steps and time.thread_time_ns() < end_cpu_ns:
+        step()
+        steps += 1
+        if (owed := owed + args.extra_steps) >= 1:
+            owed -= 1
+            step()
+    cpu_ns = time.thread_time_ns() - start_cpu_ns
+    return {"steps": steps, "cpu_ns": cpu_ns, "start_ns": start_ns, "end_ns": time.monotonic_ns()}
 
 
 def main() -> None:
-    workload, profiler = sys.argv[1:]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload")
+    parser.add_argument("profiler")
+    parser.add_argument("--steps", type=int, default=math.inf)
+    parser.add_argument("--seconds", type=float, default=math.inf, help="of this thread's CPU time")
+    parser.add_argument(
+        "--extra-steps", type=float, default=0, help="the share that is not counted"
+    )
+    parser.add_argument("--take-turns", action="store_true", help="and make no report")
+    args = parser.parse_args()
+    if args.steps == args.seconds == math.inf:
+        parser.error("give --steps or --seconds")
     makers = (tiny_operators, tiny_jits, awaited_jits, mlp)
     known = {make.__name__.replace("_", " "): make for make in makers}
-    step = known[workload]() if workload in known else runpy.run_path(workload)["step"]
+    step = (
+        known[args.workload]() if args.workload in known else runpy.run_path(args.workload)["step"]
+    )
     for _ in range(20):
         step()
-    os.sched_setaffinity(0, {TAKEN_CPU})  # this thread alone
     with ExitStack() as stack:
-        start_profiler(profiler, stack)
-        print(os.getpid(), flush=True)
-        for line in sys.stdin:
-            request, count = line.split()
-            answer = {"time": seconds_for, "switch": switch_on_and_off}[request]
-            print(answer(step, int(count)), flush=True)
-    print("reported", flush=True)
+        start_profiler(args.profiler, stack)
+        os.sched_setaffinity(0, {TAKEN_CPU})  # this thread alone
+        if args.take_turns:
+            work_until_first_turn(step)
+            print(json.dumps(time_steps(step, args)), flush=True)
+            os._exit(0)  # shutting down would take as long as the steps
+        before_ns = others_cpu_ns()
+        times = time_steps(step, args)
+        print(json.dumps(times | {"others_cpu_ns": others_cpu_ns() - before_ns}), flush=True)
+    print(time.monotonic_ns())  # the report of a framework's profiler is done
 
 
 if __name__ == "__main__":
