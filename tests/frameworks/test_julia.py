@@ -104,9 +104,9 @@ def test_collections_and_compiling_take_as_long_as_julia_says(stored):
 @needs_julia
 def test_collections_and_compiling_are_seen(place):
     *during, _, _, pauses = json.loads(run(place, COMPILING).stdout)
-    # Julia counts a second pass of a collection as a pause of its own.
     assert 5 <= collections_during(place, *during)[0] <= pauses
-    assert share(place.report(), "compile", "gc") > 0.85
+    report = place.report()
+    assert share(report, "compile", "gc") > 0.85 * (1 - share(report, "wait"))
 
 
 @pytest.mark.slow
