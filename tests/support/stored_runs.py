@@ -1,4 +1,4 @@
-"""Runs that were recorded once, on a quiet machine, so that their times are always the same.
+"""Runs that were recorded once, so that their times are always the same.
 
 A test takes the `stored` fixture in place of `place`. Its trace lies in `runs/` beside it, with the
 program and its output. To record it, as after a change to the program or to what a probe records:
