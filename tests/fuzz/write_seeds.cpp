@@ -1,7 +1,7 @@
 // Writes the tests' sample traces into a folder, as the fuzzers' first corpus.
 #include "formats/perfetto/perfetto.h"
+#include "tests/formats/samples.h"
 #include "tests/fuzz/spool_input.h"
-#include "tests/trace/samples.h"
 
 int main(int count, char** arguments) {
   using namespace gapscope::test;

@@ -1,4 +1,4 @@
-#include "tests/trace/samples.h"
+#include "tests/formats/samples.h"
 
 #include <fmt/ranges.h>
 #include <zlib.h>

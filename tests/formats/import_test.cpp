@@ -1,6 +1,6 @@
 // What each format's events become.
 #include "formats/events/python_frames.h"
-#include "tests/trace/samples.h"
+#include "tests/formats/samples.h"
 
 namespace gapscope::test {
 namespace {

@@ -5,7 +5,7 @@
 #include "formats/input/numbers.h"
 #include "formats/load.h"
 #include "formats/perfetto/perfetto.h"
-#include "tests/trace/samples.h"
+#include "tests/formats/samples.h"
 #include "trace/store/writer.h"
 
 namespace gapscope::test {

@@ -2,7 +2,7 @@
 
 #include "formats/load.h"
 #include "formats/perfetto/perfetto.h"
-#include "tests/trace/samples.h"
+#include "tests/formats/samples.h"
 
 namespace gapscope::test {
 namespace {
