@@ -11,7 +11,7 @@
 //   segments/     does so for each part of a paused or thinned run, and adds them up
 //   job/          merges the ranks of all files, and compares them by their collectives/
 //
-// diff/ and regression/ then compare one run with another.
+// diff/ then compares one run with another.
 #pragma once
 
 #include "analyzers/results/report.h"
