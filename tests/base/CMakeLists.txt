@@ -1,1 +1,1 @@
-gapscope_test(base_tests SOURCES text_test.cpp LIBRARIES gapscope_trace)
+gapscope_test(base_tests SOURCES text_test.cpp LIBRARIES gapscope_base)
