@@ -16,7 +16,8 @@ from overhead_subject import PEERS, command_for
 
 PLANTED = 0.005
 DEFAULT_BUDGET = 0.02
-# When a stopped collector wakes, it credits its budget with about this much of the stop.
+# When a stopped collector wakes, it credits its budget with about this much of the stop: see
+# `hold_budget` in collector/core/monitor.cpp.
 CREDITED_STOP_S = 0.006
 
 parser = argparse.ArgumentParser(description=__doc__)

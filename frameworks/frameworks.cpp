@@ -123,6 +123,13 @@ std::optional<bool> loader_has_workers(std::string_view request) {
   return {};
 }
 
+bool is_recompile_limit(std::string_view reason) {
+  return std::ranges::any_of(all_frameworks(), [&](const Framework* framework) {
+    const std::string_view words = framework->compiler().recompile_limit_reason;
+    return !words.empty() && contains(reason, words);
+  });
+}
+
 bool is_compile_worker(std::string_view command) {
   return std::ranges::any_of(all_frameworks(), [&](const Framework* framework) {
     return framework->is_compile_worker(command);

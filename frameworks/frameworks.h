@@ -55,4 +55,7 @@ const Framework* owner_of_loader(std::string_view request, bool has_worker_proce
 std::optional<bool> loader_has_workers(std::string_view request);
 bool is_compile_worker(std::string_view command);
 
+/// Whether a graph break's reason is that the function was compiled too often.
+bool is_recompile_limit(std::string_view reason);
+
 }  // namespace gapscope::frameworks

@@ -13,8 +13,8 @@ endif()
 # Under site-packages even in the build tree, so that its frames are not taken for the user's.
 set(package ${PROJECT_BINARY_DIR}/lib/site-packages/gapscope)
 
-pybind11_add_module(_native NO_EXTRAS native/collector.cpp native/jobs.cpp native/module.cpp
-                    native/traces.cpp)
+file(GLOB bindings CONFIGURE_DEPENDS native/*.cpp)
+pybind11_add_module(_native NO_EXTRAS ${bindings})
 target_link_libraries(_native PRIVATE gapscope_formats gapscope_render ${CMAKE_DL_LIBS})
 gapscope_compile_quickly(_native)
 gapscope_link_runtime_statically(_native)

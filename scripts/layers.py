@@ -31,7 +31,7 @@ STRING_OR_COMMENT = re.compile(
 
 
 def layers_in(cmake_lists: Path) -> list[str]:
-    return re.findall(r"^set\(layers ([^)]*)\)", cmake_lists.read_text(), re.MULTILINE)[0].split()
+    return cmake_lists.read_text().partition("set(layers ")[2].partition(")")[0].split()
 
 
 def faults_of_file(path: Path, text: str, layers: list[str]) -> Iterator[str]:

@@ -11,7 +11,8 @@ endif()
 
 gapscope_layer(viewer_ui FOLDER ui USES viewer_model LIBRARIES deps::imgui)
 
-add_executable(gapscope-viewer window/input.cpp window/main.cpp window/options.cpp window/window.cpp)
+file(GLOB sources CONFIGURE_DEPENDS window/*.cpp)
+add_executable(gapscope-viewer ${sources})
 gapscope_compile_quickly(gapscope-viewer)
 # Unlike the rest, it shares the system's C++ runtime, which the OpenGL driver loads anyway.
 target_link_libraries(gapscope-viewer PRIVATE gapscope_viewer_ui ${glfw_LIBRARY} ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #include "analyzers/results/warnings.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "frameworks/devices/runtimes.h"
 #include "frameworks/frameworks.h"
 
 namespace gapscope::analyzers {
@@ -41,7 +42,7 @@ int64_t early_synchronizations(const Rank& rank) {
     if (timeline.label(call).role != Role::synchronize) return false;
     const Sync* sync = rank.graph.sync_of(call);
     const bool awaits_all =
-        timeline.trace().name(timeline[call].label).ends_with("DeviceSynchronize") ||
+        frameworks::awaits_whole_device(timeline.trace().name(timeline[call].label)) ||
         (sync != nullptr && sync->kind == SyncKind::stream && streams.size() == 1 &&
          sync->stream == streams.front());
     return awaits_all &&

@@ -1,7 +1,8 @@
 // The types of this folder are all that a report says. They hold plain values and nothing of the
 // trace that they came from, so that a report can be added to that of another rank or segment,
 // stored in a thinned trace, and sent to another process. Each type lists its fields (fields.h),
-// and all three follow from that list.
+// and all three follow from that list. Only a type with its own `+=` is summed by hand, so a new
+// member of such a type also needs a line there.
 //
 // A new result is a header like slow_steps.h, a member of `Report` with its line in
 // `describe_fields`, and a line in report/rank_report.cpp that computes it.

@@ -184,7 +184,7 @@ class Monitor {
     const Costs costs{spent.fixed_ns - spent_.fixed_ns + kTickCostNs,
                       spent.background_ns - spent_.background_ns + (in_window ? 0 : events_ns),
                       in_window ? events_ns : 0};
-    // A process that is stopped earns nothing.
+    // A stop earns at most two ticks, which benchmarks/overhead.py allows for.
     budget_.advance(std::min(spent.time_ns - spent_.time_ns, 2 * kMeanTickNs), costs);
     budget_.serve_short_run(spent.time_ns, spent.step_marks);
     set_window(budget_.is_open());

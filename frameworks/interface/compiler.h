@@ -11,6 +11,9 @@ struct Compiler {
   /// Whether it may compile again without tracing again, which only samples then show.
   bool recompiles_without_tracing = false;
 
+  /// What the reason of a graph break holds if the function was only compiled too often.
+  std::string_view recompile_limit_reason;
+
   /// What a call of compiled code costs the host, in eager operators on tiny tensors. The defaults
   /// are the dearest known, PyTorch's: guards and wrappers in Python, and with gradients an
   /// autograd function in either direction too.

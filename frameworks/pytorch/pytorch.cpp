@@ -61,7 +61,8 @@ bool Pytorch::fits_advice(const Trace& trace) const {
 }
 
 Compiler Pytorch::compiler() const {
-  return {.conditions = "Pass numbers that change as tensors, or they may recompile it.",
+  return {.recompile_limit_reason = "limit of recompiles",  // as _gapscope_dynamo_breaks.py says
+          .conditions = "Pass numbers that change as tensors, or they may recompile it.",
           .long_loop_remedy = "compile a few rounds of it, and call that in the loop",
           .random_numbers_warning = "Compiled code draws other random numbers from the same seed."};
 }

@@ -96,11 +96,11 @@ void TraceFile::go_back(bool must) {
 }
 
 void TraceFile::flush(Trace& trace) {
-  const fs::path refuge = fallback_in(spool_folder_);
+  const fs::path fallback = fallback_in(spool_folder_);
   try {
     if (!is_in_place()) {
-      move_to(refuge);
-    } else if (path_ == refuge && may_return()) {
+      move_to(fallback);
+    } else if (path_ == fallback && may_return()) {
       go_back(false);
     }
   } catch (const InputError&) {

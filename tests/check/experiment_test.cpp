@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <cmath>
 #include <csignal>
@@ -14,6 +15,7 @@
 #include "experiment/turns.h"
 #include "process/interrupts.h"
 #include "tests/support/scene.h"
+#include "trace/spool/host.h"
 
 namespace gapscope::test {
 namespace {
@@ -91,6 +93,18 @@ TEST(Rounds, ThatAreCutShortLeaveThoseThatWereCompleted) {
   }
 }
 
+/// As the kernel sees it. The signal takes effect only once the process is scheduled.
+bool comes_to_a_stop(pid_t pid) {
+  const std::string path = "/proc/" + std::to_string(pid) + "/stat";
+  for (int attempt = 0; attempt < 30'000; ++attempt) {
+    std::array<char, 1024> buffer{};
+    if (spool::stat_fields(spool::read_small_file(path.c_str(), buffer)).starts_with('T'))
+      return true;
+    usleep(1000);
+  }
+  return false;
+}
+
 TEST(Turns, LetOnlyOneOfSeveralRunAtATime) {
   if (!can_take_turns()) GTEST_SKIP() << "this kernel does not list a process's children";
   // Each spins until it has been continued five times.
@@ -105,7 +119,10 @@ TEST(Turns, LetOnlyOneOfSeveralRunAtATime) {
                     [&] {
                       successes.push_back(child.finish().succeeded());
                       // One that is left alone would never be stopped again.
-                      for (process::Child& other : children) other.kill();
+                      for (process::Child& other : children) {
+                        EXPECT_TRUE(other.has_ended() || comes_to_a_stop(other.pid()));
+                        other.kill();
+                      }
                     }});
   }
   ASSERT_TRUE(take_turns(runs, {.turn_ns = 2'000'000}));

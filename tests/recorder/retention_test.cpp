@@ -84,7 +84,7 @@ class MadeUpRun : public Scene {
     return analyze(trace);
   }
 
-  /// Hands the rows to a keeper as they would come, half a second at a time.
+  /// Hands the rows to a Retention as they would come, half a second at a time.
   Trace kept(int64_t max_size_bytes, const std::vector<Interval>& pauses_us = {}) {
     const ScratchFolder folder;
     for (const Interval pause : pauses_us) {

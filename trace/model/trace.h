@@ -2,7 +2,7 @@
 //
 // A trace may hold a hundred million events, from any of several sources. So an event is 40 bytes
 // of times and ids, and whatever repeats is kept once in a table. What a framework's names mean is
-// settled when a label is made, as a Role, so that analysis compares no text.
+// settled when a label is made, as a Role, so that analysis need know none of them.
 //
 //   Event -+-> Label      kind, role and name: op, conversion, "aten::_to_copy"
 //          +-> Track      a thread or a stream -> Process

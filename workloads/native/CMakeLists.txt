@@ -18,8 +18,8 @@ function(gapscope_floors name level folder)
     target_compile_options(${name} PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized
                                            -Wno-aggressive-loop-optimizations)
   endif()
-  # As one unit, so that Eigen is parsed once.
-  set_target_properties(${name} PROPERTIES OUTPUT_NAME floors UNITY_BUILD ON
+  gapscope_compile_by_folder(${name})
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME floors
                         LIBRARY_OUTPUT_DIRECTORY ${workloads_dir}/native/${folder})
 endfunction()
 
@@ -31,6 +31,7 @@ foreach(level x86-64-v3 x86-64-v4)
   gapscope_floors(gapscope_floors_${level} ${level} glibc-hwcaps/${level})
   add_dependencies(gapscope_floor gapscope_floors_${level})
 endforeach()
-target_link_libraries(gapscope_floor PRIVATE gapscope_floors benchmark::benchmark ${CMAKE_DL_LIBS})
-# It only parses options and calls the library.
+target_link_libraries(gapscope_floor PRIVATE gapscope_floors benchmark::benchmark deps::cli11
+                                             deps::json Eigen3::Eigen ${CMAKE_DL_LIBS})
+# It only parses options and calls the library, and is slow to optimize.
 target_compile_options(gapscope_floor PRIVATE -O1)

@@ -3,19 +3,18 @@
 #include <dlfcn.h>
 #include <xmmintrin.h>
 
+#include <CLI/CLI.hpp>
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <numeric>
 #include <utility>
 
 #include "trace/spool/collector_api.h"
 #include "workloads/native/floors.h"
 #include "workloads/native/moments.h"
-#include "workloads/native/options.h"
 
 namespace gapscope::workloads::floors {
 namespace {
@@ -27,6 +26,15 @@ constexpr double kFewestBlocks = 3;
 /// A second of the scalar HMC would leave a gigabyte of step marks.
 constexpr double kMostRecordedSteps = 100'000;
 constexpr unsigned kFlushDenormals = 0x8040;
+
+struct Options {
+  std::string workload;
+  double seconds = 2;
+  int steps = 0;
+  int batch = 1024;
+  int dimensions = 1;
+  bool moments = false;
+};
 
 /// Keeps the time of each repetition, and shows only their summary.
 class BlockReporter final : public benchmark::ConsoleReporter {
@@ -83,28 +91,7 @@ double rough_step_s(const Options& options) {
   return spent.count() / steps;
 }
 
-/// With all its digits. JSON has no NaN and no infinity.
-std::string json_of(double number) {
-  std::array<char, 32> text{};
-  if (!std::isfinite(number)) return "null";
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
-}
-
-template <typename Number>
-std::string json_of(const std::vector<Number>& numbers) {
-  std::string list;
-  for (const Number number : numbers) list += (list.empty() ? "" : ",") + json_of(number);
-  return "[" + list + "]";
-}
-
-std::string json_of(const Moments& moments) {
-  return "{" +
-         (moments.correlation ? R"("correlation":)" + json_of(*moments.correlation) + "," : "") +
-         R"("mean":)" + json_of(moments.mean) + R"(,"variance":)" + json_of(moments.variance) + "}";
-}
-
-/// Prints the line of results.
-void measure(const Options& options) {
+nlohmann::json measure(const Options& options) {
   const auto workload = make(options);
   std::vector<float> values;
   for (int step = 0; step < kFirstSteps; ++step) {
@@ -140,28 +127,46 @@ void measure(const Options& options) {
   BlockReporter reporter;
   benchmark::RunSpecifiedBenchmarks(&reporter);
 
-  std::cout << R"({"compile_ns":0,"cpu_ns":)" << json_of(reporter.total_cpu_ns / blocks);
-  if (options.moments)
-    std::cout << R"(,"moments":)" << json_of(moments_of(positions, workload->result().size()));
-  std::cout << R"(,"step_ns":)" << json_of(reporter.step_ns) << R"(,"values":)" << json_of(values)
-            << R"(,"versions":{"c++":")" << __VERSION__ << R"(","eigen":")" << eigen_version()
-            << "\"}}\n";
+  nlohmann::json results{{"step_ns", reporter.step_ns},
+                         {"cpu_ns", reporter.total_cpu_ns / blocks},
+                         {"compile_ns", 0},
+                         {"values", values},
+                         {"versions", {{"eigen", eigen_version()}, {"c++", __VERSION__}}}};
+  if (options.moments) results["moments"] = moments_of(positions, std::ssize(workload->result()));
+  return results;
 }
 
 int run(int argc, char** argv) {
-  std::vector<char*> words(argv, argv + argc);
-  const Options options = take_options(words);
-  if (options.wants_help) {
-    std::cout << kUsage;
-    return 0;
+  CLI::App app("The MLP and HMC in plain C++. Google Benchmark's --benchmark_* options also work.");
+  Options options;
+  app.add_option("--workload", options.workload)->required()->check(CLI::IsMember({"mlp", "hmc"}));
+  app.add_option("--variant")->check(CLI::IsMember({"cpp"}));
+  app.add_option("--device")->check(CLI::IsMember({"cpu"}));
+  auto* seconds = app.add_option("--seconds", options.seconds, "To time steps for");
+  seconds->check(CLI::Range(1e-9, 1e5));
+  auto* steps = app.add_option("--steps", options.steps, "To time")
+                    ->check(CLI::PositiveNumber)
+                    ->excludes(seconds);
+  app.add_option("--batch", options.batch, "Of the MLP")->check(CLI::PositiveNumber);
+  app.add_option("--dimensions", options.dimensions, "Of HMC")->check(CLI::PositiveNumber);
+  app.add_flag("--moments", options.moments, "Estimate them; this is timed too")->needs(steps);
+  app.allow_extras();
+  try {
+    app.parse(argc, argv);
+    if (std::isnan(options.seconds)) throw CLI::ValidationError("--seconds", "not a number");
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
   }
+  std::vector<std::string> extras = app.remaining();
+  std::vector<char*> words{argv[0]};
+  for (std::string& extra : extras) words.push_back(extra.data());
   int count = static_cast<int>(words.size());
   benchmark::Initialize(&count, words.data());
   if (benchmark::ReportUnrecognizedArguments(count, words.data())) return 2;
 
   // As XLA does: the moments of a dead unit decay into denormals, which are slow.
   _mm_setcsr(_mm_getcsr() | kFlushDenormals);
-  measure(options);
+  std::cout << measure(options) << '\n';
   return 0;
 }
 

@@ -1,41 +1,30 @@
 // The moments of a chain's positions, as programs/gaussian.py reports them.
 #pragma once
 
-#include <cmath>
-#include <optional>
+#include <Eigen/Core>
+#include <map>
+#include <string>
 #include <vector>
 
 namespace gapscope::workloads::floors {
 
 /// Each is the average over all coordinates, or over all pairs of them.
-struct Moments {
-  double mean = 0;
-  double variance = 0;
-  std::optional<double> correlation;
-};
-
-/// `positions` lie one after the other.
-inline Moments moments_of(const std::vector<float>& positions, size_t dimensions) {
-  const auto size = static_cast<double>(dimensions);
-  const double count = static_cast<double>(positions.size()) / size;
-  std::vector<double> means(dimensions);
-  std::vector<double> variances(dimensions);
-  const auto centred = [&](size_t i) { return positions[i] - means[i % dimensions]; };
-  for (size_t i = 0; i < positions.size(); ++i) means[i % dimensions] += positions[i] / count;
-  for (size_t i = 0; i < positions.size(); ++i)
-    variances[i % dimensions] += centred(i) * centred(i) / count;
-  Moments moments;
-  for (const double mean : means) moments.mean += mean / size;
-  for (const double variance : variances) moments.variance += variance / size;
-  if (dimensions == 1) return moments;
-  // The variance of a sum of standardized coordinates is the sum of their correlation matrix.
-  double total = 0;
-  for (size_t first = 0; first < positions.size(); first += dimensions) {
-    double sum = 0;
-    for (size_t i = 0; i < dimensions; ++i) sum += centred(first + i) / std::sqrt(variances[i]);
-    total += sum * sum / count;
+inline std::map<std::string, double> moments_of(const std::vector<float>& positions,
+                                                Eigen::Index dimensions) {
+  const Eigen::ArrayXXd samples =
+      Eigen::ArrayXXf::Map(positions.data(), dimensions, std::ssize(positions) / dimensions)
+          .cast<double>();
+  const Eigen::ArrayXd means = samples.rowwise().mean();
+  const Eigen::ArrayXXd centred = samples.colwise() - means;
+  const Eigen::ArrayXd variances = centred.square().rowwise().mean();
+  std::map<std::string, double> moments{{"mean", means.mean()}, {"variance", variances.mean()}};
+  if (dimensions > 1) {
+    // The variance of a sum of standardized coordinates is the sum of their correlation matrix.
+    const Eigen::ArrayXd deviations = variances.sqrt();
+    const double total = (centred.colwise() / deviations).colwise().sum().square().mean();
+    const auto size = static_cast<double>(dimensions);
+    moments["correlation"] = (total - size) / (size * (size - 1));
   }
-  moments.correlation = (total - size) / (size * (size - 1));
   return moments;
 }
 

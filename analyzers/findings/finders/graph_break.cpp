@@ -5,7 +5,7 @@
 #include "analyzers/findings/shared/compiling.h"
 #include "analyzers/findings/shared/finder.h"
 #include "base/numbers.h"
-#include "base/strings.h"
+#include "frameworks/frameworks.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -62,7 +62,7 @@ void find_graph_breaks(FindingContext& context) {
   bool only_limits = true;
   for (const auto& [where, count] : context.compiles.graph_breaks) {
     if (!runs_in_steps(context, where.first)) continue;
-    only_limits = only_limits && contains(where.second, "limit of recompiles");
+    only_limits = only_limits && frameworks::is_recompile_limit(where.second);
     candidate.line_keys.insert(context.line_key(where.first));
     if (candidate.evidence.size() < kMostReasons)
       candidate.evidence.push_back(fmt::format("Line {}: {}.", where.first.line, where.second));
