@@ -50,7 +50,7 @@ class ByteReader {
   template <typename Value>
   void get(Value& value) {
     if constexpr (Plain<Value>) {
-      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+      take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     } else if constexpr (Described<Value>) {
       for_each_field<Value>([&](const char*, auto member, auto...) { this->get(value.*member); });
     } else if constexpr (kIsA<Value, std::pair>) {

@@ -7,6 +7,7 @@
 // graph is replayed (replay.h). The range is then widened for sampling error and for how runs vary.
 #pragma once
 
+#include "analyzers/ledger/charges.h"
 #include "analyzers/what_if/replay.h"
 
 namespace gapscope::analyzers {

@@ -25,6 +25,8 @@ void sample_blocked_threads(Stream& stream) {
 
 void read_clocks(Stream& stream) { watcher->read_clocks(stream); }
 
+void read_clocks_at_pause(Stream& stream, bool /*paused*/) { read_clocks(stream); }
+
 void report_problems(Stream& stream) {
   const char* problem = sampling_problem();
   if (problem == nullptr || has_warned) return;
@@ -42,7 +44,7 @@ constinit const Probe kProbe{
     .on_tick = sample_blocked_threads,
     .read_clocks = read_clocks,
     .report_problems = report_problems,
-    .on_pause = [](Stream& stream, bool /*paused*/) { read_clocks(stream); },
+    .on_pause = read_clocks_at_pause,
     .stop = stop_sampling,
 };
 

@@ -2,6 +2,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
+#include "analyzers/analyze.h"
 #include "formats/load.h"
 #include "python/native/bindings.h"
 #include "render/render.h"

@@ -9,9 +9,9 @@ namespace gapscope::render {
 
 Section cost_table(const ReportContext& context, std::string heading, std::string subject) {
   return {.heading = std::move(heading),
-          .columns = {{"", Style::number},
-                      {"", Style::bar},
-                      {std::move(subject), Style::code},
+          .columns = {{"", Column::Style::number},
+                      {"", Column::Style::bar},
+                      {std::move(subject), Column::Style::code},
                       {"of which"}},
           .bar_whole_ns = context.report.steady_ns};
 }
