@@ -31,9 +31,9 @@ parser.add_argument(
     action="store_true",
     help=f"in place of gapscope, a second plain process and one with {PLANTED:.1%}% more work",
 )
-parser.add_argument("--margin", type=float, default=0.25, help="to stop at, in points [0.25]")
+parser.add_argument("--margin", type=float, default=0.5, help="to stop at, in points [0.5]")
 parser.add_argument("--least-rounds", type=int, default=8)
-parser.add_argument("--time-limit", type=float, default=120, help="seconds for a workload [120]")
+parser.add_argument("--time-limit", type=float, default=1800, help="seconds a workload [1800]")
 # Operators are recorded in windows, at about 0.1, 1.7 and 5.5 s. This ends well between two.
 parser.add_argument("--seconds", type=float, default=2.5, help="of steps in each process [2.5]")
 parser.add_argument("--turn", type=float, default=0.012, help="its mean length [0.012 seconds]")

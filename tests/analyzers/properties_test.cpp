@@ -95,7 +95,12 @@ Ledger sum_of(const Map& split) {
   return sum;
 }
 
+// A sanitized build takes twenty times as long for each, and the plain one runs them all.
+#ifdef __SANITIZE_ADDRESS__
+constexpr unsigned kSeeds = 40;
+#else
 constexpr unsigned kSeeds = 300;
+#endif
 
 TEST(Properties, MergingRunsIsAStableSort) {
   using Item = std::pair<size_t, size_t>;
