@@ -10,6 +10,7 @@ namespace gapscope::inline base {
 
 constexpr int64_t kMicrosecondNs = 1'000;
 constexpr int64_t kMillisecondNs = 1'000'000;
+constexpr int64_t kSecondNs = 1'000'000'000;
 
 /// The value below which `share` of the values lie; 0 for none.
 inline int64_t quantile(std::vector<int64_t> values, double share) {

@@ -24,7 +24,6 @@ target_compile_definitions(check_calibration PRIVATE
 
 add_executable(time_variants time_variants.cpp)
 target_link_libraries(time_variants PRIVATE gapscope_experiment)
-gapscope_compile_quickly(time_variants)
 
 add_library(stress_program MODULE stress_program.cpp)
 target_link_libraries(stress_program PRIVATE ${CMAKE_DL_LIBS})

@@ -40,7 +40,7 @@ using Json = nlohmann::json;
 using Words = std::vector<std::string>;
 using Times = std::vector<std::vector<int64_t>>;
 
-int64_t nanoseconds_of(const Json& seconds) { return scaled(spool::kSecondNs, seconds); }
+int64_t nanoseconds_of(const Json& seconds) { return scaled(kSecondNs, seconds); }
 
 /// Throws InputError if the command has failed.
 Json results_of(process::Child& child, const Words& words) {
@@ -115,7 +115,7 @@ Json answer_to(const Json& request) {
                   .deadline_ns = spool::now_ns() + nanoseconds_of(request.at("time_limit_s"))};
   // A round that has begun may end late, unless it seems to hang.
   Timer timer(request.at("variants"),
-              {nanoseconds_of(request.at("turn_s")), goal.deadline_ns + 60 * spool::kSecondNs,
+              {nanoseconds_of(request.at("turn_s")), goal.deadline_ns + 60 * kSecondNs,
                request.at("cpu").get<int>()});
   const PairedTimes times = time_variants(request.at("variants").size(), goal,
                                           std::bind_front(&Timer::time_round, &timer));

@@ -62,7 +62,7 @@ void note_what_is_left_out(const Timing& base, const Timing& head, CheckResult& 
                                        counted(std::llround(head.steps), "step"),
                                        with_commas(std::llround(base.steps))));
   }
-  if (head.startup_ns > 2 * base.startup_ns + spool::kSecondNs) {
+  if (head.startup_ns > 2 * base.startup_ns + kSecondNs) {
     result.notes.push_back(fmt::format(
         "The head's start-up took {} and the base's {}, which counts only with --per wall.",
         duration(head.startup_ns), duration(base.startup_ns)));

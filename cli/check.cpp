@@ -58,7 +58,7 @@ int run_check(const CheckOptions& options) {
   const ScratchFolder scratch;
   process::CleanupProcess::remove_at_end(scratch / "");
   // The rest of the time is for ending the commands and for the report.
-  const auto limit_ns = static_cast<int64_t>(0.97 * options.time_limit_s * spool::kSecondNs);
+  const auto limit_ns = static_cast<int64_t>(0.97 * options.time_limit_s * kSecondNs);
   const check::RunSettings settings{collector_path(), scratch / "", spool::now_ns() + limit_ns};
   const process::InterruptWatch interrupts;
   std::optional<StatusLine> status(std::in_place, "");

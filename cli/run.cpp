@@ -123,7 +123,7 @@ class RecorderChild {
 /// When the process began, on the trace's clock.
 int64_t start_ns_of(const recorder::ProcessIdentity& process) {
   const int64_t since_boot_ns =
-      static_cast<int64_t>(process.start_ticks) * (spool::kSecondNs / sysconf(_SC_CLK_TCK));
+      static_cast<int64_t>(process.start_ticks) * (kSecondNs / sysconf(_SC_CLK_TCK));
   const int64_t age_ns = spool::clock_ns(CLOCK_BOOTTIME) - since_boot_ns;
   return spool::now_ns() - (process.start_ticks != 0 ? age_ns : 0);
 }

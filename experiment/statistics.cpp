@@ -77,10 +77,10 @@ Estimate trimmed_mean(std::vector<double> values, double confidence) {
 
 Estimate geometric_mean(const std::vector<double>& values) {
   const auto count = static_cast<double>(values.size());
-  double mean = 0;
-  for (const double value : values) mean += std::log(value) / count;
-  double variance = 0;
-  for (const double value : values) variance += std::pow(std::log(value) - mean, 2) / (count - 1);
+  std::vector<double> logarithms(values.size());
+  std::ranges::transform(values, logarithms.begin(), [](double each) { return std::log(each); });
+  const double mean = mean_of(logarithms);
+  const double variance = squared_deviations(logarithms) / (count - 1);
   const double margin = student_t_factor(0.95, count - 1) * std::sqrt(variance / count);
   return {std::exp(mean - margin), std::exp(mean), std::exp(mean + margin)};
 }

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "base/error.h"
 #include "base/shell_word.h"

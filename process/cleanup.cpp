@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 
 constexpr int kLookEveryMs = 50;
 /// How long a recorder that a command started may take to finish, and to remove its spools.
-constexpr int64_t kRecorderGraceNs = 20 * spool::kSecondNs;
+constexpr int64_t kRecorderGraceNs = 20 * kSecondNs;
 
 const CleanupProcess* current = nullptr;
 

@@ -58,9 +58,9 @@ Child::Child(const Command& command)
 bool Child::wait_for(int64_t ns) {
   if (has_ended()) return true;
   // Before Linux 5.3 there is nothing to wait on.
-  if (!end_signal_) ns = std::min(ns, spool::kMillisecondNs);
+  if (!end_signal_) ns = std::min(ns, kMillisecondNs);
   pollfd ending{end_signal_.get(), POLLIN};
-  const timespec timeout{ns / spool::kSecondNs, ns % spool::kSecondNs};
+  const timespec timeout{ns / kSecondNs, ns % kSecondNs};
   ppoll(&ending, 1, &timeout, nullptr);
   InterruptWatch::throw_if_any();
   output_.trim();
@@ -106,7 +106,7 @@ Outcome Child::finish() {
 
 Outcome run_captured(const Command& command) {
   // Seldom enough not to disturb it.
-  constexpr int64_t kLookEveryNs = 100 * spool::kMillisecondNs;
+  constexpr int64_t kLookEveryNs = 100 * kMillisecondNs;
   const int64_t limit_ns = std::chrono::nanoseconds(command.time_limit).count();
   const InterruptWatch interrupts;
   Child child(command);

@@ -24,10 +24,10 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr auto kPollPeriod = 20ms;
-constexpr int64_t kStorePeriodNs = 500 * spool::kMillisecondNs;
+constexpr int64_t kStorePeriodNs = 500 * kMillisecondNs;
 constexpr size_t kChunksPerStore = 64;
 /// How long descendants may take to end after the program has.
-constexpr int64_t kStopGraceNs = 2 * spool::kSecondNs;
+constexpr int64_t kStopGraceNs = 2 * kSecondNs;
 
 std::vector<std::string> words_in(std::istream&& zero_separated) {
   std::vector<std::string> words;
@@ -302,7 +302,7 @@ void settle(const fs::path& trace) {
   // Containers may share /dev/shm, and hosts $TMPDIR, but not their process ids.
   if (folder && !folder->shares_our_pids() && is_being_written(trace)) return;
   // A recorder that has been asked to stop, or has nothing left, is given time to close the file.
-  constexpr int64_t kIdleRecorderNs = 200 * spool::kMillisecondNs;
+  constexpr int64_t kIdleRecorderNs = 200 * kMillisecondNs;
   for (int64_t busy_at_ns = spool::now_ns(); folder && fs::exists(folder->path());) {
     if (folder->try_lock()) {
       if (!SpoolFolder::of_trace(trace)) return;  // it finished just now

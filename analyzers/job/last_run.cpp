@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "analyzers/segments/report_sum.h"
+#include "base/numbers.h"
 
 namespace gapscope::analyzers {
 namespace {
 
-constexpr int64_t kSecondNs = 1'000'000'000;
 /// A later time is a date. An earlier one counts from a host's boot or from the trace's start.
 constexpr int64_t kYear2001Ns = 1'000'000'000 * kSecondNs;
 /// How far apart the wall clocks of a job's hosts may be. Their collectives then align them.

@@ -11,7 +11,6 @@
 namespace gapscope::analyzers {
 namespace {
 
-constexpr double kLeastSaving = 0.03;
 /// Ranks of any job take turns at being a little late.
 constexpr double kLeastSavingInTurns = 0.1;
 /// Beyond this share of waiting for a CPU, the turns are the scheduler's.

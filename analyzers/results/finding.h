@@ -14,6 +14,9 @@ namespace gapscope::analyzers {
 
 using frameworks::FindingKind;
 
+/// The share of the steady state below which a fix is not worth advising.
+constexpr double kLeastSaving = 0.03;
+
 struct Finding {
   FindingKind kind{};
   Category category{};

@@ -15,8 +15,6 @@ constexpr size_t kMostFindings = 50;
 constexpr size_t kMostWaits = 10;
 constexpr size_t kMostNotes = 20;
 constexpr size_t kMostTableRows = 300;
-/// Of the whole run; a finding of one segment may be next to nothing in it.
-constexpr double kLeastSaving = 0.03;
 
 int64_t to_three_digits(int64_t ns) {
   int64_t unit = 1;
@@ -223,6 +221,7 @@ Report ReportSum::total() const {
   }
   const auto unprofiled_ns =
       static_cast<double>(all.steady_ns - all.steady.ledger[Category::profiler]);
+  // A finding of one segment may be next to nothing in the whole run.
   std::erase_if(all.findings.ranked, [&](const Finding& finding) {
     return finding.saved_ns.expected < kLeastSaving * unprofiled_ns;
   });

@@ -98,7 +98,7 @@ bool Runner::take_turns(const BothRuns& runs) const {
                     .has_started_up = [=] { return run->progress() >= startup_progress; },
                     .check_success = [=, this] { check_success(side, *run, kAdvice); },
                     .steady_ns = std::max<int64_t>(1, steady_ns),
-                    .most_ns = 2 * wall_ns + spool::kSecondNs};
+                    .most_ns = 2 * wall_ns + kSecondNs};
     // What goes by the clock is cut short by a stop, so a turn must hold many such waits.
     if (known.counting_run.wall_clock_share < 0.02) continue;
     const double share_per_step =

@@ -12,7 +12,7 @@ namespace gapscope::collector {
 
 inline bool joins_within(pthread_t thread, int64_t limit_ns) {
   const int64_t deadline_ns = spool::clock_ns(CLOCK_REALTIME) + limit_ns;
-  const timespec deadline{deadline_ns / spool::kSecondNs, deadline_ns % spool::kSecondNs};
+  const timespec deadline{deadline_ns / kSecondNs, deadline_ns % kSecondNs};
   return pthread_timedjoin_np(thread, nullptr, &deadline) != ETIMEDOUT;
 }
 
@@ -24,7 +24,7 @@ inline bool can_list_libraries() {
     return nullptr;
   };
   pthread_t scout{};
-  return !start_own_thread(scout, list) || joins_within(scout, 2 * spool::kSecondNs);
+  return !start_own_thread(scout, list) || joins_within(scout, 2 * kSecondNs);
 }
 
 }  // namespace gapscope::collector

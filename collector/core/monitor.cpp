@@ -24,7 +24,7 @@
 namespace gapscope::collector {
 namespace {
 
-constexpr int64_t kMeanTickNs = 4 * spool::kMillisecondNs;
+constexpr int64_t kMeanTickNs = 4 * kMillisecondNs;
 constexpr int kTicksPerClockReading = 4;
 constexpr int64_t kSteadyMarks = 100;
 constexpr int64_t kBeyondStartUp = int64_t{1} << 48U;
@@ -103,7 +103,7 @@ class Monitor {
     for (StopDetector stops; must_stop.load() == 0;) {
       // The time outlasts the thread, or a program that forks often would never be looked at.
       if (due_ns_ == 0) due_ns_ = spool::now_ns() + period_ns(random_);
-      const timespec due{due_ns_ / spool::kSecondNs, due_ns_ % spool::kSecondNs};
+      const timespec due{due_ns_ / kSecondNs, due_ns_ % kSecondNs};
       syscall(SYS_futex, &must_stop, FUTEX_WAIT_BITSET_PRIVATE, 0, &due, nullptr,
               FUTEX_BITSET_MATCH_ANY);
       const std::optional<spool::StopRecord> stop = stops.after_sleep();
@@ -137,7 +137,7 @@ class Monitor {
     if (!stop) return;
     stream_.append(*stop);
     if (!recording_is_paused.load()) call_probes(&Probe::read_clocks, stream_);
-    if (stop->time_ns - stop->since_ns >= spool::kSecondNs) budget_.spend_soon();
+    if (stop->time_ns - stop->since_ns >= kSecondNs) budget_.spend_soon();
   }
 
   void take_readings() {
@@ -166,8 +166,8 @@ class Monitor {
     }
     if (spent.step_marks != spent_.step_marks) last_mark_ns_ = spent.time_ns;
     // Steps that are marked need not be counted by their operators.
-    const bool is_marking = !full_ && spent.step_marks >= kSteadyMarks &&
-                            spent.time_ns - last_mark_ns_ < spool::kSecondNs;
+    const bool is_marking =
+        !full_ && spent.step_marks >= kSteadyMarks && spent.time_ns - last_mark_ns_ < kSecondNs;
     call_probes(&Probe::count_operators, !is_marking);
     spool_->header().progress.store(
         is_marking ? kBeyondStartUp : spent.operators + spent.step_marks,
@@ -242,7 +242,7 @@ class Monitor {
   }
 
   /// What a tick takes from the program when every core is busy.
-  static constexpr int64_t kTickCostNs = 15 * spool::kMicrosecondNs;
+  static constexpr int64_t kTickCostNs = 15 * kMicrosecondNs;
 
   SpoolFile* spool_;
   bool full_;
@@ -292,7 +292,7 @@ void suspend_monitor() {
   if (!std::exchange(thread_exists, false)) return;
   must_stop.store(1);
   syscall(SYS_futex, &must_stop, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
-  while (!joins_within(monitor_thread, 20 * spool::kMillisecondNs)) {
+  while (!joins_within(monitor_thread, 20 * kMillisecondNs)) {
     if (waiting_for_loader.exchange(0) == 0) continue;
     pthread_detach(monitor_thread);
     new (&at_work) std::mutex();  // the thread has it, and will not touch it again
@@ -302,7 +302,7 @@ void suspend_monitor() {
 
 void suspend_monitor_and_await_its_end() {
   constexpr int kMostWaits = 2000;
-  constexpr timespec kWait{0, 100 * spool::kMicrosecondNs};
+  constexpr timespec kWait{0, 100 * kMicrosecondNs};
   if (!thread_exists) return;
   suspend_monitor();
   // A thread can be joined a moment before it leaves the process.

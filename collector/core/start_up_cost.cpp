@@ -13,7 +13,7 @@ namespace gapscope::collector {
 namespace {
 
 /// Mapping and relocating this library, and unmapping it at the end, which it cannot time itself.
-constexpr int64_t kLoadersWorkNs = 200 * spool::kMicrosecondNs;
+constexpr int64_t kLoadersWorkNs = 200 * kMicrosecondNs;
 
 [[gnu::tls_model("initial-exec")]] thread_local int open_scopes = 0;
 

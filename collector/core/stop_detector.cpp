@@ -9,10 +9,10 @@
 namespace gapscope::collector {
 namespace {
 
-constexpr int64_t kShortestStopNs = 50 * spool::kMillisecondNs;
+constexpr int64_t kShortestStopNs = 50 * kMillisecondNs;
 /// For a stop that shows only in that nothing ran.
-constexpr int64_t kShortestStandstillNs = 500 * spool::kMillisecondNs;
-constexpr int64_t kRunQueuePeriodNs = 100 * spool::kMillisecondNs;
+constexpr int64_t kShortestStandstillNs = 500 * kMillisecondNs;
+constexpr int64_t kRunQueuePeriodNs = 100 * kMillisecondNs;
 
 int64_t own_run_queue_ns() {
   std::array<char, 128> buffer{};

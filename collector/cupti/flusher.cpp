@@ -17,10 +17,10 @@ constexpr uint32_t kStopped = 8;
 constexpr uint32_t kFailed = 16;
 
 /// CUPTI's own periodic flush delivers only full buffers.
-constexpr int64_t kFlushPeriodNs = 500 * spool::kMillisecondNs;
-constexpr int64_t kLongestStopNs = 2 * spool::kSecondNs;
+constexpr int64_t kFlushPeriodNs = 500 * kMillisecondNs;
+constexpr int64_t kLongestStopNs = 2 * kSecondNs;
 /// CUPTI may still deliver buffers while it shuts down.
-constexpr int64_t kShutdownNs = 100 * spool::kMillisecondNs;
+constexpr int64_t kShutdownNs = 100 * kMillisecondNs;
 constexpr size_t kMostDumpedBuffers = 16;
 
 void write_file(const std::string& path, const void* bytes, size_t count) {

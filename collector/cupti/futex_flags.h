@@ -28,7 +28,7 @@ class FutexFlags {
     for (; (seen & flags) == 0; seen = word_.load()) {
       const int64_t left_ns = deadline_ns - spool::now_ns();
       if (left_ns <= 0) break;
-      const timespec timeout{left_ns / spool::kSecondNs, left_ns % spool::kSecondNs};
+      const timespec timeout{left_ns / kSecondNs, left_ns % kSecondNs};
       syscall(SYS_futex, &word_, FUTEX_WAIT_PRIVATE, seen, &timeout, nullptr, 0);
     }
     errno = hosts_errno;

@@ -151,7 +151,7 @@ void yield() {
   if (setting_up_tid.load() == gettid()) return;
   wanted_by_another.store(true);
   if (owner_pid.load() != getpid()) return;
-  progress.wait_for_any(kSetUp, spool::now_ns() + 2 * spool::kSecondNs);
+  progress.wait_for_any(kSetUp, spool::now_ns() + 2 * kSecondNs);
   stop(true);
 }
 

@@ -17,7 +17,7 @@ constexpr int64_t kEnoughKernelsWhenFull = 4'000;
 constexpr int64_t kKernelsPerDispatch = 8;
 /// With an executor that is never idle, a window ends in the middle of a run, after this many.
 constexpr int64_t kEnoughRuns = 8;
-constexpr int64_t kLongestWindowNs = spool::kSecondNs;
+constexpr int64_t kLongestWindowNs = kSecondNs;
 constexpr double kPeekShareWhenFull = 0.05;
 
 enum class State : uint8_t { off, closed, changing, open };

@@ -18,7 +18,7 @@ namespace gapscope::collector::jax {
 namespace {
 
 /// A call that takes this long is recorded outside windows too.
-constexpr int64_t kLongCallNs = 200 * spool::kMicrosecondNs;
+constexpr int64_t kLongCallNs = 200 * kMicrosecondNs;
 
 using GetBufferSlot = int (*)(Object*, Buffer*, int);
 GetBufferSlot hosts_get_buffer = nullptr;

@@ -19,10 +19,10 @@ constexpr int kSignal = SIGURG;
 
 /// The kernel checks CPU timers at its tick, so with an interval this short each tick that finds
 /// the thread running is a sample, and all samples weigh the same.
-constexpr int64_t kIntervalNs = 250 * spool::kMicrosecondNs;
+constexpr int64_t kIntervalNs = 250 * kMicrosecondNs;
 
 /// Delivering the signal and returning from it, which the handler cannot time.
-constexpr int64_t kDeliveryNs = 3 * spool::kMicrosecondNs;
+constexpr int64_t kDeliveryNs = 3 * kMicrosecondNs;
 
 constexpr const char* kSignalTaken =
     "the program handles SIGURG itself, so running code was not sampled from then on";

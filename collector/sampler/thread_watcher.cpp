@@ -12,7 +12,7 @@ namespace {
 using spool::SampleRecord;
 
 /// A helper thread that has been idle this long is not sampled until it runs again.
-constexpr int64_t kIdleNs = spool::kSecondNs;
+constexpr int64_t kIdleNs = kSecondNs;
 
 std::string_view read_task_file(int32_t tid, const char* name, std::span<char> buffer) {
   std::array<char, 64> path{};

@@ -1,6 +1,5 @@
 #include "recorder/decode/cuda_decoder.h"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "formats/events/builder.h"
 #include "formats/events/torch_names.h"
 #include "frameworks/frameworks.h"
+#include "recorder/native/demangle.h"
 #include "trace/model/marks.h"
 
 namespace gapscope::recorder {
@@ -29,14 +29,6 @@ constexpr auto kMemoryKinds = std::to_array<std::string_view>(
 
 std::string_view spelling(std::span<const std::string_view> names, size_t index) {
   return names[index < names.size() ? index : 0];
-}
-
-std::string demangled(const std::string& name) {
-  const std::unique_ptr<char, void (*)(void*)> text(
-      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr)
-                             : nullptr,
-      std::free);
-  return text ? text.get() : name;
 }
 
 /// "cuMemcpyDtoH_v2_ptds" and "cudaMemcpy_ptds_v7000" as the programmer wrote them.
@@ -97,7 +89,8 @@ bool CudaDecoder::add(const spool::CudaClockRecord& record, RecordBytes /*rest*/
 }
 
 bool CudaDecoder::add(const spool::CudaNameRecord& record, RecordBytes rest) {
-  names_[record.id] = valid_utf8(demangled(std::string(rest.take_padded(record.name_bytes))));
+  names_[record.id] =
+      valid_utf8(demangled(std::string(rest.take_padded(record.name_bytes)).c_str()));
   return true;
 }
 

@@ -1,6 +1,5 @@
 #include "recorder/decode/sample_namer.h"
 
-#include <cxxabi.h>
 #include <sys/syscall.h>
 
 #include "base/strings.h"
@@ -8,21 +7,13 @@
 #include "frameworks/frameworks.h"
 #include "frameworks/julia/frames.h"
 #include "recorder/frames/julia_stack.h"
+#include "recorder/native/demangle.h"
 #include "trace/spool/julia_records.h"
 
 namespace gapscope::recorder {
 namespace {
 
 constexpr size_t kMaxFunctionNameBytes = 240;
-
-std::string demangled_symbol(const char* symbol) {
-  const std::unique_ptr<char, void (*)(void*)> text(
-      std::string_view(symbol).starts_with("_Z")
-          ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
-          : nullptr,
-      std::free);
-  return text ? text.get() : symbol;
-}
 
 bool is_overhead(Activity activity) {
   return activity == Activity::framework_python || activity == Activity::framework_unsplit ||
@@ -237,7 +228,7 @@ const SampleNamer::NativeFrame& SampleNamer::native_frame(AddressSpace::Location
   const auto [entry, is_new] = native_frames_.try_emplace({location.file, symbol.start});
   if (!is_new) return entry->second;
   const std::string path = location.file != nullptr ? location.file->path() : "[generated code]";
-  const std::string function = demangled_symbol(symbol.name);
+  const std::string function = demangled(symbol.name);
   if (path.ends_with("/libtorch_python.so") && location.file->is_stripped()) {
     trace_->capture.warnings.try_emplace(
         "this PyTorch's symbols are stripped, so its layers are approximate, and making tensors "

@@ -10,9 +10,9 @@ namespace {
 
 constexpr size_t kMostEntries = 100'000;
 /// A wait this long after a child's start is not one for that start.
-constexpr int64_t kLongestDelayNs = spool::kSecondNs;
+constexpr int64_t kLongestDelayNs = kSecondNs;
 /// A little less than a blocked sample stands for.
-constexpr int64_t kMostPerSampleNs = 3 * spool::kMillisecondNs;
+constexpr int64_t kMostPerSampleNs = 3 * kMillisecondNs;
 
 }  // namespace
 

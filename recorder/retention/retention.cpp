@@ -21,7 +21,7 @@ constexpr int64_t kEdgeBytes = 28;
 constexpr int64_t kLeastFreeBytes = 4'000'000;
 constexpr size_t kMostShifts = 4096;
 /// No row lags behind the others by more.
-constexpr int64_t kPauseMemoryNs = 600 * spool::kSecondNs;
+constexpr int64_t kPauseMemoryNs = 600 * kSecondNs;
 
 struct Room {
   int64_t bytes;

@@ -8,8 +8,8 @@
 namespace gapscope::recorder {
 namespace {
 
-using spool::kMillisecondNs;
-using spool::kSecondNs;
+using kMillisecondNs;
+using kSecondNs;
 
 // A summary is due after so much time or so many rows. If no step has ended, both double.
 constexpr int64_t kUsualWaitNs = 10 * kSecondNs;

@@ -17,6 +17,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/numbers.h"
+
 namespace gapscope::inline trace::spool {
 
 /// The spool folder to join; set by `gapscope run`, which then also provides the recorder.
@@ -24,10 +26,6 @@ constexpr const char* kFolderVariable = "GAPSCOPE_SPOOL";
 constexpr const char* kLauncherVariable = "GAPSCOPE_LAUNCHER_PID";
 /// In the spool folder, this file asks the recorder to finish.
 constexpr const char* kStopFile = "stop";
-
-constexpr int64_t kMicrosecondNs = 1'000;
-constexpr int64_t kMillisecondNs = 1'000'000;
-constexpr int64_t kSecondNs = 1'000'000'000;
 
 inline int64_t clock_ns(clockid_t clock) {
   timespec now{};

@@ -11,7 +11,6 @@
 namespace gapscope::analyzers {
 namespace {
 
-constexpr double kLeastSaving = 0.03;
 constexpr double kLeastSureSaving = 0.01;
 /// With no steps, set-up cannot be told from what recurs, so only a dominant cause is worth naming.
 constexpr double kLeastSavingWithoutSteps = 0.3;
