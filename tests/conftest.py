@@ -6,6 +6,8 @@ rest on them, are asserted on a stored run (support/stored_runs.py). Tests wait 
 time-out only guards against hanging.
 """
 
+import signal
+
 import pytest
 
 from product import Workplace
@@ -18,6 +20,12 @@ def pytest_addoption(parser):
         action="store_true",
         help="record the stored runs of the chosen tests anew; do so on a quiet machine",
     )
+
+
+def pytest_configure():
+    # Under nohup, the programs that tests hang up on would inherit that it is ignored.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -23,7 +23,7 @@ BE_LATE = f"""
                 yield 0.005
             yield {SLEEP_NS / 1e9}
 """
-# The tiny operators are too many to record them all.
+# The tiny operators are too many to record them all. Rank 1 has few, so only its sleep can be late.
 PROGRAM = f"""{BE_LATE}
     import contextlib, sys
     import torch, torch.distributed as dist
@@ -35,7 +35,7 @@ PROGRAM = f"""{BE_LATE}
     with profiler or contextlib.nullcontext():
         for step in range({STEPS}):
             with torch.profiler.record_function("ProfilerStep#"):
-                for _ in range(5 if profiler else 2000):
+                for _ in range(5 if profiler or rank == 1 else 2000):
                     x.add(1)
                 for seconds in naps(rank, step):
                     time.sleep(seconds)
