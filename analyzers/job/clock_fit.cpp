@@ -36,10 +36,25 @@ struct Pair {
   }
 };
 
-int64_t median_offset_ns(std::span<const Pair> pairs) {
+struct Offset {
+  int64_t likely_ns = 0;
+  int64_t least_ns = INT64_MIN;
+  int64_t most_ns = INT64_MAX;
+};
+
+/// The median, as far as every pair allows it: a member that waited may always wake late.
+Offset offset_of(std::span<const Pair> pairs) {
+  Offset offset;
   std::vector<int64_t> offsets_ns;
-  for (const Pair& pair : pairs) offsets_ns.push_back(pair.offset_ns());
-  return median(offsets_ns);
+  for (const Pair& pair : pairs) {
+    offsets_ns.push_back(pair.offset_ns());
+    offset.least_ns = std::max(offset.least_ns, pair.least_offset_ns());
+    offset.most_ns = std::min(offset.most_ns, pair.most_offset_ns());
+  }
+  offset.likely_ns = median(offsets_ns);
+  if (offset.least_ns <= offset.most_ns)
+    offset.likely_ns = std::clamp(offset.likely_ns, offset.least_ns, offset.most_ns);
+  return offset;
 }
 
 /// The two sequences from the first collective that they share.
@@ -116,7 +131,7 @@ std::vector<Pair> pair_up(const Shifted& shifted) {
   std::vector<Pair> pairs;
   for (size_t i = 0; i < std::min(shifted.size(), kPairsToFollowOffset); ++i)
     pairs.push_back(shifted[i]);
-  int64_t offset_ns = median_offset_ns(pairs);
+  int64_t offset_ns = offset_of(pairs).likely_ns;
   int64_t paired_at_ns = pairs.back().own.at.end_ns;
   pairs.clear();
   size_t reference = 0;
@@ -133,7 +148,7 @@ std::vector<Pair> pair_up(const Shifted& shifted) {
     ++own;
     if (pairs.size() < kPairsToFollowOffset) continue;
     const std::span<const Pair> latest = std::span(pairs).last(kPairsToFollowOffset);
-    offset_ns = median_offset_ns(latest);
+    offset_ns = offset_of(latest).likely_ns;
     paired_at_ns = latest.front().own.at.end_ns;
   }
   const auto passed = static_cast<int64_t>(std::min(reference, own));
@@ -143,14 +158,7 @@ std::vector<Pair> pair_up(const Shifted& shifted) {
 
 /// Returns how far off the knot can be, given that no member leaves before all have come.
 int64_t add_knot(std::span<const Pair> pairs, Clock& clock) {
-  int64_t offset_ns = median_offset_ns(pairs);
-  int64_t least_ns = INT64_MIN;
-  int64_t most_ns = INT64_MAX;
-  for (const Pair& pair : pairs) {
-    least_ns = std::max(least_ns, pair.least_offset_ns());
-    most_ns = std::min(most_ns, pair.most_offset_ns());
-  }
-  if (least_ns <= most_ns) offset_ns = std::clamp(offset_ns, least_ns, most_ns);
+  const auto [offset_ns, least_ns, most_ns] = offset_of(pairs);
   clock.knots.push_back({pairs[pairs.size() / 2].own.at.end_ns, offset_ns});
   return std::max(std::abs(offset_ns - least_ns), std::abs(most_ns - offset_ns));
 }

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "analyzers/analyze.h"
+#include "analyzers/job/clock_fit.h"
 #include "analyzers/job/summary_bytes.h"
 #include "analyzers/results/warnings.h"
 #include "base/error.h"
@@ -282,6 +283,32 @@ TEST(Job, AClockThatDriftsIsFollowed) {
   const Report report = job.report();
   EXPECT_EQ(report.ranks[1].communication.matched, kSteps);
   EXPECT_NEAR(us_a_step(report.ranks[0].communication.waiting_ns), 3000, 50);
+}
+
+TEST(Job, ARankThatAlwaysWakesLateDoesNotShiftThePairs) {
+  // Starts and lengths in microseconds, from two ranks on gloo.
+  const auto collectives = [](const std::vector<std::pair<int64_t, int64_t>>& times_us) {
+    std::vector<Collective> all;
+    all.reserve(times_us.size());
+    for (const auto& [start, length] : times_us)
+      all.push_back({{start * kUs, (start + length) * kUs}, 0, CollectiveKind::all_reduce});
+    return all;
+  };
+  const auto waiting = collectives(
+      {{59456, 45661},   {112914, 43651},  {177750, 46748},  {265536, 41207},  {331972, 44114},
+       {400971, 47329},  {473888, 50584},  {545573, 41871},  {615375, 44372},  {685453, 45419},
+       {758148, 43483},  {820278, 43083},  {884973, 42749},  {954530, 45714},  {1025598, 44191},
+       {1086286, 45786}, {1156826, 40691}, {1222418, 53409}, {1300239, 44779}, {1366423, 39704}});
+  const auto late = collectives({{104591, 458},  {153235, 3433},  {219116, 1219}, {306214, 2517},
+                                 {373770, 550},  {445750, 568},   {518214, 523},  {586952, 3061},
+                                 {656791, 518},  {730378, 1600},  {799385, 504},  {860661, 695},
+                                 {925530, 6708}, {997945, 567},   {1069419, 467}, {1130334, 410},
+                                 {1197113, 362}, {1267182, 8648}, {1342348, 347}, {1405668, 540}});
+  const Clock own;
+  const Clock fitted = fit_clock(waiting, late, {.of_reference = own, .is_one_group = true})
+                           .value_or(Clock{.margin_ns = -1});
+  EXPECT_LE(std::abs(fitted.offset_at(0)), fitted.margin_ns);
+  EXPECT_LT(std::abs(fitted.offset_at(0)), 1000 * kUs);
 }
 
 TEST(Job, AProfilerThatBeganLaterOrLostACollectiveStillMatches) {
