@@ -5,6 +5,8 @@
 //   device/       ties launches to device work, and follows the critical path through both
 //   operations/   finds the operators of a step, and the chains that a compiler could fuse
 //   ledger/       charges each moment of the critical path to a cause
+//   phases/      says which phase each moment of the whole run is in
+//   calls/       divides the run among Python functions, and among modules
 //   what_if/      replays the run with a fix applied
 //   findings/     names what to fix, and prices it by that replay
 //   report/       runs all these for each rank, and fills in the types of results/

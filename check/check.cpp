@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "check/verdict/likeness.h"
 #include "check/verdict/out_of_time.h"
 #include "experiment/experiment.h"
 #include "trace/secrets/secrets.h"
@@ -15,6 +16,10 @@ namespace {
 constexpr size_t kBaselineRuns = 10;
 
 std::string explain_inconclusive(const Verdict& verdict, Pairing pairing) {
+  if (verdict.baseline_is_outdated) {
+    return "The baseline is from a release that found steps by other rules, and they do not match "
+           "the head's. Save it again, or say what counts with --per run or --per wall.";
+  }
   if (verdict.measures_disagree) {
     return "The sides' steps differ in number and in size, and the mean step gives the opposite "
            "answer. Say which counts with --per step or --per run, or mark the steps with "
@@ -47,9 +52,16 @@ void note_what_is_compared(const Runner& runner, CheckResult& result) {
     result.notes.push_back(fmt::format(
         "No steps were found in {}, so the time includes start-up. gapscope.step() marks them.",
         base_has_steps == head_has_steps ? "either command" : sides));
-  } else if (result.verdict.counts.empty()) {
-    result.notes.emplace_back(
-        "The sides' steps differ in number and in size, so their counts were not compared.");
+  } else if (result.verdict.counts.empty() && !result.verdict.baseline_is_outdated) {
+    const CountingRun& base = runner[kBase].counting_run;
+    const CountingRun& head = runner[kHead].counting_run;
+    const std::string why = has_another_main_loop(base.timing, head.timing)
+                                ? "the main loop is another one in the head"
+                                : why_steps_differ(base, head);
+    result.notes.push_back(
+        why.empty()
+            ? "The sides' steps differ in number and in size, so their counts were not compared."
+            : fmt::format("Single steps and their counts were not compared, since {}.", why));
   }
 }
 
@@ -57,7 +69,8 @@ void note_what_is_compared(const Runner& runner, CheckResult& result) {
 void note_what_is_left_out(const Timing& base, const Timing& head, CheckResult& result) {
   if (result.verdict.measure == Measure::wall || result.verdict.answer == Answer::regression)
     return;
-  if (std::max(base.steps, head.steps) > 2 * std::min(base.steps, head.steps)) {
+  if (!result.verdict.baseline_is_outdated &&
+      std::max(base.steps, head.steps) > 2 * std::min(base.steps, head.steps)) {
     result.notes.push_back(fmt::format("The head made {} and the base {}, which does not count.",
                                        counted(std::llround(head.steps), "step"),
                                        with_commas(std::llround(base.steps))));
@@ -113,7 +126,7 @@ void judge_out_of_time(const Runner& runner, Pairing pairing, double machine_fac
   const Measurements& head = runner[kHead];
   const Tolerance tolerance{result.rules.threshold, machine_factor};
   std::optional<Verdict> last;
-  if (head.counting_run.timing.wall_ns > 0)
+  if (head.counting_run.timing.wall_ns > 0 && !result.verdict.baseline_is_outdated)
     last = judge_few_runs(base, head, pairing, result.rules, tolerance);
   if (!last && runner.unfinished_head())
     last = judge_unfinished(base, head, *runner.unfinished_head(), tolerance);

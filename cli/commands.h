@@ -25,14 +25,16 @@ int run(const RunOptions& options);
 int set_paused(const std::filesystem::path& trace, bool paused);
 
 /// Several files, or the files of a folder, are the ranks of one job.
-int report(const std::vector<std::filesystem::path>& traces, render::Format format, std::FILE* to);
+int report(const std::vector<std::filesystem::path>& traces, render::Format format, bool details);
 
 /// Each side is a trace, or a folder of one job's.
 int diff(const std::filesystem::path& before, const std::filesystem::path& after,
          analyzers::DiffBasis basis, render::Format format);
 
 int import_trace(const std::filesystem::path& trace, const std::filesystem::path& output);
-int export_trace(const std::filesystem::path& trace, const std::filesystem::path& output);
+/// `format` is "perfetto" or "speedscope", or empty to go by the name of `output`.
+int export_trace(const std::filesystem::path& trace, const std::filesystem::path& output,
+                 const std::string& format);
 
 /// `format` is "table", "csv" or "json".
 int sql(const std::filesystem::path& trace, const std::string& query, const std::string& format);

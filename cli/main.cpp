@@ -182,8 +182,10 @@ class CommandLine {
     const std::string any_trace =
         "A gapscope, PyTorch profiler, Nsight Systems, XPlane or Chrome trace";
     CLI::App& reporting = add("report", "Say where a trace's step time goes", [this] {
-      return report({traces_.begin(), traces_.end()}, from_name<render::Format>(format_), stdout);
+      return report({traces_.begin(), traces_.end()}, from_name<render::Format>(format_), details_);
     });
+    reporting.add_flag("--details", details_,
+                       "As text, also show operators, the framework's layers and what-ifs");
     reporting
         .add_option("TRACE", traces_, any_trace + "; several, or a folder, are one job's ranks")
         ->required();
@@ -208,11 +210,14 @@ class CommandLine {
     querying.add_option("-f,--format", format_, "[table]")
         ->check(CLI::IsMember({"table", "csv", "json"}));
 
-    for (CLI::App* converting :
-         {&add("import", "Store another profiler's trace as a gapscope trace",
-               [this] { return import_trace(trace_, output_); }),
-          &add("export", "Write a trace for Perfetto (.json or .json.gz)",
-               [this] { return export_trace(trace_, output_); })}) {
+    CLI::App& importing = add("import", "Store another profiler's trace as a gapscope trace",
+                              [this] { return import_trace(trace_, output_); });
+    CLI::App& exporting =
+        add("export", "Write a trace for Perfetto or speedscope (.json or .json.gz)",
+            [this] { return export_trace(trace_, output_, format_); });
+    exporting.add_option("-f,--format", format_, "[perfetto, or speedscope for *.speedscope.json]")
+        ->check(CLI::IsMember({"perfetto", "speedscope"}));
+    for (CLI::App* converting : {&importing, &exporting}) {
       converting->add_option("TRACE", trace_, any_trace)->required();
       converting->add_option("-o,--output", output_, "The file to write")
           ->required()
@@ -299,6 +304,7 @@ class CommandLine {
   std::string basis_;
   std::string output_;
   std::string format_;
+  bool details_ = false;
   std::string query_;
   std::string root_;
   std::string python_ = "python3";

@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "formats/load.h"
 #include "formats/perfetto/perfetto.h"
+#include "formats/speedscope/speedscope.h"
 #include "recorder/recorder.h"
 #include "viewer/overview/stored_overview.h"
 
@@ -107,12 +108,12 @@ ScratchFolder::~ScratchFolder() {
   fs::remove_all(path_, ignored);
 }
 
-int report(const std::vector<fs::path>& traces, render::Format format, std::FILE* to) {
+int report(const std::vector<fs::path>& traces, render::Format format, bool details) {
   const analyzers::Report job = report_on_job(traces);
   const std::string name =
       traces.front().filename().string() + (traces.size() > 1 ? " and others" : "");
-  write_all(to, render::render(job, format, name, wants_colour(to)));
-  if (format == render::Format::text) point_to_timeline(traces, to);
+  write_all(stdout, render::render(job, format, name, wants_colour(stdout), details));
+  if (format == render::Format::text) point_to_timeline(traces, stdout);
   return 0;
 }
 
@@ -144,7 +145,12 @@ int import_trace(const fs::path& trace, const fs::path& output) {
   return convert(trace, output, save_with_overview);
 }
 
-int export_trace(const fs::path& trace, const fs::path& output) {
+int export_trace(const fs::path& trace, const fs::path& output, const std::string& format) {
+  const std::string name = output.filename().string();
+  const bool is_named_so =
+      name.ends_with(".speedscope.json") || name.ends_with(".speedscope.json.gz");
+  if (format == "speedscope" || (format.empty() && is_named_so))
+    return convert(trace, output, formats::export_speedscope);
   return convert(trace, output, formats::export_perfetto);
 }
 

@@ -9,7 +9,7 @@
 //   preload.cpp, api.cpp, exec.cpp     where the loader, libc and the Python package come in
 //   nvtx
 //   cupti
-//   torch  jax  tensorflow  autograd  julia
+//   torch  jax  tensorflow  autograd  services  julia
 //   python
 //   sampler
 //   core   arch
@@ -24,6 +24,7 @@
 #include "collector/nvtx/probe.h"
 #include "collector/python/probe.h"
 #include "collector/sampler/probe.h"
+#include "collector/services/probe.h"
 #include "collector/tensorflow/probe.h"
 #include "collector/torch/probe.h"
 
@@ -39,6 +40,7 @@ inline constexpr std::array kProbes = {
     &cupti::kProbe,       // CUDA calls and device work
     &nvtx::kProbe,        // ranges and marks
     &autograd::kProbe,    // backward passes
+    &services::kProbe,    // handlers, jobs and tasks
     &sampler::kProbe,     // last, so that a tick spools Julia's new code before its samples
 };
 

@@ -19,8 +19,9 @@ struct Document;
 
 /// `colour` applies to text only. A document has no JSON.
 std::string render(const Document& document, Format format, bool colour = false);
+/// Text leaves some sections out unless `details` are wanted.
 std::string render(const analyzers::Report& report, Format format, std::string_view trace_name,
-                   bool colour = false);
+                   bool colour = false, bool details = false);
 std::string render(const analyzers::Diff& diff, Format format, std::string_view before_name,
                    std::string_view after_name, bool colour = false);
 

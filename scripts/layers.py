@@ -19,7 +19,7 @@ NAMESPACE = re.compile(r"^namespace gapscope(?:::(?:inline )?(\w+))?\b.*\{", re.
 INCLUDED_ONLY_BY_ITSELF = "collector"
 WITHOUT_FRAMEWORKS = {"analyzers", "render", "viewer"}
 # Every other folder in frameworks/ is a single framework's.
-SHARED_BY_FRAMEWORKS = {"interface", "devices"}
+SHARED_BY_FRAMEWORKS = {"interface", "devices", "libraries"}
 # Beside the folders' names, each in lower case, capitalized and in upper case.
 FRAMEWORK_WORDS = (
     "aten:: c10d autograd:: torch TensorFlow NumPy DataLoader inductor dynamo triton lightning gloo"

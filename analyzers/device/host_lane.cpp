@@ -30,15 +30,26 @@ std::vector<Interval> idle_stretches(const Timeline& timeline, TrackId thread, I
 
 }  // namespace
 
-HostLane::HostLane(const Timeline& timeline, ProcessId process, TrackId stepping_thread)
-    : stepping_thread_(stepping_thread) {
-  if (timeline.threads(process).size() < 2) return;
+void HostLane::follow_requests(std::span<const ServedRequest> requests) {
+  int64_t until_ns = INT64_MIN;
+  for (const ServedRequest& request : requests) {
+    if (request.at.end_ns <= until_ns) continue;
+    handovers_.push_back({std::max(until_ns, request.at.start_ns), request.at.end_ns});
+    helpers_.push_back(request.thread);
+    until_ns = request.at.end_ns;
+  }
+}
+
+HostLane::HostLane(const Timeline& timeline, const Steps& steps) : stepping_thread_(steps.thread) {
+  const ProcessId process = steps.process;
+  follow_requests(steps.requests);
+  if (!steps.requests.empty() || timeline.threads(process).size() < 2) return;
   const std::vector<Interval> idle =
-      idle_stretches(timeline, stepping_thread, timeline.lifetime(process));
+      idle_stretches(timeline, steps.thread, timeline.lifetime(process));
   // In each idle stretch, the stepping thread waits for the helper that finishes last.
   std::map<const Interval*, HostSpan> awaited;
   for (const TrackId thread : timeline.threads(process)) {
-    if (thread == stepping_thread) continue;
+    if (thread == steps.thread) continue;
     std::map<const Interval*, Interval> worked;
     for (const EventIndex event : timeline.events(thread)) {
       if (!works_for_the_step(timeline.label(event))) continue;

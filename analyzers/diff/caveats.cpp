@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analyzers/diff/unlike_steps.h"
 #include "analyzers/results/warnings.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
@@ -17,11 +18,17 @@ void note_steps(const Diff& diff, Warnings& warnings) {
   const auto either = [&](StepSource source) {
     return before.source == source || after.source == source;
   };
-  if (either(StepSource::whole_run) && before.source != after.source) {
+  if (either(StepSource::whole_run) && before.source != after.source &&
+      diff.scope == DiffScope::steady_state) {
     warnings.push_back(fmt::format(
         "no steps were found {0}, so that whole run is set against the other's steady state, which "
         "leaves its warm-up out; call gapscope.step() in both to compare steps",
         before.source == StepSource::whole_run ? "before" : "after"));
+  }
+  if (diff.scope == DiffScope::whole_run) {
+    warnings.emplace_back(
+        "the steady states cover different parts of the two runs, so all after the imports is "
+        "compared, and lines and operators are not");
   }
   const auto [fewer, more] = std::minmax(before.count, after.count);
   if (diff.basis == DiffBasis::step && either(StepSource::period) && more > 2 * fewer) {
@@ -35,6 +42,26 @@ void note_steps(const Diff& diff, Warnings& warnings) {
         fmt::format("there {} {} before and {} after; times are those of a mean rank",
                     diff.before.ranks == 1 ? "is" : "are", counted(diff.before.ranks, "rank"),
                     diff.after.ranks));
+  }
+}
+
+/// Gives the answer of the other basis, where that may be the one that the reader is after.
+void note_other_basis(const Diff& diff, const Report& before, const Report& after,
+                      Warnings& warnings) {
+  if (!diff.why_not_steps.empty()) {
+    const auto step_ns = [](const Report& report) {
+      return report.steady_ns / std::max<int64_t>(1, report.step_count());
+    };
+    warnings.push_back(fmt::format(
+        "the mean step took {} before and {} after; to compare steps, call gapscope.step() after "
+        "the same work in both",
+        duration(step_ns(before)), duration(step_ns(after))));
+  } else if (diff.basis == DiffBasis::step && steps_and_run_disagree(before, after)) {
+    warnings.push_back(fmt::format(
+        "all steps together went the other way, from {} to {}; if both runs did the same work, "
+        "compare with --per run",
+        duration(before.steady_ns / diff.before.ranks),
+        duration(after.steady_ns / diff.after.ranks)));
   }
 }
 
@@ -69,6 +96,7 @@ void note_measuring(const Diff& diff, Warnings& warnings) {
 Warnings caveats_of(const Diff& diff, const Report& before, const Report& after) {
   Warnings warnings;
   note_steps(diff, warnings);
+  note_other_basis(diff, before, after, warnings);
   note_measuring(diff, warnings);
   const Warnings of_before = warnings_of(before);
   const Warnings of_after = warnings_of(after);

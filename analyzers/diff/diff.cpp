@@ -4,6 +4,9 @@
 
 #include "analyzers/diff/caveats.h"
 #include "analyzers/diff/line_matching.h"
+#include "analyzers/diff/phase_changes.h"
+#include "analyzers/diff/run_coverage.h"
+#include "analyzers/diff/unlike_steps.h"
 #include "base/error.h"
 #include "base/numbers.h"
 
@@ -214,6 +217,22 @@ class Comparison {
   const Side* after_;
 };
 
+Diff subtract(const Report& before, const Report& after, DiffBasis basis) {
+  const Side first(before, basis);
+  const Side second(after, basis);
+  const Comparison comparison(first, second);
+  return {basis,
+          first.summary(),
+          second.summary(),
+          comparison.whole(),
+          comparison.crowding_ns(),
+          comparison.cause(),
+          comparison.categories(),
+          comparison.lines(),
+          comparison.operators(),
+          comparison.kernels()};
+}
+
 }  // namespace
 
 Ledger Change::drivers() const {
@@ -233,20 +252,18 @@ Diff compare(const Report& before, const Report& after, DiffBasis wanted) {
     }
     both_have_steps = both_have_steps && report->steps().source != StepSource::whole_run;
   }
-  const DiffBasis basis = both_have_steps ? wanted : DiffBasis::run;
-  const Side first(before, basis);
-  const Side second(after, basis);
-  const Comparison comparison(first, second);
-  Diff diff{basis,
-            first.summary(),
-            second.summary(),
-            comparison.whole(),
-            comparison.crowding_ns(),
-            comparison.cause(),
-            comparison.categories(),
-            comparison.lines(),
-            comparison.operators(),
-            comparison.kernels()};
+  const UnlikeSteps unlike = both_have_steps ? find_unlike_steps(before, after) : UnlikeSteps();
+  const bool are_alike = both_have_steps && unlike.reason.empty();
+  const DiffBasis basis = are_alike ? wanted : DiffBasis::run;
+  const bool by_whole_run = basis == DiffBasis::run && phases_cover_run(before) &&
+                            phases_cover_run(after) &&
+                            (unlike.are_of_different_loops ||
+                             leave_out_unequal_parts(before, after, /*with_setup=*/!are_alike));
+  Diff diff = by_whole_run ? subtract(as_whole_run(before), as_whole_run(after), basis)
+                           : subtract(before, after, basis);
+  diff.scope = by_whole_run ? DiffScope::whole_run : DiffScope::steady_state;
+  if (wanted == DiffBasis::step) diff.why_not_steps = unlike.reason;
+  diff.phases = phase_changes(before, after);
   diff.warnings = caveats_of(diff, before, after);
   return diff;
 }

@@ -2,6 +2,7 @@
 // subtracted by category, by line and by operator, so that each list adds up to the difference.
 // Lines move when code is edited, so they are paired first (line_matching.h). Each change has a
 // margin, from the scatter of the steps and the number of samples, to tell it from noise.
+// Where a step is not the same thing in both (unlike_steps.h), runs are compared instead.
 #pragma once
 
 #include "analyzers/results/report.h"
@@ -10,6 +11,8 @@ namespace gapscope::analyzers {
 
 /// What the times of a diff are for: the mean step, or the whole steady state of a mean rank.
 GAPSCOPE_VOCABULARY(DiffBasis, step, run);
+/// The part of each run that is compared. A whole run begins after its imports, and is never idle.
+GAPSCOPE_VOCABULARY(DiffScope, steady_state, whole_run);
 
 /// Some part of the time on both sides.
 struct Change {
@@ -45,6 +48,13 @@ struct OperatorChange : Change {
   std::string name;  // empty for the time outside any
   std::optional<double> calls_before;
   std::optional<double> calls_after;
+};
+
+/// Over the whole run of a mean rank, whatever the basis.
+struct PhaseChange : Change {
+  std::string name;
+  double count_before = 0;
+  double count_after = 0;
 };
 
 /// All kernels of a class, on the critical path or not. Classes mean the same in every framework.
@@ -84,6 +94,10 @@ struct Diff {
   std::vector<OperatorChange> operators;
   std::vector<KernelChange> kernels;
   std::vector<std::string> warnings;
+  DiffScope scope{};
+  /// Why steps were not compared though both runs have some, as a clause; else empty.
+  std::string why_not_steps;
+  std::vector<PhaseChange> phases;
 
   [[nodiscard]] double crowding_share() const {
     return whole.delta_ns() == 0
@@ -92,8 +106,8 @@ struct Diff {
   }
 };
 
-/// Compares whole runs, whatever is `wanted`, unless both have steps. Throws InputError if either
-/// has no time at all.
+/// Compares runs, whatever is `wanted`, unless both have steps and these are alike. Throws
+/// InputError if either has no time at all.
 Diff compare(const Report& before, const Report& after, DiffBasis wanted = DiffBasis::step);
 
 }  // namespace gapscope::analyzers

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "analyzers/ledger/awaited_work.h"
@@ -25,6 +26,7 @@ struct StratumKey {
   Cause guess;
   Activity guess_beyond{};
   uint32_t in_window = 0;
+  uint32_t part = 0;
   bool operator==(const StratumKey&) const = default;
 };
 
@@ -62,35 +64,35 @@ void blend(Mixture& mixture, const Mixture& other, double weight_ns) {
 
 class HostCharger {
  public:
-  HostCharger(const Timeline& timeline, TrackId thread, std::span<const Interval> spans,
-              Charges& charges, ChargeObserver* observer)
-      : trace_(&timeline.trace()),
-        charges_(&charges),
+  HostCharger(const Timeline& timeline, TrackId thread, SampleWeights weights,
+              std::span<Charges> parts, ChargeObserver* observer)
+      : timeline_(&timeline),
+        trace_(&timeline.trace()),
+        parts_(parts),
         observer_(observer),
-        spans_(spans),
-        windows_(timeline.windows(trace_->tracks[thread].process)),
-        weights_(sample_weights(timeline, thread, {spans.front().start_ns, spans.back().end_ns})),
-        samples_(weights_.usable() ? timeline.samples(thread) : std::span<const Sample>()),
+        weights_(weights),
         awaited_(timeline, thread),
-        executor_waits_(timeline, thread) {}
+        launches_ns_(parts.size()) {}
 
-  void add(const HostSegment& segment) {
-    while (!spans_.empty() && spans_.front().end_ns <= segment.at.start_ns)
-      spans_ = spans_.subspan(1);
-    for (const Interval span : spans_) {
-      if (span.start_ns >= segment.at.end_ns) break;
-      add_across_windows(segment, span.within(segment.at));
-    }
+  void add_thread(TrackId thread, std::span<const PartSpan> spans) {
+    spans_ = spans;
+    windows_ = timeline_->windows(trace_->tracks[thread].process);
+    samples_ = weights_.usable() ? timeline_->samples(thread) : std::span<const Sample>();
+    awaited_.turn_to(thread);
+    executor_waits_.emplace(*timeline_, thread);
+    for_each_host_segment(*timeline_, thread, {spans.front().at.start_ns, spans.back().at.end_ns},
+                          [&](const HostSegment& segment) { add(segment); });
   }
 
   void finish() {
-    charge_launches();
+    for (part_ = 0; part_ < parts_.size(); ++part_) charge_launches();
     std::map<decltype(strata_.front().pool()), Mixture> pools;
     for (const Stratum& stratum : strata_) {
       for (const auto& [what, weight_ns] : stratum.sampled)
         pools[stratum.pool()][{what.first, {}}] += weight_ns;
     }
     for (Stratum& stratum : strata_) {
+      part_ = stratum.key.part;
       const auto pool = pools.find(stratum.pool());
       if (pool == pools.end()) {
         charge_by_guess(stratum);
@@ -111,6 +113,16 @@ class HostCharger {
   }
 
  private:
+  void add(const HostSegment& segment) {
+    while (!spans_.empty() && spans_.front().at.end_ns <= segment.at.start_ns)
+      spans_ = spans_.subspan(1);
+    for (const PartSpan& span : spans_) {
+      if (span.at.start_ns >= segment.at.end_ns) break;
+      part_ = span.part;
+      add_across_windows(segment, span.at.within(segment.at));
+    }
+  }
+
   void add_across_windows(const HostSegment& segment, Interval part) {
     while (!part.empty()) {
       while (!windows_.empty() && windows_.front().end_ns <= part.start_ns)
@@ -139,8 +151,8 @@ class HostCharger {
       return;
     }
     const StratumKey key =
-        in_window ? StratumKey{segment.basis, segment.innermost, cause, segment.beyond, 1}
-                  : StratumKey{};
+        in_window ? StratumKey{segment.basis, segment.innermost, cause, segment.beyond, 1, part_}
+                  : StratumKey{.part = part_};
     const auto [entry, is_new] = indexes_.try_emplace(key, strata_.size());
     if (is_new) strata_.push_back({key});
     Stratum& stratum = strata_[entry->second];
@@ -173,7 +185,7 @@ class HostCharger {
 
   /// Recording a call into the runtime costs time inside that call, and only samples tell how much.
   void hold_launch(const Cause& cause, Interval piece, int64_t beyond_ns, bool in_window) {
-    launches_ns_[in_window ? 1 : 0][cause] += piece.duration_ns() - beyond_ns;
+    launches_ns_[part_][in_window ? 1 : 0][cause] += piece.duration_ns() - beyond_ns;
     if (observer_ != nullptr)
       observer_->pooled({piece.start_ns, piece.end_ns - beyond_ns}, kLaunchPool);
     for (const Sample& sample : take_samples({piece.start_ns, piece.end_ns - beyond_ns})) {
@@ -185,7 +197,7 @@ class HostCharger {
   void charge_launches() {
     const double recording = ratio(recording_samples_, launch_samples_ + 1);
     for (const bool in_window : {false, true}) {
-      for (const auto& [cause, ns] : launches_ns_[in_window ? 1 : 0]) {
+      for (const auto& [cause, ns] : launches_ns_[part_][in_window ? 1 : 0]) {
         const int64_t recording_ns = scaled(ns, recording);
         charge({Activity::profiler, cause.site, cause.outer_operator}, recording_ns, in_window);
         charge(cause, ns - recording_ns, in_window);
@@ -194,6 +206,10 @@ class HostCharger {
         observer_->divided(kLaunchPool, cause, ns - recording_ns);
       }
     }
+  }
+
+  [[nodiscard]] double handover_share(FrameId site, bool in_window) const {
+    return executor_waits_ ? executor_waits_->handover_share(site, in_window) : 0;
   }
 
   void add_sample(const Sample& sample, FrameId nearest_site, Stratum& stratum) {
@@ -210,13 +226,13 @@ class HostCharger {
     // The signal handler is never sampled itself, but it knows what it cost.
     const double cost_ns = std::clamp<double>(sample.cost_ns, 0, weight_ns);
     const double handover = sample.blocked && sample.activity == Activity::kernel
-                                ? executor_waits_.handover_share(site, stratum.key.in_window != 0)
+                                ? handover_share(site, stratum.key.in_window != 0)
                                 : 0;
     add(sample.activity, (1 - handover) * (weight_ns - cost_ns));
     add(Activity::launch, handover * (weight_ns - cost_ns));
     add(Activity::profiler, cost_ns);
     add(Activity::unknown, weights_.unseen_ns);
-    ++charges_->samples;
+    ++parts_[part_].samples;
   }
 
   /// Rounds the running total, so that the parts add up exactly.
@@ -235,7 +251,7 @@ class HostCharger {
              due_ns - given_ns);
       given_ns = due_ns;
     }
-    charges_->sampled_ns += stratum.total_ns;
+    parts_[part_].sampled_ns += stratum.total_ns;
   }
 
   void charge_by_guess(const Stratum& stratum) {
@@ -245,8 +261,8 @@ class HostCharger {
     const bool is_gap = key.basis == Basis::between;
     charge(stratum, key.guess_beyond, is_gap ? FrameId{} : key.guess.site, stratum.beyond_ns);
     if (key.guess.activity != Activity::framework_unsplit) return;
-    if (is_gap) charges_->guessed_ns += stratum.total_ns - stratum.beyond_ns;
-    if (key.guess_beyond != Activity::unknown) charges_->guessed_ns += stratum.beyond_ns;
+    if (is_gap) parts_[part_].guessed_ns += stratum.total_ns - stratum.beyond_ns;
+    if (key.guess_beyond != Activity::unknown) parts_[part_].guessed_ns += stratum.beyond_ns;
   }
 
   void charge(const Stratum& stratum, Activity activity, FrameId site, int64_t amount_ns) {
@@ -260,43 +276,69 @@ class HostCharger {
   void charge(Cause cause, int64_t amount_ns, bool in_window) {
     if (!in_window) {
       cause.outer_operator = {};
-      charges_->outside_windows[category_of(cause.activity)] += amount_ns;
+      parts_[part_].outside_windows[category_of(cause.activity)] += amount_ns;
     }
-    charges_->add(cause, amount_ns);
+    parts_[part_].add(cause, amount_ns);
   }
 
+  const Timeline* timeline_;
   const Trace* trace_;
-  Charges* charges_;
+  std::span<Charges> parts_;
+  uint32_t part_ = 0;  // that is being charged
   ChargeObserver* observer_;
   // Each of these shrinks from the front as time passes.
-  std::span<const Interval> spans_;
+  std::span<const PartSpan> spans_;
   std::span<const Interval> windows_;
   SampleWeights weights_;
   std::span<const Sample> samples_;
 
   AwaitedWork awaited_;
-  ExecutorWaits executor_waits_;
+  std::optional<ExecutorWaits> executor_waits_;
 
   FlatMap<StratumKey, size_t> indexes_;
   std::vector<Stratum> strata_;
-  std::array<FlatMap<Cause, int64_t>, 2> launches_ns_;  // outside and inside the windows
+  /// By part, outside and inside the windows.
+  std::vector<std::array<FlatMap<Cause, int64_t>, 2>> launches_ns_;
   int64_t launch_samples_ = 0;
   int64_t recording_samples_ = 0;
 };
 
+void charge_thread(const Timeline& timeline, TrackId thread, std::span<const PartSpan> spans,
+                   std::span<Charges> parts, ChargeObserver* observer) {
+  if (spans.empty()) return;
+  if (!is_set(thread)) {
+    for (const PartSpan& span : spans) parts[span.part].add({}, span.at.duration_ns());
+    return;
+  }
+  const SampleWeights weights =
+      sample_weights(timeline, thread, {spans.front().at.start_ns, spans.back().at.end_ns});
+  HostCharger charger(timeline, thread, weights, parts, observer);
+  charger.add_thread(thread, spans);
+  charger.finish();
+}
+
 }  // namespace
+
+void charge_hosts(const Timeline& timeline, const SpansByThread& spans, bool as_one,
+                  std::span<Charges> parts) {
+  if (!as_one || spans.empty()) {
+    for (const auto& [thread, own] : spans) charge_thread(timeline, thread, own, parts, nullptr);
+    return;
+  }
+  const TrackId first = spans.begin()->first;
+  HostCharger charger(timeline, first,
+                      nominal_weights(timeline, timeline.trace().tracks[first].process), parts,
+                      nullptr);
+  for (const auto& [thread, own] : spans) charger.add_thread(thread, own);
+  charger.finish();
+}
 
 void charge_host(const Timeline& timeline, TrackId thread, std::span<const Interval> spans,
                  Charges& charges, ChargeObserver* observer) {
-  if (spans.empty()) return;
-  if (!is_set(thread)) {
-    for (const Interval span : spans) charges.add({}, span.duration_ns());
-    return;
-  }
-  HostCharger charger(timeline, thread, spans, charges, observer);
-  for_each_host_segment(timeline, thread, {spans.front().start_ns, spans.back().end_ns},
-                        [&](const HostSegment& segment) { charger.add(segment); });
-  charger.finish();
+  std::vector<PartSpan> parts;
+  parts.reserve(spans.size());
+  for (const Interval span : spans) parts.push_back({span});
+  charge_thread(timeline, thread, parts, {&charges, 1}, observer);
 }
 
 }  // namespace gapscope::analyzers

@@ -5,6 +5,9 @@
 // samples are. One without samples is divided as similar strata are, and failing that by a guess.
 #pragma once
 
+#include <map>
+#include <vector>
+
 #include "analyzers/ledger/charges.h"
 #include "analyzers/timeline/timeline.h"
 
@@ -23,6 +26,19 @@ class ChargeObserver {
   /// After the last piece: a part of a pool's time.
   virtual void divided(size_t pool, const Cause& cause, int64_t ns) = 0;
 };
+
+/// A stretch of time that goes to one of several ledgers.
+struct PartSpan {
+  Interval at;
+  uint32_t part = 0;
+};
+
+using SpansByThread = std::map<TrackId, std::vector<PartSpan>>;
+
+/// Adds exactly the time in each span, which are sorted and disjoint, to its part. `as_one` is for
+/// threads that take turns at the same work, and each have too few samples of their own.
+void charge_hosts(const Timeline& timeline, const SpansByThread& spans, bool as_one,
+                  std::span<Charges> parts);
 
 /// Adds exactly the time in `spans`, which are sorted and disjoint.
 void charge_host(const Timeline& timeline, TrackId thread, std::span<const Interval> spans,

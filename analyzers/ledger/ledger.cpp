@@ -1,5 +1,6 @@
 #include "analyzers/ledger/ledger.h"
 
+#include <iterator>
 #include <map>
 #include <utility>
 
@@ -33,37 +34,84 @@ void split_host_kernels(const OperationSavings& fusion_gaps, Charges& charges) {
   outside[Category::fusion_gap] += moved_ns;
 }
 
-}  // namespace
-
-Charges charge_steady_state(const Rank& rank, const OperationSavings& fusion_gaps) {
-  return charge_path(rank, rank.steady, fusion_gaps);
+void charge_device(const Rank& rank, const PathSegment& segment, int64_t ns,
+                   const OperationSavings& fusion_gaps, Charges& charges) {
+  const bool is_kernel = segment.activity == Activity::kernel;
+  charge_kernel(cause_of(rank, segment), ns,
+                is_kernel ? fusion_gaps.of_work(segment.work).duration.expected : 0, charges);
 }
 
-Charges charge_path(const Rank& rank, Interval part, const OperationSavings& fusion_gaps) {
-  Charges on_device;
-  std::vector<Interval> on_host;
-  walk_steady_path(rank, [&](const PathSegment& segment) {
-    const Interval at = segment.at.within(part);
-    if (at.empty()) return;
-    if (segment.work == kNoWork) return on_host.push_back(at);
-    const bool is_kernel = segment.activity == Activity::kernel;
-    charge_kernel(cause_of(rank, segment), at.duration_ns(),
-                  is_kernel ? fusion_gaps.of_work(segment.work).duration.expected : 0, on_device);
-  });
-  std::ranges::reverse(on_host);
-  Charges charges = charge_host_during(rank, on_host);
+void add_device_to_host(const Rank& rank, const Charges& on_device,
+                        const OperationSavings& fusion_gaps, Charges& charges) {
   // An executor on the CPU runs kernels as the host does.
   const bool has_gpu = rank.timeline.has_gpu(rank.steps.process);
   if (has_gpu) split_host_kernels(fusion_gaps, charges);
   for (const auto& [cause, ns] : on_device.ns) charges.add(cause, ns);
   if (!has_gpu) split_host_kernels(fusion_gaps, charges);
+}
+
+void add_to_threads(const Rank& rank, PartSpan stretch, std::vector<HostSpan>& scratch,
+                    SpansByThread& of_threads) {
+  scratch.clear();
+  rank.lane.split(stretch.at, scratch);
+  for (const HostSpan& span : scratch) of_threads[span.thread].push_back({span.at, stretch.part});
+}
+
+}  // namespace
+
+Charges charge_steady_state(const Rank& rank, const OperationSavings& fusion_gaps) {
+  return charge_path(rank, rank.steady, fusion_gaps, rank.steps.idle);
+}
+
+Charges charge_path(const Rank& rank, Interval part, const OperationSavings& fusion_gaps,
+                    std::span<const Interval> left_out) {
+  Charges on_device;
+  std::vector<Interval> on_host;
+  walk_steady_path(rank, [&](const PathSegment& segment) {
+    const Interval at = segment.at.within(part);
+    if (at.empty()) return;
+    if (segment.work != kNoWork)
+      return charge_device(rank, segment, at.duration_ns() - covered_ns(left_out, at), fusion_gaps,
+                           on_device);
+    if (left_out.empty()) return on_host.push_back(at);
+    std::ranges::reverse_copy(gaps_between(left_out, at), std::back_inserter(on_host));
+  });
+  std::ranges::reverse(on_host);
+  Charges charges = charge_host_during(rank, on_host);
+  add_device_to_host(rank, on_device, fusion_gaps, charges);
   return charges;
 }
 
+std::vector<Ledger> ledgers_of_parts(const Rank& rank, const RunPath& path,
+                                     std::span<const PartSpan> spans, size_t parts,
+                                     const OperationSavings& fusion_gaps) {
+  std::vector<Charges> on_device(parts);
+  SpansByThread of_threads;
+  std::vector<HostSpan> scratch;
+  for (const PartSpan& span : spans) {
+    for (const Interval stretch : overlapping(path.on_host(), span.at))
+      add_to_threads(rank, {stretch.within(span.at), span.part}, scratch, of_threads);
+    for (const RunPath::Launched& work : path.launched_in(span.at))
+      charge_device(rank, work.segment, work.segment.at.duration_ns(), fusion_gaps,
+                    on_device[span.part]);
+  }
+  std::vector<Charges> charges(parts);
+  charge_hosts(rank.timeline, of_threads, !rank.steps.requests.empty(), charges);
+  std::vector<Ledger> ledgers(parts);
+  for (size_t part = 0; part < parts; ++part) {
+    add_device_to_host(rank, on_device[part], fusion_gaps, charges[part]);
+    for (const auto& [cause, ns] : charges[part].ns)
+      ledgers[part][category_of(cause.activity)] += ns;
+  }
+  return ledgers;
+}
+
 Charges charge_host_during(const Rank& rank, std::span<const Interval> stretches) {
+  SpansByThread of_threads;
+  std::vector<HostSpan> scratch;
+  for (const Interval stretch : stretches) add_to_threads(rank, {stretch}, scratch, of_threads);
   Charges charges;
-  for (const auto& [thread, of_thread] : by_thread(rank, stretches))
-    charge_host(rank.timeline, thread, of_thread, charges);
+  charge_hosts(rank.timeline, of_threads, !rank.steps.requests.empty(), {&charges, 1});
   return charges;
 }
 

@@ -13,7 +13,9 @@
 #pragma once
 
 #include "analyzers/device/critical_path.h"
+#include "analyzers/device/run_path.h"
 #include "analyzers/ledger/charges.h"
+#include "analyzers/ledger/host_charges.h"
 #include "analyzers/operations/savings.h"
 
 namespace gapscope::analyzers {
@@ -21,8 +23,15 @@ namespace gapscope::analyzers {
 /// Charges every nanosecond of the rank's steady state to what its critical path was doing.
 /// `fusion_gaps` tells how much of each kernel is spent on intermediates.
 Charges charge_steady_state(const Rank& rank, const OperationSavings& fusion_gaps);
-/// Likewise for a part of it.
-Charges charge_path(const Rank& rank, Interval part, const OperationSavings& fusion_gaps);
+/// Likewise for a part of it, less the sorted and disjoint stretches that are `left_out`.
+Charges charge_path(const Rank& rank, Interval part, const OperationSavings& fusion_gaps,
+                    std::span<const Interval> left_out);
+
+/// A ledger for each of so many parts of the whole run, which `spans` cover in order. Work on a
+/// device belongs to the part that launched it.
+std::vector<Ledger> ledgers_of_parts(const Rank& rank, const RunPath& path,
+                                     std::span<const PartSpan> spans, size_t parts,
+                                     const OperationSavings& fusion_gaps);
 
 /// Charges `stretches`, sorted and disjoint, to what the host was doing, on the path or not.
 Charges charge_host_during(const Rank& rank, std::span<const Interval> stretches);

@@ -1,7 +1,7 @@
 #include "analyzers/ledger/pool.h"
 
-#include "analyzers/ledger/nearby_samples.h"
 #include "analyzers/results/category.h"
+#include "analyzers/timeline/nearby_samples.h"
 
 namespace gapscope::analyzers {
 namespace {

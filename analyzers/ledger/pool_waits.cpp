@@ -5,8 +5,8 @@
 
 #include <ranges>
 
-#include "analyzers/ledger/nearby_samples.h"
 #include "analyzers/ledger/pool.h"
+#include "analyzers/timeline/nearby_samples.h"
 
 namespace gapscope::analyzers {
 namespace {

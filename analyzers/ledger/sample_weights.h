@@ -18,4 +18,8 @@ struct SampleWeights {
 /// Not usable if the sampler missed most of the time that the thread ran.
 SampleWeights sample_weights(const Timeline& timeline, TrackId thread, Interval range);
 
+/// By the rates at which samples are taken, for threads that live too briefly to have their clocks
+/// read, or are not sampled while they are idle.
+SampleWeights nominal_weights(const Timeline& timeline, ProcessId process);
+
 }  // namespace gapscope::analyzers

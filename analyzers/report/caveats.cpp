@@ -12,7 +12,7 @@ namespace gapscope::analyzers {
 namespace {
 
 void note_host(const Rank& rank, const Breakdown& breakdown, CaptureSummary& capture) {
-  const int64_t steady_ns = rank.steady.duration_ns();
+  const int64_t steady_ns = rank.steady_ns();
   std::vector<std::string>& warnings = capture.warnings;
   if (const auto clocks = rank.timeline.clocks_over(rank.steps.thread, rank.steady)) {
     capture.run_queue_ns = clocks->run_queue_ns;
@@ -106,10 +106,11 @@ CaptureSummary capture_of(const Trace& trace) {
 }
 
 CaptureSummary capture_of(const Rank& rank, const Charges& charges, const Breakdown& breakdown) {
+  int64_t windowed_ns = 0;
+  for (const Interval busy : gaps_between(rank.steps.idle, rank.steady))
+    windowed_ns += covered_ns(rank.timeline.windows(rank.steps.process), busy);
   CaptureSummary capture{
-      .windowed_ns = rank.timeline.trace().capture.windowed
-                         ? covered_ns(rank.timeline.windows(rank.steps.process), rank.steady)
-                         : rank.steady.duration_ns(),
+      .windowed_ns = rank.timeline.trace().capture.windowed ? windowed_ns : rank.steady_ns(),
       .sampled_ns = charges.sampled_ns,
       .samples = charges.samples,
       .guessed_ns = charges.guessed_ns};

@@ -1,6 +1,8 @@
 #include "analyzers/report/device_use.h"
 
+#include <algorithm>
 #include <bit>
+#include <iterator>
 #include <set>
 
 #include "analyzers/ledger/ledger.h"
@@ -79,8 +81,14 @@ DeviceUse device_use_of(const Rank& rank) {
   const Trace& trace = rank.timeline.trace();
   DeviceUse use;
   if (rank.timeline.has_gpu(rank.steps.process)) {
-    use = {rank.steady.duration_ns(), covered_ns(idle_intervals(rank, false), rank.steady),
-           break_down(trace, charge_host_during(rank, idle_intervals(rank, true)))};
+    const auto while_serving = [&](const std::vector<Interval>& stretches) {
+      std::vector<Interval> kept;
+      for (const Interval stretch : stretches)
+        std::ranges::copy(gaps_between(rank.steps.idle, stretch), std::back_inserter(kept));
+      return kept;
+    };
+    use = {rank.steady_ns(), covered_ns(while_serving(idle_intervals(rank, false)), rank.steady),
+           break_down(trace, charge_host_during(rank, while_serving(idle_intervals(rank, true))))};
   }
   FlatMap<LabelId, EventSum> kernels;
   for (const Work& work : rank.graph.work()) {

@@ -1,47 +1,28 @@
 #include "analyzers/report/rank_report.h"
 
+#include <algorithm>
+
+#include "analyzers/calls/functions.h"
+#include "analyzers/calls/modules.h"
 #include "analyzers/collectives/log_collectives.h"
 #include "analyzers/findings/findings.h"
 #include "analyzers/ledger/ledger.h"
+#include "analyzers/phases/phase_lane.h"
 #include "analyzers/report/breakdown.h"
 #include "analyzers/report/caveats.h"
 #include "analyzers/report/compiles.h"
 #include "analyzers/report/device_use.h"
+#include "analyzers/report/run_saving.h"
+#include "analyzers/report/serving.h"
 #include "analyzers/report/slow_steps.h"
-#include "analyzers/report/step_margin.h"
+#include "analyzers/report/step_times.h"
 #include "analyzers/report/waits.h"
+#include "analyzers/steps/passes.h"
 #include "base/numbers.h"
 #include "base/workers.h"
 
 namespace gapscope::analyzers {
 namespace {
-
-constexpr size_t kTrendPoints = 240;
-
-StepStats step_stats(const Rank& rank) {
-  const Steps& steps = rank.steps;
-  StepStats stats{steps.count, 0, steps.source, steps.count_is_estimate()};
-  stats.margin_ns = mean_step_margin_ns(rank);
-  if (stats.estimated || steps.source == StepSource::whole_run) {
-    // Steps inside windows are slowed by the recording, so they do not stand for the others.
-    stats.median_ns = rank.steady.duration_ns() / steps.count;
-    return stats;
-  }
-  std::vector<int64_t> durations_ns;
-  durations_ns.reserve(steps.known.size());
-  for (const Interval step : steps.known)
-    durations_ns.push_back(rank.with_device_work(step).duration_ns());
-  const size_t points = std::min(kTrendPoints, durations_ns.size());
-  for (size_t point = 0; point < points; ++point) {
-    const auto first =
-        durations_ns.begin() + static_cast<ptrdiff_t>(point * durations_ns.size() / points);
-    const auto end =
-        durations_ns.begin() + static_cast<ptrdiff_t>((point + 1) * durations_ns.size() / points);
-    stats.trend_ns.push_back(std::accumulate(first, end, int64_t{0}) / (end - first));
-  }
-  stats.median_ns = median(durations_ns);
-  return stats;
-}
 
 /// Counted over the steps that lie wholly inside a window.
 std::map<std::string, double> calls_per_step(const Rank& rank) {
@@ -73,6 +54,35 @@ std::map<std::string, double> calls_per_step(const Rank& rank) {
   return per_step;
 }
 
+void add_whole_run(const Rank& rank, const OperationSavings& fusion_gaps, Report& report) {
+  const RunPath path(rank);
+  const PhaseLane lane = lay_out_phases(rank);
+  const std::vector<Ledger> ledgers =
+      ledgers_of_parts(rank, path, lane.spans, lane.phases.size(), fusion_gaps);
+  for (size_t phase = 0; phase < ledgers.size(); ++phase) {
+    if (ledgers[phase].total_ns() > 0)
+      report.phases[lane.phases[phase].name] = {lane.phases[phase].count, ledgers[phase]};
+  }
+  report.calls = call_tree_of(rank, path, lane);
+  report.modules = modules_of(rank, path, lane);
+  report.requests = requests_of(rank);
+  report.generation = generation_of(rank);
+  const bool lacks_backward = std::ranges::all_of(
+      report.modules, [](const auto& row) { return row.second.backward_ns == 0; });
+  if (!report.modules.empty() && lacks_backward &&
+      report.phases.contains(std::string(kBackwardPhase)) &&
+      rank.timeline.trace().capture.windowed &&
+      covered_ns(rank.timeline.windows(rank.steps.process), rank.steady) < rank.steady_ns() / 2) {
+    report.capture.warnings.emplace_back(
+        "no window held a whole forward and backward pass, so modules have no backward time; "
+        "--full records all");
+  }
+  if (!report.modules.empty() && omits_passes(rank.timeline, rank.steps.process)) {
+    report.capture.warnings.emplace_back(
+        "modules were called too fast for each call to be recorded, so their times are too low");
+  }
+}
+
 Report report_on(const Rank& rank) {
   const Trace& trace = rank.timeline.trace();
   const Process& process = trace.processes[rank.steps.process];
@@ -80,24 +90,28 @@ Report report_on(const Rank& rank) {
   const std::vector<Chain> chains = find_chains(rank, operations);
   const OperationSavings gaps = fusion_gaps(rank, operations, chains);
   const Charges charges = charge_steady_state(rank, gaps);
+  const StepTimes times(rank);
   Report report{
       .startup_ns =
           Interval{rank.timeline.lifetime(rank.steps.process).start_ns, rank.steady.start_ns}
               .duration_ns(),
-      .steady_ns = rank.steady.duration_ns(),
+      .steady_ns = rank.steady_ns(),
       .trailing_ns = std::max(rank.steps.work_end_ns, rank.steady.end_ns) - rank.steady.end_ns,
       .steady = break_down(trace, charges),
       .calls_per_step = calls_per_step(rank),
       .waits = longest_waits(rank),
       .device = device_use_of(rank),
       .compiles = compiles_of(rank)};
-  report.ranks = {{process.rank, process.pid, process.command, step_stats(rank),
+  report.ranks = {{process.rank, process.pid, process.command, step_stats_of(rank, times),
                    report.steady.ledger, rank.steady, process.host}};
   log_collectives(rank, report.ranks.front());
   report.findings = findings_of({rank, operations, chains, charges, report.compiles, report.waits,
                                  report.device.starved.ledger});
-  report.slow_steps = slow_steps_of(rank, report.steady, gaps);
+  add_savings_outside_steady_state(rank, report.findings);
+  report.slow_steps = slow_steps_of(rank, times, report.steady, gaps);
+  report.trend = trend_of(rank, times, gaps);
   report.capture = capture_of(rank, charges, report.steady);
+  add_whole_run(rank, gaps, report);
   return report;
 }
 

@@ -2,8 +2,8 @@
 
 #include "analyzers/device/rank.h"
 #include "analyzers/ledger/ledger.h"
-#include "analyzers/ledger/nearby_samples.h"
 #include "analyzers/report/breakdown.h"
+#include "analyzers/timeline/nearby_samples.h"
 #include "base/numbers.h"
 
 namespace gapscope::analyzers {
@@ -57,14 +57,14 @@ int64_t profilers_ns(const Rank& rank, Interval step) {
   return sum_ns;
 }
 
-SlowStep explained(const Rank& rank, Interval step, const Breakdown& steady,
-                   const OperationSavings& fusion_gaps) {
+SlowStep explained(const Rank& rank, Interval step, std::span<const Interval> apart,
+                   const Breakdown& steady, const OperationSavings& fusion_gaps) {
   const Trace& trace = rank.timeline.trace();
   SlowStep slow{trace.processes[rank.steps.process].pid, step.start_ns,
                 step.start_ns - rank.timeline.lifetime(rank.steps.process).start_ns,
-                step.duration_ns()};
+                step.duration_ns() - covered_ns(apart, step)};
   for (const auto& [place, ledger] :
-       break_down(trace, charge_path(rank, step, fusion_gaps)).lines) {
+       break_down(trace, charge_path(rank, step, fusion_gaps, apart)).lines) {
     const auto overall = steady.lines.find(place);
     for (const Category category : ledger.ranked()) {
       const int64_t mean_ns =
@@ -80,34 +80,41 @@ SlowStep explained(const Rank& rank, Interval step, const Breakdown& steady,
 
 }  // namespace
 
-SlowSteps slow_steps_of(const Rank& rank, const Breakdown& steady,
+SlowSteps slow_steps_of(const Rank& rank, const StepTimes& times, const Breakdown& steady,
                         const OperationSavings& fusion_gaps) {
+  // A service's slow requests are told with its latencies.
+  if (!rank.steps.requests.empty()) return {};
+  const int64_t usual_ns = median(times.own_ns);
+  const int64_t least_ns = std::max(kLeastFactor * usual_ns, usual_ns + kLeastExcessNs);
+  const auto length_ns = [&](Interval step) {
+    return step.duration_ns() - covered_ns(times.apart, step);
+  };
   std::vector<Interval> steps;
-  std::vector<int64_t> durations_ns;
-  durations_ns.reserve(rank.steps.known.size());
-  for (const Interval step : rank.steps.known)
-    durations_ns.push_back(steps.emplace_back(rank.with_device_work(step)).duration_ns());
-  const int64_t usual_ns = median(durations_ns);
+  for (size_t step = 0; step < times.own_ns.size(); ++step) {
+    if (times.own_ns[step] >= least_ns)
+      steps.push_back(rank.with_device_work(rank.steps.known[step]));
+  }
   // A stall may also be a device's queue running dry, which is no slow step.
   if (rank.steps.count_is_estimate()) {
     for (const Interval standstill : standstills_of(rank)) {
       if (rank.graph.pending_at(standstill.start_ns) == 0) steps.push_back(standstill);
     }
   }
-  const int64_t least_ns = std::max(kLeastFactor * usual_ns, usual_ns + kLeastExcessNs);
   std::erase_if(steps, [&](Interval step) {
-    return step.duration_ns() < least_ns ||
-           step.duration_ns() - profilers_ns(rank, step) < least_ns ||
-           own_time_ns(rank, step) < std::max(least_ns / 2, step.duration_ns() / 4);
+    int64_t own_ns = 0;
+    for (const Interval part : gaps_between(times.apart, step)) own_ns += own_time_ns(rank, part);
+    return length_ns(step) - profilers_ns(rank, step) < least_ns ||
+           own_ns < std::max(least_ns / 2, length_ns(step) / 4);
   });
   // If they are not rare, the ledger tells of them.
   if (10 * std::ssize(steps) > rank.steps.count) return {};
-  std::ranges::stable_sort(steps, std::greater(), &Interval::duration_ns);
+  std::ranges::stable_sort(steps, std::greater(), length_ns);
   SlowSteps slow{std::ssize(steps)};
   for (const Interval step : steps) {
-    slow.duration_ns += step.duration_ns();
+    slow.duration_ns += length_ns(step);
     if (slow.longest.size() == SlowSteps::kMostExplained) continue;
-    slow.longest.emplace_back(explained(rank, step, steady, fusion_gaps)).usual_ns = usual_ns;
+    slow.longest.emplace_back(explained(rank, step, times.apart, steady, fusion_gaps)).usual_ns =
+        usual_ns;
   }
   return slow;
 }

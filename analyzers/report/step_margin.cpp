@@ -49,7 +49,7 @@ int64_t mean_step_margin_ns(const Rank& rank) {
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
   const double standard_error = std::sqrt(squares / (count - 1) / count);
-  return scaled(rank.steady.duration_ns() / rank.steps.count,
+  return scaled(rank.steady_ns() / rank.steps.count,
                 student_t_factor(0.95, count - 1) * standard_error / mean);
 }
 

@@ -34,6 +34,7 @@ Findings& Findings::operator+=(const Findings& other) {
     });
     if (same == unpaired.end()) continue;
     own.saved_ns += same->saved_ns;
+    own.outside_ns += same->outside_ns;
     unpaired.erase(same);
   }
   ranked.insert(ranked.end(), unpaired.begin(), unpaired.end());

@@ -30,6 +30,10 @@ struct Finding {
   Estimate saved_ns;
   /// Those that are late, for `late_rank`.
   std::vector<int64_t> ranks;
+  /// The line to edit, where that is not `place`: where the loader or the optimizer was made.
+  std::optional<SourceLocation> fix_at;
+  /// What it is expected to save before and after the steady state.
+  double outside_ns = 0;
 };
 
 constexpr void describe_fields(FieldsOf<Finding>, const auto& field) {
@@ -42,6 +46,8 @@ constexpr void describe_fields(FieldsOf<Finding>, const auto& field) {
   field("saved_ns", &Finding::saved_ns, kNotReported);
   field("other_places", &Finding::other_places, ReportedAs{"other_lines"});
   field("ranks", &Finding::ranks, kNotStored);
+  field("fix_at", &Finding::fix_at);
+  field("outside_ns", &Finding::outside_ns, kNotReported);
 }
 
 /// What looks costly, and is not.

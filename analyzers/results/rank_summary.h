@@ -8,6 +8,7 @@
 #include "analyzers/results/collective_log.h"
 #include "analyzers/results/fields.h"
 #include "analyzers/results/job_summary.h"
+#include "analyzers/results/source_location.h"
 #include "analyzers/results/step_source.h"
 #include "base/interval.h"
 
@@ -21,6 +22,16 @@ struct StepStats {
   /// The mean duration over each of at most a few hundred runs of steps, in order.
   std::vector<int64_t> trend_ns;
   int64_t margin_ns = kUnknown;  // of the mean, at 95%
+  /// What one step is, as a noun that takes an "s": "optimizer step", "token", "update() call".
+  std::string unit = "step";
+  /// The user's line that ends each step, which tells one loop of a program from another.
+  SourceLocation place;
+  /// Backward passes in a step, where gradients are accumulated; else 1.
+  int64_t batches = 1;
+  /// The steady time that is in no step's duration: evaluations, checkpoints, rollouts, prefills.
+  int64_t apart_ns = 0;
+  /// The steps before the steady ones, which `count` leaves out.
+  int64_t warm_up = 0;
 };
 
 constexpr void describe_fields(FieldsOf<StepStats>, const auto& field) {
@@ -30,6 +41,11 @@ constexpr void describe_fields(FieldsOf<StepStats>, const auto& field) {
   field("estimated", &StepStats::estimated);
   field("trend_ns", &StepStats::trend_ns, kNotStored, kNotReported);
   field("margin_ns", &StepStats::margin_ns, kNotReported);
+  field("unit", &StepStats::unit);
+  field("place", &StepStats::place, kNotReported);
+  field("batches", &StepStats::batches);
+  field("apart_ns", &StepStats::apart_ns);
+  field("warm_up", &StepStats::warm_up);
 }
 
 struct RankSummary {

@@ -13,14 +13,19 @@
 #include <vector>
 
 #include "analyzers/results/breakdown.h"
+#include "analyzers/results/call_tree.h"
 #include "analyzers/results/capture_summary.h"
 #include "analyzers/results/compiles.h"
 #include "analyzers/results/device_use.h"
 #include "analyzers/results/fields.h"
 #include "analyzers/results/finding.h"
 #include "analyzers/results/job_summary.h"
+#include "analyzers/results/latencies.h"
+#include "analyzers/results/modules.h"
+#include "analyzers/results/phases.h"
 #include "analyzers/results/rank_summary.h"
 #include "analyzers/results/slow_steps.h"
+#include "analyzers/results/trend.h"
 #include "analyzers/results/wait.h"
 
 namespace gapscope::analyzers {
@@ -40,7 +45,16 @@ struct Report {
   CaptureSummary capture;
   JobSummary job;
   SlowSteps slow_steps;
+  // These are of the whole run, and not only of its steady state.
+  Phases phases;
+  CallTree calls;
+  Modules modules;
+  Requests requests;
+  Generation generation;
+  StepTrend trend;
 
+  /// From the end of the imports on, summed over the ranks: what the phases add up to.
+  [[nodiscard]] int64_t run_ns() const { return ledger_of(phases).total_ns(); }
   /// Of the rank whose steps are longest, which sets the job's pace.
   [[nodiscard]] const StepStats& steps() const;
   /// Over all ranks.
@@ -65,6 +79,12 @@ constexpr void describe_fields(FieldsOf<Report>, const auto& field) {
   field("capture", &Report::capture);
   field("job", &Report::job, kNotStored);
   field("slow_steps", &Report::slow_steps);
+  field("phases", &Report::phases);
+  field("calls", &Report::calls);
+  field("modules", &Report::modules);
+  field("requests", &Report::requests);
+  field("generation", &Report::generation);
+  field("trend", &Report::trend);
 }
 
 /// Adds the ranks of `other`, another part of the same job.

@@ -5,6 +5,7 @@
 namespace gapscope::analyzers {
 
 /// From the best evidence to none.
-GAPSCOPE_VOCABULARY(StepSource, marks, profiler_step, optimizer, period, whole_run);
+GAPSCOPE_VOCABULARY(StepSource, marks, profiler_step, optimizer, training_call, request, token,
+                    period, whole_run);
 
 }  // namespace gapscope::analyzers

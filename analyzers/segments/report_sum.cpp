@@ -16,12 +16,6 @@ constexpr size_t kMostWaits = 10;
 constexpr size_t kMostNotes = 20;
 constexpr size_t kMostTableRows = 300;
 
-int64_t to_three_digits(int64_t ns) {
-  int64_t unit = 1;
-  while (ns / unit >= 1000) unit *= 10;
-  return (ns + unit / 2) / unit * unit;
-}
-
 /// At most `points` runs of equally many steps.
 std::vector<StepRun> evened(std::span<const StepRun> runs, size_t points) {
   double steps = 0;
@@ -82,6 +76,13 @@ void extend(RankSummary& rank, const RankSummary& later) {
   StepStats& steps = rank.steps;
   if (later.steps.count > steps.count) steps.margin_ns = later.steps.margin_ns;
   steps.count += later.steps.count;
+  steps.warm_up += later.steps.warm_up;
+  steps.apart_ns += later.steps.apart_ns;
+  if (later.steps.source < steps.source || steps.unit == StepStats().unit) {
+    steps.unit = later.steps.unit;
+    steps.place = later.steps.place;
+    steps.batches = later.steps.batches;
+  }
   steps.source = std::min(steps.source, later.steps.source);
   steps.estimated = steps.estimated || later.steps.estimated;
   rank.ledger += later.ledger;
@@ -133,6 +134,25 @@ void shorten(Breakdown& breakdown) {
   };
   fold(breakdown.lines);
   fold(breakdown.operators);
+}
+
+void shorten_whole_run(Report& report) {
+  constexpr double kLeastCallShare = 0.003;
+  report.calls.prune(kLeastCallShare);
+  if (report.modules.size() > 4 * kMostTableRows) {
+    std::vector<int64_t> times_ns;
+    for (const auto& [name, time] : report.modules) times_ns.push_back(time.total_ns());
+    const int64_t least_ns = median(times_ns);
+    std::erase_if(report.modules,
+                  [&](const auto& row) { return row.second.total_ns() <= least_ns; });
+  }
+  while (report.phases.size() > kMostTableRows) {
+    auto least =
+        report.phases.extract(std::ranges::min_element(report.phases, {}, [](const auto& row) {
+          return row.first == kOtherPhase ? INT64_MAX : row.second.total_ns();
+        }));
+    report.phases[std::string(kOtherPhase)].ledger += least.mapped().ledger;
+  }
 }
 
 template <typename Row>
@@ -192,6 +212,7 @@ void ReportSum::append(ReportSum later) {
   merge(report, std::move(other));
   regroup(report.waits);
   shorten(report.steady);
+  shorten_whole_run(report);
   shorten(report.device.starved);
   keep_heaviest(report.calls_per_step, std::identity());
   keep_first(report.findings.ranked, kMostFindings);
@@ -212,7 +233,7 @@ Report ReportSum::total() const {
     steps.count = steps.source == StepSource::whole_run ? 1 : std::max<int64_t>(1, steps.count);
     const auto history = histories.find(rank.pid);
     if (steps.source == StepSource::whole_run || steps.estimated || history == histories.end()) {
-      steps.median_ns = rank.ledger.total_ns() / steps.count;
+      steps.median_ns = (rank.ledger.total_ns() - steps.apart_ns) / steps.count;
       continue;
     }
     if (history->second.counts.size() > 1) steps.median_ns = median_of(history->second);

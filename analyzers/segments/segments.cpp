@@ -5,6 +5,7 @@
 #include "analyzers/report/caveats.h"
 #include "analyzers/report/device_use.h"
 #include "analyzers/report/rank_report.h"
+#include "analyzers/results/sums.h"
 #include "analyzers/segments/stopped_ranks.h"
 #include "analyzers/segments/thinned_summary.h"
 #include "analyzers/segments/trace_splitter.h"
@@ -65,6 +66,9 @@ void add_time_without_steps(const SumsByStepSource& sums, const ReportSum* chose
     Compiles compiles = sum.report.compiles;
     for (auto& [key, function] : compiles.functions) function.steady_count = function.steady_ns = 0;
     report.compiles += compiles;
+    add_fields(report, Report{.phases = sum.report.phases,
+                              .calls = sum.report.calls,
+                              .modules = sum.report.modules});
     const Interval other = sum.report.ranks.front().steady;
     if (other.start_ns >= steady.end_ns) {
       report.trailing_ns += sum.report.steady_ns;

@@ -100,6 +100,13 @@ bool check_value(int depth, json::parse_event_t /*event*/, const json& value) {
   return true;
 }
 
+/// A summary of 0.1.0 knows only its steady state, and not what that was spent on.
+void fill_in_whole_run(Report& report) {
+  if (!report.phases.empty() || report.steady_ns == 0) return;
+  report.phases[std::string(kOtherPhase)].ledger = report.steady.ledger;
+  report.calls.nodes = {{.self_ns = report.steady_ns}};
+}
+
 bool adds_up(const ReportSum& sum) {
   return sum.report.steady.ledger.total_ns() == sum.report.steady_ns;
 }
@@ -115,6 +122,8 @@ std::optional<ThinnedSummary> stored_summary_of(const Trace& trace) {
     ThinnedSummary summary;
     load(parse_json(text->second, check_value), summary);
     std::erase_if(summary.segments.sums, [](const ReportSum& sum) { return sum.empty(); });
+    fill_in_whole_run(summary.since_last_step.report);
+    for (ReportSum& sum : summary.segments.sums) fill_in_whole_run(sum.report);
     if (adds_up(summary.since_last_step) && std::ranges::all_of(summary.segments.sums, adds_up))
       return summary;
     return {};

@@ -50,7 +50,11 @@ struct Summarizer::Segment {
         scratch);
     const Timeline compiles_alone(scratch);
     Compiles compiles;
-    for (const Steps& steps : ranks) compiles += compiles_of(Rank(compiles_alone, steps));
+    for (Steps& steps : ranks) {
+      compiles += compiles_of(Rank(compiles_alone, steps));
+      steps.run = steps.steady;
+      steps.warm_up = 0;
+    }
     Report report = analyze_ranks(timeline, std::move(ranks));
     report.compiles = std::move(compiles);
     for (RankSummary& rank : report.ranks) rank.log = {};  // it would grow with the run

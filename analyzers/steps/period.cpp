@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analyzers/steps/passes.h"
 #include "base/numbers.h"
 
 namespace gapscope::analyzers {
@@ -30,6 +31,7 @@ struct Anchor {
 
 /// The events in which a period is looked for, and where all of them were recorded.
 struct Coverage {
+  std::span<const EventIndex> events;
   std::span<const Interval> windows;
   bool has_operators = true;
 };
@@ -42,7 +44,7 @@ std::vector<Token> outermost_tokens(const Timeline& timeline, TrackId thread, In
   std::vector<Token> tokens;
   int64_t enclosed_until_ns = run.start_ns;
   size_t window = 0;
-  for (const EventIndex event : timeline.events(thread)) {
+  for (const EventIndex event : coverage.events) {
     const Interval at = timeline.interval(event);
     const Label& label = timeline.label(event);
     if (label.kind == EventKind::compile)
@@ -50,6 +52,7 @@ std::vector<Token> outermost_tokens(const Timeline& timeline, TrackId thread, In
     const bool is_phase = label.kind != EventKind::api && at.duration_ns() > run.duration_ns() / 3;
     // Calls that only query a device come and go with timing.
     const bool may_count = label.kind == EventKind::op || label.kind == EventKind::range ||
+                           label.kind == EventKind::scope ||
                            (label.kind == EventKind::api && label.role != Role::none);
     // Uploads, short reads and calls to an executor on the CPU are recorded in windows as operators
     // are.
@@ -276,17 +279,39 @@ std::optional<Steps> steps_by(Coverage coverage, const Timeline& timeline, Track
   return {};
 }
 
+bool agree(const Steps& exact, const std::optional<Steps>& estimated) {
+  return !estimated || 3 * std::abs(exact.count - estimated->count) < estimated->count;
+}
+
+/// Passes are recorded between windows too. A period within them, as of equal layers, is no step.
+std::optional<Steps> steps_by_passes(const Timeline& timeline, TrackId thread, Interval run,
+                                     const std::optional<Steps>& by_operators) {
+  const ProcessId process = timeline.trace().tracks[thread].process;
+  if (omits_passes(timeline, process)) return {};
+  const std::vector<EventIndex> passes = passes_of(timeline, thread);
+  const std::array always{timeline.lifetime(process)};
+  std::optional<Steps> steps = steps_by({passes, always}, timeline, thread, run);
+  if (!steps || !by_operators) return steps;
+  if (agree(*steps, by_operators)) return by_operators->count_is_estimate() ? steps : std::nullopt;
+  const int64_t inside_ns =
+      covered_ns(union_of(intervals_of(timeline, passes)), by_operators->steady);
+  const bool lies_within =
+      steps->count < by_operators->count && 2 * inside_ns > by_operators->steady.duration_ns();
+  return lies_within ? steps : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Steps> periodic_steps(const Timeline& timeline, TrackId thread, Interval run) {
   const ProcessId process = timeline.trace().tracks[thread].process;
-  std::optional<Steps> steps = steps_by({timeline.windows(process)}, timeline, thread, run);
+  const auto events = timeline.events(thread);
+  std::optional<Steps> steps = steps_by({events, timeline.windows(process)}, timeline, thread, run);
+  if (auto by_passes = steps_by_passes(timeline, thread, run, steps)) return by_passes;
   if (!timeline.trace().capture.windowed || (steps && !steps->count_is_estimate())) return steps;
   // Ranges and the runtime's calls are recorded between windows too, so they give an exact count.
   const std::array always{timeline.lifetime(process)};
-  std::optional<Steps> exact = steps_by({always, false}, timeline, thread, run);
-  const bool agrees = exact && (!steps || 3 * std::abs(exact->count - steps->count) < steps->count);
-  return agrees ? exact : steps;
+  std::optional<Steps> exact = steps_by({events, always, false}, timeline, thread, run);
+  return exact && agree(*exact, steps) ? exact : steps;
 }
 
 }  // namespace gapscope::analyzers

@@ -2,8 +2,12 @@
 
 #include <tuple>
 
+#include "analyzers/steps/generation.h"
+#include "analyzers/steps/interludes.h"
 #include "analyzers/steps/marked_steps.h"
+#include "analyzers/steps/passes.h"
 #include "analyzers/steps/period.h"
+#include "analyzers/steps/requests.h"
 #include "base/numbers.h"
 #include "frameworks/collectives.h"
 #include "trace/model/marks.h"
@@ -102,6 +106,9 @@ Interval run_of(const Timeline& timeline, ProcessId process, TrackId thread) {
       }
     }
   }
+  for (const TrackId each : timeline.threads(process)) {
+    for (const EventIndex pass : passes_of(timeline, each)) work.cover(timeline.interval(pass));
+  }
   Interval run = is_set(thread) ? sampled_run(timeline, thread) : kNoInterval;
   const bool began_with_imports =
       run != kNoInterval && std::ranges::any_of(timeline.samples(thread), [](const Sample& s) {
@@ -128,6 +135,7 @@ void drop_warm_up(Steps& steps) {
   steps.steady.start_ns = std::next(steps.known.begin(), dropped - 1)->end_ns;
   steps.known.erase(steps.known.begin(), steps.known.begin() + dropped);
   steps.count -= dropped;
+  steps.warm_up += dropped;
 }
 
 /// After the device's recording has ended, waiting for the device would pass for something else.
@@ -152,19 +160,48 @@ void keep_while_device_is_recorded(const Timeline& timeline, Steps& steps) {
       scaled(steps.count, ratio(kept.duration_ns(), steps.steady.duration_ns()));
   steps.count = std::max<int64_t>(std::ssize(steps.known), estimated ? estimate : 0);
   steps.steady = kept;
+  steps.run.end_ns = kept.end_ns;
+}
+
+/// Where each thread marks only a step or two, as when one is started for each.
+std::optional<Steps> steps_across_threads(const Timeline& timeline, ProcessId process,
+                                          size_t on_one_thread) {
+  const std::vector<EventIndex> marks = marks_of_all_threads(timeline, process);
+  if (on_one_thread >= 2 || marks.size() <= on_one_thread + 2) return {};
+  return steps_between_marks(timeline, busiest_thread(timeline, process), marks);
+}
+
+std::optional<Steps> counted_steps(const Timeline& timeline, ProcessId process) {
+  std::optional<Steps> marked = marked_steps(timeline, process);
+  if (marked && marked->source != StepSource::marks) return marked;
+  if (auto served = request_steps(timeline, process)) return served;
+  if (auto across = steps_across_threads(timeline, process, marked ? marked->known.size() : 0))
+    return across;
+  if (!marked) return token_steps(timeline, process);
+  if (timeline.scopes(marked->thread, {Role::backward}).empty())
+    marked->sequences = find_sequences(timeline, marked->thread);
+  return marked;
 }
 
 Steps steps_of(const Timeline& timeline, ProcessId process) {
-  std::optional<Steps> steps = marked_steps(timeline, process);
-  if (!steps) {
-    const TrackId thread = busiest_thread(timeline, process);
-    const Interval run = run_of(timeline, process, thread);
-    if (is_set(thread)) steps = periodic_steps(timeline, thread, run);
-    if (!steps) return {process, thread, StepSource::whole_run, run, {run}};
+  std::optional<Steps> steps = counted_steps(timeline, process);
+  const TrackId thread = steps ? steps->thread : busiest_thread(timeline, process);
+  const Interval run = run_of(timeline, process, thread);
+  if (!steps && is_set(thread)) steps = periodic_steps(timeline, thread, run);
+  if (!steps) steps = Steps{process, thread, StepSource::whole_run, run, {run}};
+  steps->run = run;
+  steps->run.cover(steps->steady);
+  if (steps->source != StepSource::whole_run) {
+    // The other profiler's schedule has left the warm-up out already.
+    if (steps->source != StepSource::profiler_step) drop_warm_up(*steps);
+    steps->work_end_ns = run.end_ns;
+    // Where only the end of a step is seen, the first has no start.
+    const bool has_starts = steps->source == StepSource::profiler_step ||
+                            steps->source == StepSource::token || steps->unit == "request";
+    steps->warm_up += has_starts ? 0 : 1;
   }
-  // The other profiler's schedule has left the warm-up out already.
-  if (steps->source != StepSource::profiler_step) drop_warm_up(*steps);
-  steps->work_end_ns = run_of(timeline, process, steps->thread).end_ns;
+  if (is_set(thread) && steps->requests.empty())
+    steps->interludes = find_interludes(timeline, *steps);
   return *steps;
 }
 
@@ -200,6 +237,9 @@ int rank_certainty(const Timeline& timeline, const Steps& steps) {
   const Process& process = timeline.trace().processes[steps.process];
   if (process.role == ProcessRole::worker) return 0;
   if (uses_device(timeline, steps)) return 4;
+  // A helper may serve or generate for the process that trains.
+  if (steps.source == StepSource::request || steps.source == StepSource::token)
+    return runs_collectives(timeline, steps) ? 4 : 3;
   if (steps.source < StepSource::period && does_more_than_step(timeline, steps)) return 4;
   if (runs_collectives(timeline, steps)) return steps.source <= StepSource::period ? 4 : 3;
   if (steps.source <= StepSource::period) return 3;

@@ -1,8 +1,10 @@
 // Finds the processes that run steps, and where their steps and their start-up lie.
 //
 // The first source that gives steps is taken: the user's marks, another profiler's steps, the
-// optimizer's calls (all in marked_steps.h), a period in the operators (period.h), and failing
-// those the whole run as one step. Early steps that are far slower than the later ones are warm-up.
+// optimizer's calls, compiled training calls (all in marked_steps.h), a service's requests
+// (requests.h), generated tokens (generation.h), a period in the operators (period.h), and failing
+// those the whole run as one step. Early steps that are far slower than the later ones are warm-up,
+// and what a training loop does now and then between its steps is set apart (interludes.h).
 //
 //   | imports, set-up | slow step | step | step | step | step | saving |
 //   |<------- start-up ---------->|<----- steady state ------>|
@@ -10,10 +12,32 @@
 // The ranks are the processes that most surely run steps, and not their launchers or workers.
 #pragma once
 
+#include <string>
+#include <string_view>
+
 #include "analyzers/results/step_source.h"
 #include "analyzers/timeline/timeline.h"
 
 namespace gapscope::analyzers {
+
+/// A stretch that is no part of any step, such as an evaluation.
+struct Interlude {
+  std::string_view phase;
+  Interval at;
+};
+
+struct ServedRequest {
+  Interval at;
+  TrackId thread{};
+};
+
+/// The generation of one batch of texts.
+struct Sequence {
+  /// Up to the first token.
+  Interval prefill;
+  /// Each later token; they follow one another.
+  std::vector<Interval> tokens;
+};
 
 struct Steps {
   ProcessId process{};
@@ -29,6 +53,19 @@ struct Steps {
   /// When the program's own work ended, which may be long after its last step.
   int64_t work_end_ns = INT64_MIN;
   bool device_is_recorded = true;
+  std::string unit = "step";
+  /// How many steps came before the steady ones.
+  int64_t warm_up = 0;
+  /// The user's line that ends a step, if one does.
+  FrameId site{};
+
+  /// From the end of the imports to the end of the program's work. All that follows is of this.
+  Interval run = kNoInterval;
+  std::vector<Interlude> interludes;  // in order, and disjoint
+  std::vector<Sequence> sequences;
+  std::vector<ServedRequest> requests;  // by start; they may overlap
+  /// Between a service's requests. It is left out of the steady state.
+  std::vector<Interval> idle;
 
   [[nodiscard]] bool count_is_estimate() const { return count != std::ssize(known); }
 };

@@ -75,7 +75,15 @@ void Timeline::sort_tracks() {
   for (const Event& event : all) ++counts[index_of(event.track)];
   for (size_t track = 0; track < tracks_.size(); ++track)
     tracks_[track].events.reserve(counts[track]);
-  for (EventIndex i = 0; i < all.size(); ++i) tracks_[index_of(all[i].track)].events.push_back(i);
+  for (EventIndex i = 0; i < all.size(); ++i) {
+    TrackRows& track = tracks_[index_of(all[i].track)];
+    if (trace_->kind(all[i]) != EventKind::scope) {
+      track.events.push_back(i);
+    } else {
+      track.scopes.push_back(i);
+      call_sites_[i].site = trace_->stacks[all[i].stack].user_frame;
+    }
+  }
   for (const Sample& sample : trace_->samples)
     tracks_[index_of(sample.track)].samples.push_back(sample);
   for (const ThreadClock& clock : trace_->thread_clocks) {
@@ -92,6 +100,7 @@ void Timeline::sort_tracks() {
   };
   for (TrackRows& track : tracks_) {
     merge_runs(track.events, precedes);
+    merge_runs(track.scopes, precedes);
     merge_runs_by(track.samples, &Sample::time_ns);
     merge_runs_by(track.clocks, &ThreadClock::time_ns);
   }
@@ -103,6 +112,7 @@ void Timeline::describe_processes() {
     ProcessRows& process = processes_[index_of(track.process)];
     (track.kind == TrackKind::thread ? process.threads : process.streams).push_back(id);
     for (const EventIndex event : events(id)) process.lifetime.cover(interval(event));
+    for (const EventIndex scope : scopes(id)) process.lifetime.cover(interval(scope));
     for (const Sample& sample : samples(id))
       process.lifetime.cover({sample.time_ns, sample.time_ns});
   }
@@ -170,6 +180,14 @@ void Timeline::nest(TrackId thread, const FlatMap<int64_t, FrameId>& forward_sit
     }
     open.push_back(index);
   }
+}
+
+std::vector<EventIndex> Timeline::scopes(TrackId track, std::initializer_list<Role> roles) const {
+  std::vector<EventIndex> found;
+  for (const EventIndex scope : scopes(track)) {
+    if (std::ranges::find(roles, label(scope).role) != roles.end()) found.push_back(scope);
+  }
+  return found;
 }
 
 bool Timeline::has_gpu(ProcessId process) const {

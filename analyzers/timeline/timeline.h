@@ -11,6 +11,7 @@
 // forward operator, or else the line that waits for it (waiting_lines.h).
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <vector>
@@ -52,6 +53,13 @@ class Timeline {
   [[nodiscard]] std::span<const EventIndex> events(TrackId track) const {
     return tracks_[index_of(track)].events;
   }
+  /// In the same order. They are not among `events`, and those of asyncio tasks may overlap.
+  [[nodiscard]] std::span<const EventIndex> scopes(TrackId track) const {
+    return tracks_[index_of(track)].scopes;
+  }
+  /// Those with one of the roles.
+  [[nodiscard]] std::vector<EventIndex> scopes(TrackId track,
+                                               std::initializer_list<Role> roles) const;
   [[nodiscard]] std::span<const EventIndex> starting_in(TrackId track, Interval range) const {
     const auto start_of = [&](EventIndex event) { return (*this)[event].start_ns; };
     const auto first = std::ranges::lower_bound(events(track), range.start_ns, {}, start_of);
@@ -68,6 +76,10 @@ class Timeline {
     return processes_[index_of(process)].streams;
   }
 
+  [[nodiscard]] bool is_main(TrackId thread) const {
+    const Track& track = trace_->tracks[thread];
+    return track.number == trace_->processes[track.process].pid;
+  }
   /// Whether any of its streams is not that of an executor on the CPU.
   [[nodiscard]] bool has_gpu(ProcessId process) const;
 
@@ -93,6 +105,7 @@ class Timeline {
  private:
   struct TrackRows {
     std::vector<EventIndex> events;
+    std::vector<EventIndex> scopes;
     std::vector<Sample> samples;
     std::vector<ThreadClock> clocks;
   };

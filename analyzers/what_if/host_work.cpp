@@ -20,7 +20,9 @@ CallSpacing spacing_of(int64_t ns) {
 class HostWork::Builder {
  public:
   Builder(const Rank& rank, std::span<const BetweenCalls> stretches, HostWork& out)
-      : timeline_(&rank.timeline), stretches_(stretches), out_(&out) {
+      : timeline_(&rank.timeline), stretches_(stretches), idle_(rank.steps.idle), out_(&out) {
+    if (!rank.steps.requests.empty())
+      serving_weights_ = nominal_weights(rank.timeline, rank.steps.process);
     std::map<TrackId, std::vector<Part>> by_thread;
     std::vector<HostSpan> spans;
     for (uint32_t index = 0; index < stretches.size(); ++index) {
@@ -50,15 +52,21 @@ class HostWork::Builder {
 
   void add_thread(TrackId thread, std::span<const Part> parts) {
     const Interval range{parts.front().at.start_ns, parts.back().at.end_ns};
-    weights_ = sample_weights(*timeline_, thread, range);
-    awaited_.emplace(*timeline_, thread);
+    weights_ =
+        serving_weights_.usable() ? serving_weights_ : sample_weights(*timeline_, thread, range);
+    if (!awaited_) awaited_.emplace(*timeline_, thread);
+    awaited_->turn_to(thread);
     samples_ = weights_.usable() ? timeline_->samples(thread) : std::span<const Sample>();
     for_each_host_segment(*timeline_, thread, range, [&](const HostSegment& segment) {
       while (!parts.empty() && parts.front().at.end_ns <= segment.at.start_ns)
         parts = parts.subspan(1);
       for (const Part& part : parts) {
         if (part.at.start_ns >= segment.at.end_ns) break;
-        add(segment, {part.at.within(segment.at), part.stretch});
+        const Interval at = part.at.within(segment.at);
+        // A replay leaves the profiler's time out, and a service's idle time is to go likewise.
+        const bool is_idle = !overlapping(idle_, at).empty();
+        add(is_idle ? HostSegment{at, HostSegment::Basis::exact, {Activity::profiler}} : segment,
+            {at, part.stretch});
       }
     });
   }
@@ -127,7 +135,9 @@ class HostWork::Builder {
 
   const Timeline* timeline_;
   std::span<const BetweenCalls> stretches_;
+  std::span<const Interval> idle_;
   HostWork* out_;
+  SampleWeights serving_weights_;
   SampleWeights weights_;
   std::optional<AwaitedWork> awaited_;
   std::span<const Sample> samples_;  // shrinks from the front as time passes

@@ -22,7 +22,7 @@ Estimate widened(const Estimate& saving, double margin) {
 WhatIf::WhatIf(const Rank& rank, const Charges& charges)
     : range_(rank.steps.steady),
       samples_(charges.samples),
-      sampled_share_(ratio(charges.sampled_ns, rank.steady.duration_ns())) {
+      sampled_share_(ratio(charges.sampled_ns, rank.steady_ns())) {
   // Of an executor on the CPU only a part is recorded, which is too little for a replay.
   if (rank.graph.ending_in(rank.steady).empty() || !rank.timeline.has_gpu(rank.steps.process)) {
     for (const auto& [cause, ns] : charges.ns) {
@@ -39,6 +39,7 @@ WhatIf::WhatIf(const Rank& rank, const Charges& charges)
     host_ = replay.host().totals();
     unfixed_ns_ = replay.duration_ns({}).expected;
   }
+  range_ns_ = range_.duration_ns() - covered_ns(rank.steps.idle, range_);
   const double covered = ratio(range_.duration_ns(), rank.steps.steady.duration_ns());
   if (covered > 0) steps_ = static_cast<double>(rank.steps.count) * covered;
 }

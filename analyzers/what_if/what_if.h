@@ -23,6 +23,8 @@ class WhatIf {
   [[nodiscard]] std::span<const std::pair<HostCause, int64_t>> host_time() const { return host_; }
   /// The part of the steady state that predictions rest on.
   [[nodiscard]] Interval range() const { return range_; }
+  /// Without the time in which a service is idle.
+  [[nodiscard]] int64_t range_ns() const { return range_ns_; }
   [[nodiscard]] double steps() const { return steps_; }
   /// How long that part takes without the profiler.
   [[nodiscard]] double unfixed_ns() const { return unfixed_ns_; }
@@ -35,6 +37,7 @@ class WhatIf {
   std::optional<Replay> replay_;
   std::vector<std::pair<HostCause, int64_t>> host_;
   Interval range_;
+  int64_t range_ns_ = 0;
   double steps_ = 1;
   double unfixed_ns_ = 0;
   int64_t samples_ = 0;

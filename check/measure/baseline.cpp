@@ -47,7 +47,13 @@ render::Json json_of(const Timing& timing) {
           {"steps_are_estimated", timing.steps_are_estimated},
           {"lines", json_of(timing.lines)},
           {"run_queue_ns", timing.run_queue_ns},
+          {"phases", timing.phases},
           {"other_work", timing.outside ? json_of(*timing.outside) : render::Json()}};
+}
+
+render::Json step_kind_json(const std::optional<analyzers::StepStats>& kind) {
+  if (!kind) return {};
+  return {{"source", name_of(kind->source)}, {"unit", kind->unit}, {"batches", kind->batches}};
 }
 
 render::Json json_of(const Count& count) {
@@ -116,6 +122,9 @@ Timing timing_in(const render::Json& json) {
   if (timing.steps > 0) timing.steps = std::max(1.0, timing.steps);
   timing.lines = lines_in(json);
   if (has(json, "run_queue_ns")) timing.run_queue_ns = nanoseconds_in(json["run_queue_ns"]);
+  if (has(json, "phases")) {
+    for (const auto& [name, ns] : json["phases"].items()) timing.phases[name] = nanoseconds_in(ns);
+  }
   if (has(json, "other_work")) {
     const render::Json& outside = json["other_work"];
     timing.outside = {nanoseconds_in(outside.at("loops_ns")), amount_in(outside.at("loop_steps")),
@@ -136,6 +145,13 @@ Baseline baseline_in(const render::Json& json) {
   CountingRun& counting_run = baseline.measurements.counting_run;
   counting_run.counts = counts_in(json.at("counts"));
   if (has(json, "other_counts")) counting_run.other_counts = counts_in(json["other_counts"]);
+  if (has(json, "step_kind")) {
+    const render::Json& kind = json["step_kind"];
+    counting_run.step_kind = analyzers::StepStats{
+        .source = from_name<analyzers::StepSource>(kind.at("source").get<std::string>()),
+        .unit = kind.at("unit").get<std::string>(),
+        .batches = std::llround(amount_in(kind.at("batches")))};
+  }
   for (const render::Json& run : json.at("runs"))
     baseline.measurements.runs.push_back(timing_in(run));
   baseline.measurements.runs_are_recorded_whole = json.at("runs_are_recorded_whole");
@@ -209,6 +225,7 @@ void write_baseline(const Baseline& baseline, const fs::path& path) {
        {"counts", json_of(measured.counting_run.counts)},
        {"other_counts", other_counts.empty() ? render::Json() : json_of(other_counts)},
        {"steps_are_guessed", measured.counting_run.steps_are_guessed},
+       {"step_kind", step_kind_json(measured.counting_run.step_kind)},
        {"survey", json_of(measured.counting_run.timing)},
        {"runs_are_recorded_whole", measured.runs_are_recorded_whole},
        {"runs", runs}}));

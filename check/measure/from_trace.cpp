@@ -2,6 +2,7 @@
 
 #include "analyzers/analyze.h"
 #include "analyzers/device/rank.h"
+#include "analyzers/diff/run_coverage.h"
 #include "analyzers/job/job.h"
 #include "analyzers/operations/details.h"
 #include "base/numbers.h"
@@ -38,6 +39,7 @@ Timing timing_of(const Timeline& timeline, const Report& report, int64_t wall_ns
   }
   for (const ThreadClock& clock : timeline.trace().thread_clocks)
     timing.run_queue_ns = std::max(timing.run_queue_ns, clock.run_queue_ns);
+  for (const auto& [name, phase] : report.phases) timing.phases[name] = phase.total_ns() / ranks;
   // What a program leaves out of its recording must not count.
   timing.outside =
       has_steps && !leaves_time_out(timeline.trace())
@@ -288,6 +290,9 @@ CountingRun counting_run_of(const Trace& trace, int64_t wall_ns, int64_t end_ns)
   CountingRun counting_run{timing_of(timeline, report, wall_ns, end_ns,
                                      std::bind_front(&LoopCounter::add, &other_loops)),
                            report.steps().source == StepSource::period};
+  counting_run.step_kind = analyzers::StepStats{.source = report.steps().source,
+                                                .unit = report.steps().unit,
+                                                .batches = report.steps().batches};
   counting_run.other_counts = other_loops.per_step();
   counting_run.steady_start_ns = report.ranks.front().steady.start_ns;
   double watching = 0;
@@ -305,7 +310,10 @@ CountingRun counting_run_of(const Trace& trace, int64_t wall_ns, int64_t end_ns)
   const analyzers::Ledger& ledger = report.steady.ledger;
   const int64_t waiting_ns = ledger[Category::wait] + ledger[Category::unattributed] +
                              report.steady.activities[Activity::data_loading];
-  counting_run.wall_clock_share = watching + ratio(waiting_ns, report.steady_ns);
+  // A service's steady time leaves out its waits for requests, which go by the clock too.
+  const int64_t idle_ns = analyzers::phase_ns(report, analyzers::kIdlePhase);
+  counting_run.wall_clock_share =
+      watching + ratio(waiting_ns + idle_ns, report.steady_ns + idle_ns);
   return counting_run;
 }
 

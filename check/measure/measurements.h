@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "analyzers/results/category.h"
+#include "analyzers/results/rank_summary.h"
 #include "analyzers/results/source_location.h"
 
 namespace gapscope::check {
@@ -51,6 +52,8 @@ struct OutsideMainLoop {
   [[nodiscard]] int64_t total_ns() const { return loops_ns + guessed_ns + rest_ns; }
 };
 
+using PhaseTimes = std::map<std::string, int64_t>;
+
 /// One run, with the profiler's cost held down.
 struct Timing {
   int64_t wall_ns = 0;
@@ -62,6 +65,8 @@ struct Timing {
   /// A baseline may lack it.
   std::optional<OutsideMainLoop> outside;
   int64_t run_queue_ns = 0;  // of the thread that waited longest for a CPU
+  /// Of the whole run. A baseline may lack them.
+  PhaseTimes phases;
 
   /// From the main loop's end to the command's.
   [[nodiscard]] int64_t tail_ns() const {
@@ -93,6 +98,17 @@ struct CountingRun {
   std::map<Counter, Count> other_counts;
   /// Whether a process that made steps crashed, which its parent may not pass on.
   bool has_crash = false;
+  /// What a step is: only the source, the unit and the batches are set. A baseline may lack it.
+  std::optional<analyzers::StepStats> step_kind;
+
+  [[nodiscard]] bool has_steps_from(analyzers::StepSource source) const {
+    return step_kind && step_kind->source == source;
+  }
+  /// Whether gapscope chose what a step is, so that an edit can change how much work one holds.
+  [[nodiscard]] bool steps_are_inferred() const {
+    return steps_are_guessed || has_steps_from(analyzers::StepSource::training_call) ||
+           has_steps_from(analyzers::StepSource::token);
+  }
 
   [[nodiscard]] double operators() const {
     const auto count = counts.find(Counter::operators);

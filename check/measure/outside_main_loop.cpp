@@ -31,6 +31,14 @@ Interval loop_of(const Timeline& timeline, const Steps& steps) {
   return {marked ? marked->steady.start_ns : steps.steady.start_ns, steps.steady.end_ns};
 }
 
+/// The time between a service's requests is no work.
+int64_t busy_ns_of(const Steps& steps) {
+  if (steps.source != StepSource::request) return steps.steady.duration_ns();
+  int64_t busy_ns = 0;
+  for (const Interval request : steps.known) busy_ns += request.duration_ns();
+  return busy_ns;
+}
+
 /// Of all processes, since a command may run several programs.
 int64_t end_of_work(const Trace& trace, const std::vector<Steps>& ranks) {
   int64_t end_ns = 0;
@@ -65,6 +73,8 @@ class LoopSearch {
   /// A first step or two may compile. Further slow ones count, though a report leaves them out.
   void take_long_warm_up(const Timeline& timeline, const Steps& steps) {
     constexpr size_t kExcusedSteps = 2;
+    // How long the first requests take together is up to the client.
+    if (steps.source == StepSource::request) return;
     const std::optional<Steps> marked = analyzers::marked_steps(timeline, steps.process);
     if (!marked || marked->known.size() <= kExcusedSteps || steps.count == 0) return;
     const Interval slow{marked->known[kExcusedSteps].start_ns, steps.steady.start_ns};
@@ -137,9 +147,9 @@ void add_ranks_in_a_row(const std::vector<Steps>& ranks, const std::vector<Inter
     const auto row = std::ranges::lower_bound(rows, steps.steady.end_ns, {}, &Interval::end_ns);
     MarkedLoop& part =
         work.parts[std::min(static_cast<size_t>(row - rows.begin()), rows.size() - 1)];
-    part.ns += steps.steady.duration_ns();
+    part.ns += busy_ns_of(steps);
     part.steps += static_cast<double>(steps.count);
-    work.loops_ns += scaled(steps.steady.duration_ns(), share);
+    work.loops_ns += scaled(busy_ns_of(steps), share);
     work.loop_steps += static_cast<double>(steps.count) * share;
   }
 }
@@ -173,8 +183,11 @@ std::vector<MarkedLoop> loops_by_mark(const Timeline& timeline, const Steps& ste
 
 OutsideMainLoop outside_main_loop_of(const Timeline& timeline, const std::vector<Steps>& ranks,
                                      int64_t end_ns, const LoopVisitor& visit) {
-  // Beside marked steps, what merely recurs before them is taken for set-up.
-  LoopSearch loops(timeline.trace(), visit, ranks.front().source == StepSource::period);
+  // Beside steps that the program marks, what merely recurs before them is taken for set-up.
+  const StepSource source = ranks.front().source;
+  LoopSearch loops(timeline.trace(), visit,
+                   source == StepSource::period || source == StepSource::training_call ||
+                       source == StepSource::token);
   std::vector<Interval> main;
   main.reserve(ranks.size());
   for (const Steps& steps : ranks) main.push_back(loop_of(timeline, steps));

@@ -21,6 +21,10 @@ render::Json json_of(const UnfinishedHead& run) {
                         {{"steps", run.steps}, {"base_steps", run.base_steps}});
 }
 
+render::Json json_of(const PhaseGrowth& phase) {
+  return {{"name", phase.name}, {"base_ns", phase.base_ns}, {"head_ns", phase.head_ns}};
+}
+
 std::string to_json(const CheckResult& result) {
   const Verdict& verdict = result.verdict;
   render::Json lines = render::Json::array();
@@ -56,6 +60,7 @@ std::string to_json(const CheckResult& result) {
        {"slowdown_low", slowdown(&Estimate::low)},
        {"slowdown_high", slowdown(&Estimate::high)},
        {"cause", verdict.cause() != nullptr ? json_of(*verdict.cause()) : render::Json()},
+       {"phase", verdict.phase ? json_of(*verdict.phase) : render::Json()},
        {"lines", lines},
        {"counts", counts},
        {"other_counts", other_counts},

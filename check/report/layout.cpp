@@ -85,6 +85,14 @@ std::string cause_phrase(const Verdict& verdict) {
                      spoken(cause->category), growth);
 }
 
+std::string phase_phrase(const Verdict& verdict) {
+  if (!verdict.phase) return "";
+  const auto [base, head] = durations(static_cast<double>(verdict.phase->base_ns),
+                                      static_cast<double>(verdict.phase->head_ns));
+  return fmt::format(" The phase that grew most is {}, from {} to {} in a run.",
+                     verdict.phase->name, base, head);
+}
+
 render::Section sides(const CheckResult& result) {
   const Verdict& verdict = result.verdict;
   render::Section section{"",
@@ -159,7 +167,7 @@ render::Section method(const CheckResult& result) {
         100 * result.rules.threshold, duration(result.elapsed_ns)));
     return section;
   }
-  if (result.method == Method::counts_only) return section;
+  if (result.method == Method::counts_only || verdict.baseline_is_outdated) return section;
   const char* how = "against those of a stored baseline, allowing for the machine's drift";
   if (result.method == Method::taking_turns) how = "in which the sides took short turns";
   if (result.method == Method::one_at_a_time) how = "of one side after the other, in random order";
@@ -186,7 +194,7 @@ std::string verdict_phrase(const CheckResult& result) {
   if (verdict.unfinished) return "Regression: " + unfinished_phrase(verdict);
   const std::string time = slowdown_phrase(verdict);
   if (verdict.time_answer == Answer::regression)
-    return fmt::format("Regression: {}.{}", time, cause_phrase(verdict));
+    return fmt::format("Regression: {}.{}{}", time, cause_phrase(verdict), phase_phrase(verdict));
   if (verdict.answer == Answer::regression) {
     return fmt::format(
         "Regression in counts: {}.",

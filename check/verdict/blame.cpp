@@ -129,6 +129,31 @@ std::vector<LineGrowth> lines_that_grew(const std::vector<LineTimes>& base,
   return lines;
 }
 
+std::optional<PhaseGrowth> phase_that_grew(const std::vector<PhaseTimes>& base,
+                                           const std::vector<PhaseTimes>& head, double growth_ns) {
+  const size_t runs = std::min(base.size(), head.size());
+  if (runs < 2) return {};
+  std::optional<PhaseGrowth> most;
+  double most_ns = growth_ns / 3;
+  for (const auto& [name, first_ns] : head.front()) {
+    PhaseGrowth phase{name};
+    std::vector<double> growths_ns;
+    for (size_t run = 0; run < runs; ++run) {
+      const int64_t before_ns = value_at(base[run], name);
+      const int64_t after_ns = value_at(head[run], name);
+      phase.base_ns += before_ns / static_cast<int64_t>(runs);
+      phase.head_ns += after_ns / static_cast<int64_t>(runs);
+      growths_ns.push_back(static_cast<double>(after_ns - before_ns));
+    }
+    const Estimate growth = experiment::trimmed_mean(growths_ns, 0.95);
+    if (growth.low > 0 && growth.expected > most_ns && growth.expected < 2 * growth_ns) {
+      most_ns = growth.expected;
+      most = std::move(phase);
+    }
+  }
+  return most;
+}
+
 std::vector<CountChange> count_changes(const CountingRun& base, const CountingRun& head) {
   if ((base.timing.steps == 0) != (head.timing.steps == 0)) return {};
   const LineMap map(places_of(base), places_of(head));

@@ -14,4 +14,9 @@ std::vector<LineGrowth> lines_that_grew(const std::vector<LineTimes>& base,
 
 std::vector<CountChange> count_changes(const CountingRun& base, const CountingRun& head);
 
+/// The phase that grew most, if that is beyond the scatter of the rounds, and from a third to twice
+/// `growth_ns`, by which the timed part of a run grew.
+std::optional<PhaseGrowth> phase_that_grew(const std::vector<PhaseTimes>& base,
+                                           const std::vector<PhaseTimes>& head, double growth_ns);
+
 }  // namespace gapscope::check

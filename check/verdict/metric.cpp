@@ -1,23 +1,18 @@
 #include "check/verdict/metric.h"
 
 #include <cmath>
-#include <set>
 
-#include "analyzers/diff/line_matching.h"
+#include "analyzers/results/phases.h"
 #include "base/numbers.h"
+#include "check/verdict/likeness.h"
 
 namespace gapscope::check {
 namespace {
 
 using analyzers::Category;
 
-constexpr double kUnlike = 1.3;
 /// Less is no work to speak of, as a summary that is printed at the end.
 constexpr int64_t kLeastGrowthOutsideNs = 50 * kMillisecondNs;
-
-bool differ_by(double a, double b, double factor) {
-  return std::max(a, b) > factor * std::min(a, b);
-}
 
 void add_scaled(LineTimes& sums, const LineTimes& lines, double factor) {
   for (const auto& [place, ledger] : lines) {
@@ -33,29 +28,6 @@ std::vector<const Timing*> runs_of(const Measurements& side) {
   for (const Timing& run : side.runs) runs.push_back(&run);
   if (runs.empty()) runs.push_back(&side.counting_run.timing);
   return runs;
-}
-
-std::vector<analyzers::SourceLocation> places_of(const Timing& run) {
-  std::set<analyzers::SourceLocation> places;
-  for (const auto& [place, ledger] : run.lines) places.insert(place);
-  if (run.outside) {
-    for (const auto& [place, ledger] : run.outside->lines) places.insert(place);
-  }
-  return {places.begin(), places.end()};
-}
-
-/// Whether most of the main loop of `reference` lies outside that of `run`.
-bool has_another_main_loop(const Timing& reference, const Timing& run) {
-  if (!run.outside || run.outside->lines.empty() || run.steps == 0) return false;
-  int64_t inside_ns = 0;
-  int64_t outside_ns = 0;
-  for (const auto& [in_reference, in_run] :
-       analyzers::match_lines(places_of(reference), places_of(run))) {
-    const auto line = reference.lines.find(in_reference);
-    if (line != reference.lines.end() && in_reference.known())
-      (run.lines.contains(in_run) ? inside_ns : outside_ns) += line->second.total_ns();
-  }
-  return outside_ns > inside_ns && 4 * outside_ns > reference.steady_ns;
 }
 
 /// Whether the base's main loop is a lesser one in some run.
@@ -82,16 +54,21 @@ bool has_guessed_loop(const Timing* run) { return run->outside && run->outside->
 bool may_have_missed_a_loop(const Measurements& base, const Measurements& head,
                             const Metric& whole) {
   const int64_t whole_ns = growth_ns(base, head, whole);
-  return base.counting_run.steps_are_guessed && whole_ns > 0 &&
+  return base.counting_run.steps_are_inferred() && whole_ns > 0 &&
          !std::ranges::all_of(runs_of(base), has_guessed_loop) &&
          2 * growth_ns(base, head, {base, head, Measure::wall}) < whole_ns;
 }
 
-/// Also if the head has more and far shorter steps, as when a batch has become a loop.
+/// Also if the head has more and far shorter steps, as when a batch has become a loop, or fewer and
+/// far longer compiled calls, as when a loop has moved into one.
 bool mean_steps_may_mislead(const Measurements& base, const Measurements& head) {
   if (steps_may_be_unlike(base.counting_run, head.counting_run)) return true;
   const Metric step(base, head, Measure::step);
-  return (base.counting_run.steps_are_guessed || head.counting_run.steps_are_guessed) &&
+  if (head.counting_run.has_steps_from(analyzers::StepSource::training_call) &&
+      base.counting_run.timing.steps > kUnlike * head.counting_run.timing.steps &&
+      ratio(usual_ns(head, base, step), usual_ns(base, head, step)) > 1.5)
+    return true;
+  return (base.counting_run.steps_are_inferred() || head.counting_run.steps_are_inferred()) &&
          head.counting_run.timing.steps > kUnlike * base.counting_run.timing.steps &&
          ratio(usual_ns(base, head, step), usual_ns(head, base, step)) > 1.5;
 }
@@ -129,6 +106,16 @@ Metric::Metric(const Measurements& base, const Measurements& head, Measure measu
           !head.counting_run.timing.steps_are_estimated &&
           !differ_by(base.counting_run.timing.steps, head.counting_run.timing.steps, 1.01)) {}
 
+Metric Metric::across_loops(const Measurements& base, const Measurements& head) {
+  Metric metric(base, head, Measure::step, Scope::after_start_up);
+  metric.loops_may_cross_ = true;
+  return metric;
+}
+
+bool Metric::is_crossed(const Timing& run) const {
+  return loops_may_cross_ && has_another_main_loop(base_->counting_run.timing, run);
+}
+
 /// A count that is estimated from windows scatters by a few percent. If both counting runs ran the
 /// same number of steps, that number is no accident and is the better one.
 double Metric::steps_of(const Measurements& side, const Timing& run) const {
@@ -140,6 +127,11 @@ double Metric::steps_of(const Measurements& side, const Timing& run) const {
 
 double Metric::main_factor(const Measurements& side, const Timing& run) const {
   if (measure_ != Measure::step) return 1;
+  if (const auto& outside = base_->counting_run.timing.outside; loops_may_cross_ && outside) {
+    // The counting run of `side` may have another main loop, so its steps cannot stand in.
+    const double steps = is_crossed(run) ? outside->loop_steps : base_->counting_run.timing.steps;
+    return run.steps > 0 ? steps / run.steps : 1;
+  }
   return (scope_ == Scope::main_loop ? 1 : base_->counting_run.timing.steps) / steps_of(side, run) *
          factor_for_mix(base_->counting_run.timing, run);
 }
@@ -151,9 +143,12 @@ int64_t Metric::outside_ns(const Measurements& side, const Timing& run) const {
   const OutsideMainLoop tail{.rest_ns = run.tail_ns()};
   const OutsideMainLoop& outside = reference.outside && run.outside ? *run.outside : tail;
   if (measure_ != Measure::step) return outside.total_ns();
-  const double base_steps = reference.outside ? reference.outside->loop_steps : 0;
+  const double other_steps = reference.outside ? reference.outside->loop_steps : 0;
+  const double base_steps = is_crossed(run) ? reference.steps : other_steps;
   const double loops =
       base_steps > 0 && outside.loop_steps > 0 ? base_steps / outside.loop_steps : 1;
+  if (loops_may_cross_)
+    return scaled(outside.loops_ns, loops) + outside.guessed_ns + outside.rest_ns;
   // Work without steps of its own may or may not grow with the main loop's, so the head gets the
   // benefit of the doubt.
   const double steps = side.counting_run.timing.steps;
@@ -193,6 +188,26 @@ std::vector<LineTimes> Metric::line_times(const Measurements& side) const {
   return runs;
 }
 
+std::vector<PhaseTimes> Metric::phase_times(const Measurements& side) const {
+  const Timing& reference = base_->counting_run.timing;
+  const Timing& own = side.counting_run.timing;
+  const auto other_steps = [](const Timing& run) {
+    return run.outside ? run.outside->loop_steps : 0;
+  };
+  if (measure_ == Measure::step && (differ_by(reference.steps, own.steps, 1.05) ||
+                                    differ_by(other_steps(reference), other_steps(own), 1.05)))
+    return {};
+  std::vector<PhaseTimes> runs;
+  for (const Timing& run : side.runs) {
+    if (run.phases.empty()) return {};
+    PhaseTimes& phases = runs.emplace_back(run.phases);
+    if (measure_ == Measure::wall) continue;
+    for (const std::string_view uncounted : {analyzers::kSetupPhase, analyzers::kIdlePhase})
+      phases.erase(std::string(uncounted));
+  }
+  return runs;
+}
+
 double Metric::times_in_a_run() const {
   return measure_ == Measure::step && scope_ == Scope::main_loop ? base_->counting_run.timing.steps
                                                                  : 1;
@@ -202,19 +217,19 @@ Verdict Metric::blank_verdict() const {
   return {.measure = scope_ == Scope::main_loop ? measure_ : Measure::run, .scope = scope_};
 }
 
-bool steps_may_be_unlike(const CountingRun& base, const CountingRun& head) {
-  return (base.steps_are_guessed || head.steps_are_guessed) &&
-         differ_by(base.timing.steps, head.timing.steps, kUnlike) &&
-         differ_by(base.operators(), head.operators(), kUnlike);
-}
-
 std::vector<Metric> metrics_for(const Measurements& base, const Measurements& head,
                                 const CheckRules& rules) {
   if (rules.measure == Measure::wall || base.counting_run.timing.steps == 0 ||
       head.counting_run.timing.steps == 0) {
     return {{base, head, Measure::wall}};
   }
-  if (main_loops_differ(base, head)) {
+  const bool loops_differ = main_loops_differ(base, head);
+  // The longest loop is the main one, so more steps alone can make it another.
+  if (loops_differ && rules.measure != Measure::run &&
+      have_the_same_loops(base.counting_run, head.counting_run))
+    return {Metric::across_loops(base, head)};
+  if (loops_differ ||
+      (!rules.measure && !why_steps_differ(base.counting_run, head.counting_run).empty())) {
     const Metric whole(base, head, Measure::run, Scope::after_start_up);
     return {may_have_missed_a_loop(base, head, whole) ? Metric(base, head, Measure::wall) : whole};
   }

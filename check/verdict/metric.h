@@ -13,10 +13,15 @@ class Metric {
   Metric(const Measurements& base, const Measurements& head, Measure measure,
          Scope scope = Scope::main_loop);
 
+  /// Of all after the start-up, where the main loop of one run may be the other loop of the next.
+  static Metric across_loops(const Measurements& base, const Measurements& head);
+
   /// `run` is one of `side`'s, or its counting run.
   [[nodiscard]] int64_t time_ns(const Measurements& side, const Timing& run) const;
   [[nodiscard]] std::vector<int64_t> times_ns(const Measurements& side) const;
   [[nodiscard]] std::vector<LineTimes> line_times(const Measurements& side) const;
+  /// Empty where the numbers of steps differ and do not count, since phases cannot be scaled.
+  [[nodiscard]] std::vector<PhaseTimes> phase_times(const Measurements& side) const;
 
   /// How many of such times make a run.
   [[nodiscard]] double times_in_a_run() const;
@@ -25,6 +30,8 @@ class Metric {
   [[nodiscard]] Verdict blank_verdict() const;
 
  private:
+  /// Whether the loops of `run` have changed places, against those of the base's counting run.
+  [[nodiscard]] bool is_crossed(const Timing& run) const;
   [[nodiscard]] double steps_of(const Measurements& side, const Timing& run) const;
   [[nodiscard]] double main_factor(const Measurements& side, const Timing& run) const;
   [[nodiscard]] int64_t outside_ns(const Measurements& side, const Timing& run) const;
@@ -33,10 +40,8 @@ class Metric {
   Measure measure_;
   Scope scope_;
   bool steps_are_fixed_;
+  bool loops_may_cross_ = false;
 };
-
-/// As when an inner loop is taken for the step on one side only.
-bool steps_may_be_unlike(const CountingRun& base, const CountingRun& head);
 
 /// Those by which a slower head is a regression. The first is of the main loop, unless the sides'
 /// main loops are not the same one; a second is of all after the start-up.

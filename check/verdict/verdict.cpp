@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "check/verdict/blame.h"
+#include "check/verdict/likeness.h"
 #include "check/verdict/metric.h"
 
 namespace gapscope::check {
@@ -35,6 +36,9 @@ class Judge {
     const size_t new_runs = verdict.head_ns.size();
     if (verdict.time_answer == Answer::regression) {
       verdict.lines = lines_that_grew(metric.line_times(*base_), metric.line_times(*head_));
+      verdict.phase = phase_that_grew(
+          metric.phase_times(*base_), metric.phase_times(*head_),
+          (verdict.typical.head_ns - verdict.typical.base_ns) * metric.times_in_a_run());
       const bool has_lines = std::ranges::any_of(
           verdict.lines, [](const LineGrowth& line) { return line.place.known(); });
       verdict.wants_more_runs =
@@ -113,13 +117,23 @@ Verdict judge_time(const Measurements& base, const Measurements& head, Pairing p
   return outweighs(whole, verdict, rules.threshold) ? whole : verdict;
 }
 
+bool counts_are_comparable(const CountingRun& base, const CountingRun& head,
+                           const CheckRules& rules) {
+  if (has_another_main_loop(base.timing, head.timing)) return false;
+  return rules.measure == Measure::step ||
+         (!steps_may_be_unlike(base, head) && why_steps_differ(base, head).empty() &&
+          !has_outdated_steps(base, head));
+}
+
 }  // namespace
 
 Verdict judge(const Measurements& base, const Measurements& head, Pairing pairing,
               const CheckRules& rules) {
+  if (!rules.measure && has_outdated_steps(base.counting_run, head.counting_run))
+    return {.baseline_is_outdated = true};
   Verdict verdict = judge_time(base, head, pairing, rules);
   verdict.answer = verdict.time_answer;
-  if (!steps_may_be_unlike(base.counting_run, head.counting_run) || rules.measure == Measure::step)
+  if (counts_are_comparable(base.counting_run, head.counting_run, rules))
     verdict.counts = count_changes(base.counting_run, head.counting_run);
   if (!rules.fail_on_counts || !verdict.has_counted()) return verdict;
   if (std::ranges::any_of(verdict.counts, &CountChange::has_grown)) {

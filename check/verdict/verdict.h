@@ -51,6 +51,13 @@ struct LineGrowth {
   bool is_certain = false;  // beyond the scatter of the rounds
 };
 
+/// Over a whole run.
+struct PhaseGrowth {
+  std::string name;
+  int64_t base_ns = 0;
+  int64_t head_ns = 0;
+};
+
 struct CountChange {
   Counter counter{};
   double base = 0;
@@ -94,6 +101,10 @@ struct Verdict {
   std::optional<UnfinishedHead> unfinished;
   /// The times are those of the counting runs, since there are no others.
   bool is_of_counting_runs = false;
+  /// Of a regression, the phase that grew most, if it explains much of it.
+  std::optional<PhaseGrowth> phase;
+  /// Nothing was compared, since the baseline's steps were found by other rules.
+  bool baseline_is_outdated = false;
 
   [[nodiscard]] bool has_counted() const {
     return std::ranges::any_of(

@@ -6,6 +6,7 @@ target_sources(gapscope_collector PRIVATE
   events.cpp
   monitor.cpp
   recorder_launch.cpp
+  scopes.cpp
   session.cpp
   settings.cpp
   start_up_cost.cpp

@@ -78,8 +78,9 @@ def _look_at_device() -> None:
     _knows_device = True
 
 
-def _describe(jitted: Any, is_first: bool) -> tuple[str, bool, bool, int]:
-    """A function's name, whether it is more than a primitive, and its programs' length."""
+def _describe(jitted: Any, is_first: bool) -> tuple[str, bool, bool, bool, int, bool]:
+    """A function's name, whether it is more than a primitive, whether the program itself calls
+    it, and its programs' length."""
     _look_at_device()
     if is_first:
         programs.add_existing()
@@ -94,7 +95,8 @@ def _describe(jitted: Any, is_first: bool) -> tuple[str, bool, bool, int]:
     # Under an eager grad or vmap, JAX calls a stand-in of the same name. A program that was
     # compiled ahead of time has no function at all.
     is_compiled = state.get("fun") is None or _compiled_names.get(name, False)
-    return (name, is_compiled, *programs.length_of(name))
+    is_called = is_compiled and (state.get("fun") is None or hasattr(jitted, "__wrapped__"))
+    return (name, is_compiled, is_called, *programs.length_of(name))
 
 
 class _Hook(functools.partial[Any]):

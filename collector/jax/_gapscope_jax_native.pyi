@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 def ask_python_with(
-    classify: Callable[[type], int], describe: Callable[[Any, bool], tuple[str, bool, bool, int]], /
+    classify: Callable[[type], int],
+    describe: Callable[[Any, bool], tuple[str, bool, bool, bool, int, bool]],
+    /,
 ) -> None: ...
 def watch_dispatches(jitted: Any, /) -> None: ...
 def allow_direct_calls(newest: Any, /) -> None: ...

@@ -26,12 +26,14 @@ _KERNEL = re.compile(
 )
 _LOOP = b"\x12\x05while\x1a"
 _LIBRARY_CALL = b"\x12\x0bcustom-call\x1a"  # whose cost XLA does not know
+_BACKWARD = b"transpose(jvp("  # in the names of the operations that differentiation has made
 _TRIP_COUNT = re.compile(rb'"known_trip_count":\{"n":"(\d+)"')
 
 
 class Length(NamedTuple):
     is_heavy: bool
     most_kernels: int
+    has_backward: bool = False
 
 
 # The greatest of all programs with one name: a call does not tell which of them it will run.
@@ -99,6 +101,7 @@ def _add(executable: Any) -> None:
         min(max(before.most_kernels, kernels), _TOO_MANY_KERNELS)
         if is_bounded
         else _TOO_MANY_KERNELS,
+        before.has_backward or _BACKWARD in hlo,
     )
     if len(_lengths) > _MOST_NAMES:
         del _lengths[next(iter(_lengths))]

@@ -6,11 +6,11 @@
 #pragma once
 
 #include "collector/jax/objects.h"
+#include "collector/python/call_hooks.h"
 
 namespace gapscope::collector::jax::call_hook {
 
-using VectorCall = Object* (*)(Object* function, Object* const* values, size_t count_and_flag,
-                               Object* keyword_names);
+using python::VectorCall;
 
 /// JAX's own function, which ours is to call. `install` sets it.
 constinit inline VectorCall hosts_call = nullptr;

@@ -5,6 +5,7 @@
 #include "collector/core/events.h"
 #include "collector/core/hashing.h"
 #include "collector/core/monitor.h"
+#include "collector/core/scopes.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/jax/call_hook.h"
@@ -29,6 +30,10 @@ class SkippedFunctions {
     functions_[index_of(function)] = function;
     if (calls_left_ <= 0) calls_left_ = kCallsBetweenLooks;
   }
+  void remove(Object* function) {
+    if (functions_[index_of(function)] == function) functions_[index_of(function)] = nullptr;
+  }
+
   void clear() { functions_.fill(nullptr); }
 
  private:
@@ -43,6 +48,26 @@ class SkippedFunctions {
   std::array<Object*, size_t{1} << kIndexBits> functions_{};
 };
 constinit SkippedFunctions skipped;
+constinit ScopeLimiter scope_limiter;
+
+/// A training call is a step, and is counted however short it is.
+bool wants_scope(const Dispatch& call, Thread& thread) {
+  const Function* function = call.outer == nullptr ? recall(call.function) : nullptr;
+  return function != nullptr && function->scope_role != Role::none &&
+         (function->scope_role == Role::training_call ||
+          scope_limiter.admits(thread, call.start_ns));
+}
+
+[[gnu::noinline]] void end_scope(const Dispatch& call) {
+  const Function* function = recall(call.function);
+  Thread* thread = is_recording() ? this_thread() : nullptr;
+  if (thread == nullptr || function == nullptr || function->scope_role == Role::none) return;
+  record_scope(*thread,
+               {.time_ns = call.start_ns,
+                .user_position = python::user_position(*thread),
+                .role = function->scope_role},
+               function->name());
+}
 
 bool is_wanted(const Dispatch& call) {
   if (window_is_open.load(std::memory_order_relaxed) || kernel_windows::is_open()) return true;
@@ -66,7 +91,9 @@ bool is_wanted(const Dispatch& call) {
   call.is_timed = true;
   if (thread->interpreter_state.load(std::memory_order_relaxed) == 0)
     python::user_position(*thread);
-  if (!is_wanted(call)) return skipped.add(call.function);
+  call.has_scope = wants_scope(call, *thread);
+  if (!is_wanted(call))
+    return call.has_scope ? skipped.remove(call.function) : skipped.add(call.function);
   skipped.clear();
   call.described = look_up(call.function);
   executor::poll();
@@ -143,7 +170,7 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax(Object* f
   Dispatch call;  // with braces, the compiler would clear all of `described`
   call.function = function;
   call.values = values;
-  call.positional_count = count_and_flag << 1U >> 1U;
+  call.positional_count = python::positional_count(count_and_flag);
   call.keyword_names = keyword_names;
   call.outer = current_dispatch;
   Thread* thread = this_threads_slot;
@@ -156,7 +183,10 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax(Object* f
   current_dispatch = &call;
   Object* result = call_hook::hosts_call(function, values, count_and_flag, keyword_names);
   current_dispatch = call.outer;
-  return call.described || call.compiled ? end(call, result) : result;
+  if (call.described || call.compiled) result = end(call, result);
+  // After a compile has told what the function is.
+  if (call.has_scope && result != nullptr) end_scope(call);
+  return call.is_timed && result != nullptr ? unless_interrupted(result) : result;
 }
 
 bool watch_dispatches(Object* jitted) { return call_hook::install(jitted, gapscope_calling_jax); }

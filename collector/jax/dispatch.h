@@ -22,6 +22,7 @@ struct Dispatch {
   int64_t cost_ns = 0;
   bool is_timed = false;  // else `start_ns` is that of the earliest compiling seen inside it
   bool compiled = false;
+  bool has_scope = false;
   std::optional<Function> described;  // if the call is to be recorded
 
   void note_running_at(int64_t time_ns) {

@@ -29,15 +29,19 @@ Function ask_about(Object* function, bool is_first) {
   const Reference answer(objects.object_call_function(describer, "Oi", function, is_first ? 1 : 0));
   const char* name = "a jitted function";
   int is_compiled_call = 0;
+  int is_called = 0;
   int is_heavy = 0;
-  if (answer && api()->arg_parse_tuple(answer.get(), "sppl", &name, &is_compiled_call, &is_heavy,
-                                       &described.most_kernels) == 0) {
+  int has_backward = 0;
+  if (answer && api()->arg_parse_tuple(answer.get(), "sppplp", &name, &is_compiled_call, &is_called,
+                                       &is_heavy, &described.most_kernels, &has_backward) == 0) {
     discard_error();
   }
   const std::string_view text = std::string_view(name).substr(0, described.name_text.size());
   std::ranges::copy(text, described.name_text.begin());
   described.name_bytes = static_cast<uint32_t>(text.size());
   described.role = is_compiled_call != 0 ? Role::compiled_call : Role::none;
+  if (is_called != 0)
+    described.scope_role = has_backward != 0 ? Role::training_call : Role::compiled_call;
   described.is_heavy = is_heavy != 0;
   return described;
 }
@@ -63,6 +67,12 @@ Function look_up(Object* function) {
     entry = {function, weak.get(), asked_in, described};
   }
   return described;
+}
+
+const Function* recall(Object* function) {
+  const Entry& entry = entry_for(function);
+  if (entry.address != function) look_up(function);
+  return entry.address == function ? &entry.function : nullptr;
 }
 
 bool is_known_as_heavy(Object* function) {

@@ -15,6 +15,8 @@ struct Function {
   std::array<char, 120> name_text{};
   uint32_t name_bytes = 0;
   Role role{};
+  /// That of the scope which each outermost call gets; none for a primitive.
+  Role scope_role{};
   /// It runs long enough to be worth recording outside windows too.
   bool is_heavy = false;
   int64_t most_kernels = kTooManyKernels;
@@ -27,6 +29,9 @@ struct Function {
 void describe_functions_with(Object* describe);
 
 Function look_up(Object* function);
+
+/// Asks Python only about a function that it has not met. It may be wrong about one that has died.
+const Function* recall(Object* function);
 
 /// Without asking Python. It may be wrong about a function that has died.
 [[nodiscard]] bool is_known_as_heavy(Object* function);

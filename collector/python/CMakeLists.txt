@@ -1,4 +1,5 @@
 target_sources(gapscope_collector PRIVATE
+  call_hooks.cpp
   code_objects.cpp
   ctypes_lookups.cpp
   frames.cpp

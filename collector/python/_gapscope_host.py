@@ -1,6 +1,5 @@
 """What the probes' embedded Python builds on: waiting for an import, failing alone, recording."""
 
-import functools
 import json
 import re
 import sys
@@ -171,8 +170,8 @@ def observe(owner: object, name: str, loss: str, listener: Callable[..., object]
     )
     if hook is None:
         raise RuntimeError("this Python lacks a part of the C API")
-    # Unlike a method, a native function is not given the instance.
-    setattr(owner, name, functools.partialmethod(hook) if isinstance(owner, type) else hook)
+    # A frame of Python's to pass the instance on would keep that alive in a traceback.
+    setattr(owner, name, spool.as_method(hook) if isinstance(owner, type) else hook)
 
 
 class _ImportWatcher:

@@ -28,7 +28,9 @@ bool find_object_api() {
          find("PyType_GetSlot", a.type_get_slot) &&
          find("PyUnicode_InternFromString", a.unicode_intern_from_string) &&
          find("PyWeakref_NewRef", a.weakref_new_ref) &&
-         find("PyExc_RuntimeError", a.exc_runtime_error);
+         find("PyObject_GenericGetDict", a.object_generic_get_dict) &&
+         find("PyDict_GetItem", a.dict_get_item) && find("PyType_IsSubtype", a.type_is_subtype) &&
+         find("_Py_FalseStruct", a.false_object) && find("PyExc_RuntimeError", a.exc_runtime_error);
 }
 
 void discard_error() {

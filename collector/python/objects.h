@@ -28,6 +28,7 @@ struct Buffer {
 /// Each member is the C API function or object of the same name, in snake case.
 struct ObjectApi {
   void (*buffer_release)(Buffer*);
+  Object* (*dict_get_item)(Object*, Object*);
   int (*dict_next)(Object*, ssize_t*, Object**, Object**);
   void (*err_set_string)(Object*, const char*);
   Object* (*instance_method_new)(Object*);
@@ -38,6 +39,7 @@ struct ObjectApi {
   Object* (*object_call_method_obj_args)(Object*, Object*, ...);
   Object* (*object_call_no_args)(Object*);
   Object* (*object_get_attr)(Object*, Object*);
+  Object* (*object_generic_get_dict)(Object*, void*);
   int (*object_get_buffer)(Object*, Buffer*, int);
   ssize_t (*object_hash)(Object*);
   int (*object_is_true)(Object*);
@@ -49,9 +51,11 @@ struct ObjectApi {
   ssize_t (*tuple_size)(Object*);
   unsigned long (*type_get_flags)(Object*);
   void* (*type_get_slot)(Object*, int);
+  int (*type_is_subtype)(Object*, Object*);
   Object* (*unicode_intern_from_string)(const char*);
   Object* (*weakref_new_ref)(Object*, Object*);
   Object** exc_runtime_error;
+  Object* false_object;
 };
 
 /// Filled in by `find_object_api`, which returns whether this Python has it all.

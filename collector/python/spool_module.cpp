@@ -40,6 +40,12 @@ Object* observed(Object* /*self*/, Object* arguments) {
   return works ? api()->c_function_new_ex(&definition, arguments, nullptr) : new_none();
 }
 
+Object* as_method(Object* /*self*/, Object* arguments) {
+  Object* function = nullptr;
+  if (api()->arg_parse_tuple(arguments, "O", &function) == 0) return nullptr;
+  return objects.instance_method_new(function);
+}
+
 Object* append_event(Object* /*self*/, Object* arguments) {
   spool::EventRecord record{};
   const char* kind = nullptr;
@@ -85,11 +91,15 @@ Object* add_warning(Object* /*self*/, Object* arguments) {
 }  // namespace
 
 void add_spool_module() {
-  static std::array functions = {
-      MethodDef{"append_event", append_event}, MethodDef{"is_users_file", is_users_file},
-      MethodDef{"is_recording", recording},    MethodDef{"in_window", in_window},
-      MethodDef{"warn", add_warning},          MethodDef{"observed", observed},
-      MethodDef{"yield_gpu", yield_gpu},       MethodDef{}};
+  static std::array functions = {MethodDef{"append_event", append_event},
+                                 MethodDef{"is_users_file", is_users_file},
+                                 MethodDef{"is_recording", recording},
+                                 MethodDef{"in_window", in_window},
+                                 MethodDef{"warn", add_warning},
+                                 MethodDef{"observed", observed},
+                                 MethodDef{"yield_gpu", yield_gpu},
+                                 MethodDef{"as_method", as_method},
+                                 MethodDef{}};
   add_native_module("_gapscope_spool", functions.data());
 }
 

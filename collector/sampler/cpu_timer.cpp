@@ -25,7 +25,8 @@ constexpr int64_t kIntervalNs = 250 * kMicrosecondNs;
 constexpr int64_t kDeliveryNs = 3 * kMicrosecondNs;
 
 constexpr const char* kSignalTaken =
-    "the program handles SIGURG itself, so running code was not sampled from then on";
+    "the program has taken over SIGURG, the signal by which gapscope samples it, so running code "
+    "was not sampled from then on";
 
 std::atomic<pid_t> sampling_pid{0};
 std::atomic<const char*> problem{nullptr};
@@ -129,7 +130,11 @@ const char* sampling_problem() {
 }
 
 int sigaction_for_host(int number, const struct sigaction* action, struct sigaction* previous) {
-  if (number == kSignal && action != nullptr && sampling_pid.load() == getpid()) {
+  const bool is_sampling = number == kSignal && sampling_pid.load() == getpid();
+  // Lightning puts every signal back as it found it. By default this one is ignored, as it is by
+  // us.
+  if (is_sampling && action != nullptr && action->sa_handler == SIG_DFL) action = nullptr;
+  if (is_sampling && action != nullptr) {
     problem.store(kSignalTaken);
     stop_sampling();
   }

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 import _gapscope_host as host
+import _gapscope_passes as passes
 
 _NO_OPTIMIZERS = "the optimizers' options were not recorded, so advice goes by their names"
 _NO_LOADERS = "the data loaders' options were not recorded, so advice cannot go by them"
@@ -101,6 +102,8 @@ def _unwrapped(optimizer: Any) -> Any:
 
 def _after_new_group(optimizer: Any) -> None:
     optimizer = _unwrapped(optimizer)
+    # What PyTorch's own wrapper calls, inside the step's range.
+    passes.watch_step(getattr(type(optimizer).step, "__wrapped__", None))
     for group in optimizer.param_groups[-1:]:
         _record_group(optimizer, group, is_restored=False)
 
@@ -112,6 +115,11 @@ def _after_restoring(optimizer: Any) -> None:
         _record_group(optimizer, group, is_restored=True)
 
 
+def _number_of(dataset: Any) -> int:
+    """Ties a loader to where it was made, also if a library makes it anew for the same data."""
+    return id(dataset) >> 4 & 0xFFFFFF
+
+
 def _after_new_iterator(loader: Any) -> None:
     iterable = sys.modules["torch.utils.data.dataset"].IterableDataset
     attributes = {
@@ -120,8 +128,13 @@ def _after_new_iterator(loader: Any) -> None:
         "persistent_workers": int(bool(loader.persistent_workers)),
         "pin_memory": int(bool(loader.pin_memory)),
         "cores": len(os.sched_getaffinity(0)),
+        "dataset": _number_of(loader.dataset),
     }
     _record("data loader options", attributes, id(loader))
+
+
+def _after_new_loader(loader: Any) -> None:
+    _record("data loader made", {"dataset": _number_of(loader.dataset)})
 
 
 def _unseen_by_dynamo(function: Callable[[Any], None], argument: Any) -> None:
@@ -155,6 +168,13 @@ def _hook_optimizers(module: ModuleType) -> None:
 
 def _hook_loaders(module: ModuleType) -> None:
     _observe(module.DataLoader, "_get_iterator", _NO_LOADERS, _after_new_iterator)
+    # The constructor ends with this, and itself is inspected and warns of its caller.
+    host.observe(
+        module.DataLoader,
+        "check_worker_number_rationality",
+        _NO_LOADERS,
+        lambda _start_ns, loader: _unseen_by_dynamo(_after_new_loader, loader),
+    )
 
 
 host.after_import("torch.optim.optimizer", _NO_OPTIMIZERS, _hook_optimizers)

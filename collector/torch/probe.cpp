@@ -13,6 +13,7 @@
 #include "collector/python/probe.h"
 #include "collector/torch/arguments.h"
 #include "collector/torch/compiled_code.h"
+#include "collector/torch/passes.h"
 #include "collector/torch/scripts.inc"
 #include "trace/spool/host.h"
 
@@ -194,6 +195,11 @@ bool attach_after_import(std::string_view module) {
   return true;
 }
 
+void add_python_modules() {
+  add_compiled_code_module();
+  add_passes_module();
+}
+
 void detach() {
   attached.store(false);
   update_callbacks();
@@ -213,6 +219,8 @@ void keep_count_of_operators(bool wanted) {
 }  // namespace
 
 bool is_loaded() { return loaded_library() != nullptr; }
+const Layout* tensor_layout() { return layout ? &*layout : nullptr; }
+
 bool is_attached() { return attached.load(); }
 
 constinit const Probe kProbe{
@@ -221,7 +229,7 @@ constinit const Probe kProbe{
     .finds_work = is_loaded,
     .attach = attach,
     .on_import = attach_after_import,
-    .add_python_module = add_compiled_code_module,
+    .add_python_module = add_python_modules,
     .scripts = kScripts,
     .on_window = record_operators,
     .count_operators = keep_count_of_operators,

@@ -8,12 +8,18 @@
 //   ranges      all           all        all
 //   operators   1 in 512      all        1 in 512         between windows they are only counted
 //
+// passes.h records modules and backward passes.
 // The scripts record what only Python knows: compiles, graph breaks, process groups and options.
 #pragma once
 
 #include "collector/core/probe.h"
 
 namespace gapscope::collector::torch {
+
+struct Layout;
+
+/// Null if this PyTorch's tensors cannot be read.
+const Layout* tensor_layout();
 
 extern const Probe kProbe;
 

@@ -5,8 +5,20 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "formats/input/input_file.h"
 
 namespace gapscope::formats {
+
+void refuse_foreign_file(const std::filesystem::path& path, bool (*is_export)(std::string_view)) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing)) return;
+  const InputFile existing(path, no_progress);
+  if (existing.head().empty() || is_export(existing.head())) return;
+  throw InputError(
+      fmt::format("cannot write {}: it exists and is not an earlier export in this format; choose "
+                  "another output with -o",
+                  path.string()));
+}
 
 OutputFile::OutputFile(const std::filesystem::path& target)
     : target_(target), file_(nullptr, gzclose) {

@@ -11,6 +11,9 @@ struct gzFile_s;
 
 namespace gapscope::formats {
 
+/// Throws InputError if `path` is a file with content that `is_export` does not know by its start.
+void refuse_foreign_file(const std::filesystem::path& path, bool (*is_export)(std::string_view));
+
 /// Text written beside its target, gzipped if the name ends in ".gz", and renamed by `commit`.
 class OutputFile {
  public:

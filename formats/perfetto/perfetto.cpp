@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/json_text.h"
 #include "base/strings.h"
-#include "formats/input/input_file.h"
 #include "formats/perfetto/model_rows.h"
 #include "formats/perfetto/output_file.h"
 #include "formats/perfetto/rows.h"
@@ -15,12 +13,8 @@ namespace {
 
 constexpr std::string_view kOpening = R"({"displayTimeUnit":"ns","traceEvents":[)";
 
-bool may_be_replaced(const std::filesystem::path& path) {
-  std::error_code missing;
-  if (!std::filesystem::is_regular_file(path, missing)) return true;
-  const InputFile existing(path, no_progress);
-  const std::string_view head = existing.head();
-  return head.empty() || (head.starts_with(kOpening) && contains(head, kModelRecordName));
+bool is_perfetto_export(std::string_view head) {
+  return head.starts_with(kOpening) && contains(head, kModelRecordName);
 }
 
 /// PyTorch's names where it has one, so that tools written for its traces read ours.
@@ -172,11 +166,7 @@ class PerfettoWriter {
 }  // namespace
 
 void export_perfetto(const Trace& trace, const std::filesystem::path& path) {
-  if (!may_be_replaced(path)) {
-    throw InputError(fmt::format(
-        "cannot write {}: it exists and is not an earlier export; choose another output with -o",
-        path.string()));
-  }
+  refuse_foreign_file(path, is_perfetto_export);
   PerfettoWriter(trace, path).write();
 }
 

@@ -48,15 +48,19 @@ class Layouter {
   }
 
  private:
-  /// Python calls straddle the annotations that they open, so they are drawn apart.
-  [[nodiscard]] std::pair<TrackId, bool> band(uint32_t index) const {
+  enum class RowBand { work, calls, scopes };
+
+  /// Python calls and scopes straddle the annotations opened in them, so they are drawn apart.
+  [[nodiscard]] std::pair<TrackId, RowBand> band(uint32_t index) const {
     const Event& event = trace_.events[index];
-    return {event.track, trace_.kind(event) == EventKind::call};
+    const EventKind kind = trace_.kind(event);
+    if (kind == EventKind::scope) return {event.track, RowBand::scopes};
+    return {event.track, kind == EventKind::call ? RowBand::calls : RowBand::work};
   }
 
   void place(std::span<const uint32_t> events) {
     constexpr size_t kMostRows = 256;
-    const auto [track_id, is_python] = band(events.front());
+    const auto [track_id, shown] = band(events.front());
     const Track& track = trace_.tracks[track_id];
     const size_t first_row = layout_.rows.size();
     std::vector<std::vector<int64_t>> open_ends;  // by row
@@ -70,18 +74,19 @@ class Layouter {
       while (row < open_ends.size() && row + 1 < kMostRows && !fits(open_ends[row])) ++row;
       if (row == open_ends.size()) {
         open_ends.emplace_back();
-        add_row(track, is_python, row);
+        add_row(track, shown, row);
       }
       open_ends[row].push_back(event.end_ns());
       layout_.row_of_event[index] = static_cast<uint32_t>(first_row + row);
     }
   }
 
-  void add_row(const Track& track, bool is_python, size_t overflow) {
+  void add_row(const Track& track, RowBand shown, size_t overflow) {
     const bool is_stream = track.kind == TrackKind::stream;
     std::string name =
         !track.name.empty() ? track.name : fmt::format("{} {}", name_of(track.kind), track.number);
-    if (is_python) name += " (Python)";
+    if (shown == RowBand::calls) name += " (Python)";
+    if (shown == RowBand::scopes) name += " (scopes)";
     if (overflow > 0) name += fmt::format(" (overlapping {})", overflow);
     layout_.rows.push_back({group(track.process, is_stream ? track.device : kUnknown),
                             tids_.take(track.number), std::move(name)});

@@ -53,6 +53,11 @@ class Diff:
         """The difference by operator, with a column for each category's part in it."""
         return self._split("operators", ["name", "calls_before", "calls_after"])
 
+    @cached_property
+    def phases(self) -> pd.DataFrame:
+        """The whole run's difference by phase, with a column for each category's part in it."""
+        return self._split("phases", ["name", "count_before", "count_after"])
+
     def _split(self, field: str, names: list[str]) -> pd.DataFrame:
         rows = [row | row["ledger"] for row in self.report[field]]
         return frame_of(rows, [*names, *_SIZES, *self.report["ledger"]])

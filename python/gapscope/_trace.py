@@ -49,10 +49,10 @@ class Analysis(ABC):
     @abstractmethod
     def _analysis(self) -> _native.Report: ...
 
-    def render(self, format: Format = "text") -> str:
+    def render(self, format: Format = "text", *, details: bool = False) -> str:
         """The report as `gapscope report --format` prints it."""
         check_choice(format, Format, "format")
-        return self._analysis.render(format, shown_name(self.path.name))
+        return self._analysis.render(format, shown_name(self.path.name), details)
 
     @cached_property
     def report(self) -> dict[str, Any]:
@@ -69,6 +69,23 @@ class Analysis(ABC):
         return pd.DataFrame({"ns": ns, "share": ns / max(self.report["steady_ns"], 1)})
 
     @cached_property
+    def phases(self) -> pd.DataFrame:
+        """The whole run by phase, with a column for each category."""
+        return self._split("phases", ["name", "count"])
+
+    @cached_property
+    def functions(self) -> pd.DataFrame:
+        """The whole run by Python function; `total_ns` includes what a function calls."""
+        names = ["function", "file", "line", "total_ns", "self_ns"]
+        return frame_of(self.report["functions"], names)
+
+    @cached_property
+    def modules(self) -> pd.DataFrame:
+        """The whole run by module of a model; a module includes those inside it."""
+        names = ["model", "name", "type", "forward_ns", "backward_ns"]
+        return frame_of(self.report["modules"], names)
+
+    @cached_property
     def lines(self) -> pd.DataFrame:
         """The ledger by source line, costliest first, with a column for each category."""
         return self._split("lines", ["file", "line", "function", "source"])
@@ -82,7 +99,8 @@ class Analysis(ABC):
     def findings(self) -> pd.DataFrame:
         """What to fix, the largest saving first."""
         names = ["kind", "category", "file", "line", "summary", "advice", "evidence"]
-        return frame_of(self.report["findings"], [*names, "saving", "saving_low", "saving_high"])
+        savings = ["saving", "saving_low", "saving_high", "run_saving"]
+        return frame_of(self.report["findings"], [*names, *savings])
 
     @cached_property
     def waits(self) -> pd.DataFrame:

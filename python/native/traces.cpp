@@ -19,7 +19,8 @@ class Columns {
  public:
   explicit Columns(const Trace& trace) : trace_(&trace) {
     for (const Event& event : trace.events) {
-      if (trace.kind(event) != EventKind::call) rows_.push_back(&event);
+      const EventKind kind = trace.kind(event);
+      if (kind != EventKind::call && kind != EventKind::scope) rows_.push_back(&event);
     }
     std::ranges::stable_sort(rows_, {}, &Event::start_ns);
   }
@@ -82,10 +83,10 @@ py::dict event_columns(const Trace& trace) {
 void bind_traces(py::module_& module) {
   using WithoutGil = py::call_guard<py::gil_scoped_release>;
   py::class_<analyzers::Report>(module, "Report")
-      .def("render",
-           [](const analyzers::Report& report, std::string_view format, std::string_view name) {
-             return render::render(report, from_name<render::Format>(format), name);
-           });
+      .def("render", [](const analyzers::Report& report, std::string_view format,
+                        std::string_view name, bool details) {
+        return render::render(report, from_name<render::Format>(format), name, false, details);
+      });
   py::class_<analyzers::Diff>(module, "Diff")
       .def(py::init([](const analyzers::Report& before, const analyzers::Report& after,
                        std::string_view per) {

@@ -100,6 +100,7 @@ bool ProcessDecoder::decode_record(int32_t tid, spool::RecordType type, std::str
     case spool::RecordType::begin: return decode_as<spool::BeginRecord>(tid, record);
     case spool::RecordType::end: return decode_as<spool::EndRecord>(tid, record);
     case spool::RecordType::event: return decode_as<spool::EventRecord>(tid, record);
+    case spool::RecordType::scope: return decode_as<spool::ScopeRecord>(tid, record);
     case spool::RecordType::code: return decode_as<spool::CodeRecord>(tid, record);
     case spool::RecordType::sample: return decode_as<spool::SampleRecord>(tid, record);
     case spool::RecordType::clock: return decode_as<spool::ClockRecord>(tid, record);
@@ -200,6 +201,19 @@ bool ProcessDecoder::add(int32_t tid, const spool::EventRecord& record, RecordBy
        .detail = trace_->details.intern({.bytes = formats::TraceBuilder::bytes(record.bytes),
                                          .attributes = trace_->strings.intern(attributes)})});
   note_membership(*trace_, trace_->events.back());
+  return true;
+}
+
+bool ProcessDecoder::add(int32_t tid, const spool::ScopeRecord& record, RecordBytes rest) {
+  if (index_of(record.role) >= kValueCount<Role> || !is_time(record.end_ns)) return false;
+  const std::string name = valid_utf8(rest.take_padded(record.name_bytes));
+  OpenEvent scope{.event = {.start_ns = record.time_ns,
+                            .correlation = record.correlation,
+                            .label = trace_->label(EventKind::scope, record.role, name),
+                            .track = thread(tid).track,
+                            .stack = python_.call_site_at(record.user_position)}};
+  if (!rest.rest().empty()) scope.inputs = context_->arguments.of(rest.rest(), nullptr);
+  emit(scope, record.end_ns, {});
   return true;
 }
 

@@ -92,6 +92,7 @@ class ProcessDecoder {
   bool add(int32_t tid, const spool::BeginRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::EndRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::EventRecord& record, RecordBytes rest);
+  bool add(int32_t tid, const spool::ScopeRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::SampleRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::ClockRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::WindowRecord& record, RecordBytes rest);

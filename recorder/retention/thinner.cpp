@@ -8,9 +8,6 @@
 namespace gapscope::recorder {
 namespace {
 
-using kMillisecondNs;
-using kSecondNs;
-
 // A summary is due after so much time or so many rows. If no step has ended, both double.
 constexpr int64_t kUsualWaitNs = 10 * kSecondNs;
 constexpr size_t kUsualRows = 250'000;

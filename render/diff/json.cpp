@@ -45,6 +45,13 @@ Json operator_of(const analyzers::OperatorChange& change) {
                 change_json(change));
 }
 
+Json phase_entry_of(const analyzers::PhaseChange& change) {
+  return joined({{"name", change.name},
+                 {"count_before", change.count_before},
+                 {"count_after", change.count_after}},
+                change_json(change));
+}
+
 Json category_of(const analyzers::CategoryChange& change) {
   return joined({{"category", name_of(change.category)}}, sizes_of(change));
 }
@@ -81,6 +88,9 @@ std::string to_json(const analyzers::Diff& diff, std::string_view before_name,
                          {"lines", list_of(diff.lines, line_of)},
                          {"operators", list_of(diff.operators, operator_of)},
                          {"kernels", list_of(diff.kernels, kernels_of)},
+                         {"phases", list_of(diff.phases, phase_entry_of)},
+                         {"scope", name_of(diff.scope)},
+                         {"why_not_steps", known(diff.why_not_steps)},
                          {"warnings", diff.warnings}}));
 }
 

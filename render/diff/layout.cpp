@@ -36,11 +36,16 @@ LocationNamer namer_for(const analyzers::Diff& diff) {
   return LocationNamer(std::move(files));
 }
 
+std::string_view subject_of(const analyzers::Diff& diff) {
+  if (diff.basis == analyzers::DiffBasis::step) return "step";
+  return diff.scope == analyzers::DiffScope::whole_run ? "whole run" : "run";
+}
+
 std::string size_phrase(const analyzers::Diff& diff) {
   const analyzers::Change& whole = diff.whole;
   const int64_t before_ns = whole.before.total_ns();
   const int64_t after_ns = whole.after.total_ns();
-  const std::string_view subject = diff.basis == analyzers::DiffBasis::step ? "step" : "run";
+  const std::string_view subject = subject_of(diff);
   if (whole.delta_ns() == 0)
     return fmt::format("No difference: the {} takes {} in both.", subject, duration(before_ns));
   const auto [before, after] = before_and_after(before_ns, after_ns);
@@ -93,6 +98,29 @@ std::string cause_phrase(const analyzers::Diff& diff) {
                      line_phrase(diff, *diff.cause));
 }
 
+/// Phases are of the whole run, so only its difference can be laid on one.
+std::string leading_phase_phrase(const analyzers::Diff& diff) {
+  if (diff.scope != analyzers::DiffScope::whole_run || diff.whole.delta_ns() == 0) return "";
+  const int64_t sign = diff.whole.delta_ns() < 0 ? -1 : 1;
+  const auto moved_ns = [&](const analyzers::PhaseChange& phase) {
+    return phase.name == analyzers::kIdlePhase ? 0 : sign * phase.delta_ns();
+  };
+  const auto phase = std::ranges::max_element(diff.phases, {}, moved_ns);
+  if (phase == diff.phases.end() || moved_ns(*phase) <= 0) return "";
+  return fmt::format(" Of the phases, {} changed most that way ({}).", phase->name,
+                     signed_duration(phase->delta_ns()));
+}
+
+/// "12 ms → 9 ms", for a phase that recurs on both sides.
+std::string each_time_cell(const analyzers::PhaseChange& phase) {
+  if (std::min(phase.count_before, phase.count_after) < 2 || phase.name == analyzers::kOtherPhase)
+    return "";
+  const auto [before, after] =
+      before_and_after(scaled(phase.before.total_ns(), 1 / phase.count_before),
+                       scaled(phase.after.total_ns(), 1 / phase.count_after));
+  return fmt::format("{} → {}", before, after);
+}
+
 class DiffLayout {
  public:
   explicit DiffLayout(const analyzers::Diff& diff) : diff_(&diff), name_(namer_for(diff)) {
@@ -138,9 +166,31 @@ class DiffLayout {
     return section;
   }
 
+  [[nodiscard]] Section phases() const {
+    if (diff_->phases.size() < 2) return {};
+    Section section = table("By phase, over the whole run", {"phase"});
+    section.columns.push_back({"each time", Style::number});
+    analyzers::Change run;
+    section.bar_whole_ns = 0;
+    for (const analyzers::PhaseChange& phase : diff_->phases) {
+      run.before += phase.before;
+      run.after += phase.after;
+      section.bar_whole_ns = std::max(section.bar_whole_ns, std::abs(phase.delta_ns()));
+    }
+    const int64_t longer_ns = std::max(run.before.total_ns(), run.after.total_ns());
+    section.bar_whole_ns = std::max(section.bar_whole_ns, longer_ns / 20);
+    add_rows(section, diff_->phases, kMostDiffRows, std::max<int64_t>(1, section.bar_whole_ns / 50),
+             [&](const analyzers::PhaseChange& phase) {
+               Row row = row_of(phase, phase.name);
+               row.cells.push_back(each_time_cell(phase));
+               return row;
+             });
+    return section;
+  }
+
   [[nodiscard]] Section categories() const {
     Section section = table("By category", {"category"});
-    add_rows(section, diff_->categories, kValueCount<analyzers::Category>,
+    add_rows(section, diff_->categories, kValueCount<analyzers::Category>, least_ns_,
              [&](const analyzers::CategoryChange& change) {
                return row_of(change, spoken(change.category));
              });
@@ -152,13 +202,14 @@ class DiffLayout {
     if (std::ranges::none_of(diff_->lines, is_known)) return {};
     Section section = table("By line", {"line", Style::code});
     section.columns.push_back({"mostly"});
-    add_rows(section, diff_->lines, kMostDiffRows, [&](const analyzers::LineChange& line) {
-      Row row = row_of(line, is_known(line) ? name_(line.place()) : "(no line)");
-      row.cells.push_back(spoken(line.drivers().ranked().front()));
-      row.quote = line.place().source;
-      row.notes = history_of(line);
-      return row;
-    });
+    add_rows(section, diff_->lines, kMostDiffRows, least_ns_,
+             [&](const analyzers::LineChange& line) {
+               Row row = row_of(line, is_known(line) ? name_(line.place()) : "(no line)");
+               row.cells.push_back(spoken(line.drivers().ranked().front()));
+               row.quote = line.place().source;
+               row.notes = history_of(line);
+               return row;
+             });
     return section;
   }
 
@@ -169,7 +220,7 @@ class DiffLayout {
     if (std::ranges::none_of(diff_->operators, is_named)) return {};
     Section section = table("By operator", {"operator or range", Style::code});
     section.columns.push_back({"calls", Style::number});
-    add_rows(section, diff_->operators, kMostDiffRows,
+    add_rows(section, diff_->operators, kMostDiffRows, least_ns_,
              [&](const analyzers::OperatorChange& change) {
                Row row = row_of(change, is_named(change) ? change.name : "(outside any)");
                const auto calls = [](std::optional<double> count, const analyzers::Ledger& time) {
@@ -245,11 +296,11 @@ class DiffLayout {
 
   /// The largest changes either way, then one row for the rest, so that the table adds up.
   template <typename Part, typename RowOf>
-  void add_rows(Section& section, const std::vector<Part>& parts, size_t most_rows,
-                const RowOf& row_of_part) const {
+  static void add_rows(Section& section, const std::vector<Part>& parts, size_t most_rows,
+                       int64_t least_ns, const RowOf& row_of_part) {
     std::vector<const Part*> shown;
     for (const Part& part : parts) {
-      if (std::abs(part.delta_ns()) >= least_ns_) shown.push_back(&part);
+      if (std::abs(part.delta_ns()) >= least_ns) shown.push_back(&part);
     }
     std::ranges::stable_sort(shown, std::greater(),
                              [](const Part* part) { return std::abs(part->delta_ns()); });
@@ -286,7 +337,10 @@ class DiffLayout {
 }  // namespace
 
 std::string verdict_phrase(const analyzers::Diff& diff) {
-  return size_phrase(diff) + cause_phrase(diff);
+  const std::string why = diff.why_not_steps.empty()
+                              ? ""
+                              : fmt::format(" Runs are compared, since {}.", diff.why_not_steps);
+  return size_phrase(diff) + why + cause_phrase(diff) + leading_phase_phrase(diff);
 }
 
 Document lay_out(const analyzers::Diff& diff, std::string_view before_name,
@@ -301,7 +355,7 @@ Document lay_out(const analyzers::Diff& diff, std::string_view before_name,
   return {fmt::format("gapscope diff from {} to {}", before_name, after_name),
           verdict_phrase(diff),
           {layout.sides(before_name, after_name), layout.categories(), layout.lines(),
-           layout.operators(), layout.kernels(), layout.noise()}};
+           layout.operators(), layout.kernels(), layout.phases(), layout.noise()}};
 }
 
 }  // namespace gapscope::render

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzers/results/call_tree.h"
 #include "analyzers/results/category.h"
 #include "base/estimate.h"
 
@@ -54,6 +55,10 @@ struct Section {
   /// For the formats that can draw: charts, and a key to the colours of the bars.
   std::vector<Plot> plots;
   bool has_legend = false;
+  /// A report as text leaves it out, unless it is asked for its details.
+  bool is_detail = false;
+  /// A flame graph, for the formats that can draw; none if it has no nodes.
+  analyzers::CallTree flame;
 };
 
 struct Document {

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "render/document/document.h"
+#include "render/document/html_flame.h"
 #include "render/document/html_plot.h"
 #include "render/document/html_text.h"
 #include "render/document/palette.h"
@@ -42,6 +43,11 @@ figure { margin: 16px 0; }
 .legend span { white-space: nowrap; margin-left: 12px; }
 .legend i { display: inline-block; width: 10px; height: 10px; margin-right: 4px; }
 p.legend { text-align: right; }
+.flame { position: relative; overflow: hidden; font-size: 12px; line-height: 19px; }
+.flame div { position: absolute; height: 19px; overflow: hidden; white-space: nowrap;
+  text-overflow: ellipsis; text-indent: 3px; box-shadow: inset -1px 0 var(--paper); }
+.flame .own { color: #000; font-weight: 600; }
+.flame div:hover { outline: 1px solid var(--ink); outline-offset: -1px; }
 )css";
 
 std::string_view class_of(Column::Style style) {
@@ -149,6 +155,7 @@ std::string to_html(const Document& document) {
       body += fmt::format("<p class=\"note\"><b>Note:</b> {}</p>\n", html_text(warning));
     }
     for (const Plot& plot : section.plots) body += to_html(plot);
+    body += html_flame(section.flame);
     if (body.empty()) continue;
     const std::string heading =
         section.heading.empty() ? "" : fmt::format("<h2>{}</h2>\n", html_text(section.heading));

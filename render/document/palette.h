@@ -4,6 +4,7 @@
 #include <string>
 
 #include "analyzers/results/category.h"
+#include "trace/model/vocabulary.h"
 
 namespace gapscope::render {
 
@@ -24,5 +25,21 @@ constexpr uint32_t colour_of(analyzers::Category category) {
   }
   return 0xaaaaaa;
 }
+
+/// Of a function in a flame graph, to be drawn with `opacity_of`.
+constexpr uint32_t colour_of(Owner owner) {
+  switch (owner) {
+    case Owner::user: return 0x1fbf8f;
+    case Owner::framework: return 0xe69f00;
+    case Owner::library: return 0x56b4e9;
+    case Owner::standard_library: return 0xcc79a7;
+    case Owner::profiler:
+    case Owner::native: break;
+  }
+  return 0x999999;
+}
+
+/// Out of 255. Only the user's code is solid, so it stands out on light and on dark paper.
+constexpr uint32_t opacity_of(Owner owner) { return owner == Owner::user ? 255 : 72; }
 
 }  // namespace gapscope::render

@@ -25,7 +25,10 @@ class LocationNamer {
   std::set<std::string> files_;
 };
 
-/// "1,200 steps, 4.1 ms each (start-up 3.2 s left out)."
+/// Whether the phases say more than that there was a set-up and a loop.
+bool shows_phases(const analyzers::Report& report);
+
+/// "84 s after the imports: 300 optimizer steps, 190 ms each (3 batches), 4 evaluations."
 std::string steps_phrase(const analyzers::Report& report);
 
 /// "Overhead-bound: ..."

@@ -1,5 +1,6 @@
 // The steady state by line and by operator.
 
+#include <algorithm>
 #include <optional>
 
 #include "base/numbers.h"
@@ -29,6 +30,9 @@ Section operators_table(const ReportContext& context) {
                  report.coverage() < 0.99 ? "By operator (estimated from the recorded windows)"
                                           : "By operator",
                  "operator or range");
+  // Another profiler's trace may have nothing else to go by.
+  section.is_detail =
+      std::ranges::any_of(report.steady.lines, [](const auto& row) { return row.first.known(); });
   section.columns.insert(section.columns.begin() + 3, {"per step", Style::number});
   for (const auto* entry : costliest_first(report.steady.operators, &analyzers::Ledger::total_ns)) {
     const auto& [name, cost] = *entry;
@@ -45,7 +49,9 @@ Section operators_table(const ReportContext& context) {
 }
 
 std::vector<Section> breakdown_tables(const ReportContext& context) {
-  return {lines_table(context, "By line", context.report.steady, kMostCostRows),
+  return {lines_table(context,
+                      shows_phases(context.report) ? "By line, of the steady steps" : "By line",
+                      context.report.steady, kMostCostRows),
           operators_table(context)};
 }
 

@@ -34,6 +34,12 @@ std::string saving_phrase(const Estimate& saving) {
                      std::min(99.0, 100 * saving.high), faster);
 }
 
+double run_saving_of(const analyzers::Report& report, const analyzers::Finding& finding) {
+  const int64_t profilers_ns = report.steady.ledger[analyzers::Category::profiler];
+  return ratio(std::llround(finding.saved_ns.expected + finding.outside_ns),
+               report.run_ns() - profilers_ns);
+}
+
 std::string explanation_of(const analyzers::Finding& finding, const LocationNamer& name) {
   std::string text = fmt::format("{}. {}", finding.summary, fmt::join(finding.evidence, " "));
   std::vector<std::string> others;
@@ -41,6 +47,22 @@ std::string explanation_of(const analyzers::Finding& finding, const LocationName
     if (others.size() < kMostOtherLines) others.push_back(name(place));
   }
   return others.empty() ? text : fmt::format("{} Also at {}.", text, fmt::join(others, ", "));
+}
+
+std::vector<std::string> notes_on(const analyzers::Report& report,
+                                  const analyzers::Finding& finding, const LocationNamer& name) {
+  std::vector<std::string> notes = {explanation_of(finding, name)};
+  if (shows_phases(report)) {
+    const int64_t run_ns = report.run_ns() / std::ssize(report.ranks);
+    const auto [before, after] =
+        durations(static_cast<double>(run_ns),
+                  static_cast<double>(run_ns) * (1 - run_saving_of(report, finding)));
+    notes.push_back(fmt::format("Estimated: the run would take {} instead of {}.", after, before));
+  }
+  std::string& advice = notes.emplace_back(finding.advice);
+  if (finding.fix_at)
+    advice += fmt::format(" Change it at {}: {}", name(*finding.fix_at), finding.fix_at->source);
+  return notes;
 }
 
 std::string cleared_phrase(const analyzers::ClearedSuspect& suspect, const LocationNamer& name) {
@@ -55,7 +77,7 @@ std::string cleared_phrase(const analyzers::ClearedSuspect& suspect, const Locat
 Section predictions_table(const analyzers::Report& report) {
   const analyzers::Findings& findings = report.findings;
   if (nothing_to_gain_phrase(report).starts_with("Nothing")) return {};
-  Section section{"What if", {{}, {}}};
+  Section section{.heading = "What if", .columns = {{}, {}}, .is_detail = true};
   for (const auto& [change, saved_ns] : {std::pair("all fixes together", findings.all_fixes_ns),
                                          std::pair("fully compiled", findings.fully_compiled_ns),
                                          std::pair("as a CUDA graph", findings.cuda_graph_ns)}) {
@@ -81,6 +103,8 @@ Json saving_json(const analyzers::Report& report, const std::optional<Estimate>&
 Json finding_json(const analyzers::Report& report, const analyzers::Finding& finding) {
   Json json = json_of(finding);
   insert_after(json, "evidence", saving_json(report, finding.saved_ns));
+  insert_after(json, "saving_high",
+               {{"run_saving", std::round(1e4 * run_saving_of(report, finding)) / 1e4}});
   if (finding.ranks.empty()) json.erase("ranks");
   return json;
 }
@@ -164,7 +188,7 @@ Section what_to_fix_table(const analyzers::Report& report, const LocationNamer& 
                    finding.place.known() ? name(finding.place) : "(no line)", spoken(finding.kind),
                    saving_phrase(saving_of(report, finding.saved_ns))},
          .quote = finding.place.source,
-         .notes = {explanation_of(finding, name), finding.advice}});
+         .notes = notes_on(report, finding, name)});
   }
   if (ranked.size() > kMostFindings) {
     section.paragraphs = {fmt::format("JSON has {} more.", ranked.size() - kMostFindings)};

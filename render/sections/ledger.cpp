@@ -12,11 +12,11 @@ using Style = Column::Style;
 
 std::string layer_name(Activity activity) {
   switch (activity) {
-    case Activity::framework_python: return "its Python";
-    case Activity::framework_unsplit: return "layer unknown";
+    case Activity::framework_python: return "Python in the framework";
+    case Activity::framework_unsplit: return "not split further";
     case Activity::launch: return "launches";
     case Activity::user_python: return "Python";
-    case Activity::user_native: return "compiled code";
+    case Activity::user_native: return "native code";
     case Activity::lock: return "locks and other threads";
     case Activity::io: return "I/O";
     case Activity::blocked: return "sleep, locks or I/O";
@@ -36,6 +36,7 @@ std::vector<Activity> activities_of(const analyzers::Breakdown& steady,
 
 /// The activity that is nearly all of a category, if its name says more than the category's.
 std::string main_activity_of(const analyzers::Breakdown& steady, analyzers::Category category) {
+  if (category == analyzers::Category::fusion_gap) return "what fusing kernels would save";
   const Activity main = activities_of(steady, category).front();
   const bool dominates = ratio(steady.activities[main], steady.ledger[category]) > 0.9;
   const bool says_more =
@@ -47,13 +48,23 @@ std::string main_activity_of(const analyzers::Breakdown& steady, analyzers::Cate
 std::vector<Section> ledger_tables(const ReportContext& context) {
   Section section{"",
                   {{}, {"", Style::bar}, {"share", Style::number}, {"a step", Style::number}, {}}};
+  const analyzers::Report& report = context.report;
+  // A step's mean would differ from the headline's median by what lies between the steps.
+  const bool in_all = shows_phases(report);
+  if (in_all) {
+    section.heading =
+        fmt::format("Why, in the {} {}", context.per_rank(report.steady_ns),
+                    report.requests.most_at_once > 0 ? "with a request running"
+                                                     : "from the first steady step to the last");
+    section.columns[2].heading = section.columns[3].heading = "";
+  }
   section.bar_whole_ns = context.report.steady_ns;
   for (const analyzers::Category category : context.report.steady.ledger.ranked()) {
     const int64_t ns = context.report.steady.ledger[category];
     if (ratio(ns, context.report.steady_ns) < 0.001) break;
-    Row& row = section.rows.emplace_back(
-        Row{{spoken(category), "", context.share(ns), context.per_step(ns),
-             main_activity_of(context.report.steady, category)}});
+    Row& row = section.rows.emplace_back(Row{{spoken(category), "", context.share(ns),
+                                              in_all ? context.per_rank(ns) : context.per_step(ns),
+                                              main_activity_of(context.report.steady, category)}});
     row.bar[category] = ns;
   }
   return {section};
@@ -72,7 +83,8 @@ std::vector<Section> activity_tables(const ReportContext& context) {
     layers.push_back(
         fmt::format("{} {}", layer_name(layer), context.share(steady.activities[layer])));
   return {{.heading = "Framework overhead by layer",
-           .paragraphs = {fmt::format("{}", fmt::join(layers, ", "))}}};
+           .paragraphs = {fmt::format("{}", fmt::join(layers, ", "))},
+           .is_detail = true}};
 }
 
 Json activity_json(const ReportContext& context) {

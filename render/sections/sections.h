@@ -19,12 +19,17 @@ namespace gapscope::render {
 /// In the order in which people read them.
 // clang-format off
 #define GAPSCOPE_REPORT_SECTIONS(ROW) \
+  ROW(kPhasesSection)                 \
+  ROW(kLatenciesSection)              \
   ROW(kLedgerSection)                 \
   ROW(kFindingsSection)               \
+  ROW(kTrendSection)                  \
   ROW(kSlowStepsSection)              \
   ROW(kJobSection)                    \
   ROW(kActivitiesSection)             \
   ROW(kStepsSection)                  \
+  ROW(kFunctionsSection)              \
+  ROW(kModulesSection)                \
   ROW(kBreakdownSection)              \
   ROW(kCompilesSection)               \
   ROW(kWaitsSection)                  \
@@ -37,6 +42,14 @@ struct ReportContext {
 
   /// "41%", of the steady state.
   [[nodiscard]] std::string share(int64_t ns) const { return percent(ratio(ns, report.steady_ns)); }
+  /// Likewise of the whole run.
+  [[nodiscard]] std::string run_share(int64_t ns) const {
+    return percent(ratio(ns, report.run_ns()));
+  }
+  /// "12 s", for a time summed over the ranks.
+  [[nodiscard]] std::string per_rank(int64_t ns) const {
+    return duration(ns / std::ssize(report.ranks));
+  }
   /// "1.20 ms", for a time summed over all steps.
   [[nodiscard]] std::string per_step(int64_t ns) const {
     return duration(ns / report.step_count());

@@ -2,9 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <random>
+#include <set>
 
 #include "analyzers/analyze.h"
+#include "analyzers/device/rank.h"
 #include "render/render.h"
 #include "tests/support/scene.h"
 
@@ -55,6 +58,23 @@ class RandomTimeline {
       scene_.op(between(0, 1) == 1 ? "aten::mm" : "autograd::engine::evaluate_function: X", now_us,
                 between(0, 90), line());
       add_device_call(now_us + 1);
+    }
+    if (steps) add_scopes(now_us);
+  }
+
+  /// Of training, of generation or of a service, overlapping at will.
+  void add_scopes(int64_t end_us) {
+    const std::array<std::array<Role, 3>, 4> kinds = {
+        {{Role::training_pass, Role::inference_pass, Role::backward},
+         {Role::inference_pass, Role::inference_pass, Role::module},
+         {Role::request, Role::request, Role::inference_pass},
+         {Role::training_call, Role::compiled_call, Role::task}}};
+    const auto kind = static_cast<size_t>(between(0, 4));
+    for (int64_t now_us = 0; kind < kinds.size() && now_us < end_us; now_us += between(1, 80)) {
+      const Role role = kinds[kind][static_cast<size_t>(between(0, 2))];
+      scene_.scope(role, role == Role::module ? "Net.layer (Linear)" : "Net (Net)", now_us,
+                   between(1, 120), 1, between(0, 9) == 0 ? 7 : 1);
+      if (between(0, 30) == 0) scene_.host(EventKind::range, "mine", now_us, between(1, 300));
     }
   }
 
@@ -129,6 +149,35 @@ TEST(Properties, TheLedgerAndItsSplitsAddUp) {
     for (const Format format : all_values<Format>())
       ASSERT_NE(render::render(report, format, "random"), "") << seed;
   }
+}
+
+TEST(Properties, PhasesAndOwnTimesEachAddUpToTheRun) {
+  std::set<StepSource> sources;
+  for (unsigned seed = 0; seed < kSeeds; ++seed) {
+    const Trace trace = RandomTimeline(seed).make();
+    const Timeline timeline(trace);
+    int64_t run_ns = 0;
+    for (const Steps& steps : find_ranks(timeline)) {
+      run_ns += Rank(timeline, steps).run().duration_ns();
+      sources.insert(steps.source);
+    }
+    const Report report = analyze(trace);
+    ASSERT_EQ(report.run_ns(), run_ns) << seed;
+    ASSERT_GE(run_ns, report.steady_ns) << seed;
+    int64_t own_ns = 0;
+    for (const FunctionTime& function : report.calls.functions()) {
+      ASSERT_GE(function.self_ns, 0) << seed;
+      ASSERT_LE(function.self_ns, function.total_ns) << seed;
+      ASSERT_LE(function.total_ns, run_ns) << seed;
+      own_ns += function.self_ns;
+    }
+    ASSERT_EQ(own_ns, run_ns) << seed;
+    for (const auto& [name, phase] : report.phases) {
+      for (const Category category : all_values<Category>())
+        ASSERT_GE(phase.ledger[category], 0) << seed;
+    }
+  }
+  EXPECT_GE(sources.size(), 4U);
 }
 
 TEST(Properties, TheReportIgnoresTheOrderOfEventsAndTheClocksOrigin) {

@@ -245,6 +245,72 @@ TEST(Loops, TheCountsOfALaterOneDecideOnRequest) {
   EXPECT_EQ(answer(measured({{300}, {80}})), Answer::no_regression);
 }
 
+TEST(Loops, TwoThatChangePlacesAreEachScaledByTheirOwnSteps) {
+  const Verdict verdict = judged({{300}, {40, 4}}, {{300}, {400, 4}});
+  EXPECT_EQ(verdict.answer, Answer::no_regression);
+  EXPECT_TRUE(verdict.counts.empty());
+}
+
+/// Equal runs of `steps` that take `seconds` together. Without a `kind`, they are stored periods.
+Measurements side_with(std::optional<StepStats> kind, double steps, int64_t seconds) {
+  Measurements side;
+  Timing& run = side.counting_run.timing;
+  run = {.wall_ns = (seconds + 1) * kSecond, .steady_ns = seconds * kSecond, .steps = steps};
+  run.outside.emplace();
+  run.phases = {{"forward", kSecond}, {"backward", (seconds - 1) * kSecond}};
+  side.counting_run.steps_are_guessed = !kind;
+  side.counting_run.step_kind = std::move(kind);
+  side.runs.assign(4, run);
+  return side;
+}
+
+StepStats accumulating(int64_t batches) {
+  return {.source = StepSource::optimizer, .unit = "optimizer step", .batches = batches};
+}
+
+StepStats training_calls() { return {.source = StepSource::training_call, .unit = "f() call"}; }
+
+TEST(UnlikeSteps, AreJudgedByTheRun) {
+  const Measurements base = side_with(accumulating(1), 400, 8);
+  const Measurements faster = side_with(accumulating(4), 100, 6);
+  const Verdict verdict = judge(base, faster, Pairing::rounds, {});
+  EXPECT_EQ(verdict.answer, Answer::no_regression);
+  EXPECT_EQ(verdict.measure, Measure::run);
+  EXPECT_EQ(judge(faster, base, Pairing::rounds, {}).answer, Answer::regression);
+  EXPECT_EQ(judge(base, faster, Pairing::rounds, {.measure = Measure::step}).answer,
+            Answer::regression);
+}
+
+TEST(UnlikeSteps, ALoopThatMovedIntoACompiledCallIsNoRegression) {
+  EXPECT_NE(judge(side_with(training_calls(), 1000, 8), side_with(training_calls(), 100, 4),
+                  Pairing::rounds, {})
+                .answer,
+            Answer::regression);
+}
+
+TEST(UnlikeSteps, StoredPeriodsDecideOnlyIfTheyMatchTheCalls) {
+  const Measurements stored = side_with({}, 100, 4);
+  for (const int64_t seconds : {4, 8}) {
+    const Verdict verdict =
+        judge(stored, side_with(training_calls(), 1000, seconds), Pairing::stored, {});
+    EXPECT_EQ(verdict.answer, Answer::inconclusive);
+    EXPECT_TRUE(verdict.baseline_is_outdated);
+    EXPECT_EQ(judge(stored, side_with(training_calls(), 100, seconds), Pairing::stored, {}).answer,
+              seconds == 4 ? Answer::no_regression : Answer::regression);
+  }
+}
+
+TEST(Verdict, NamesThePhaseThatGrewUnlessThereAreMoreSteps) {
+  const Measurements base = side_with(accumulating(1), 100, 4);
+  const auto phase = [&](double steps, int64_t seconds) {
+    const Verdict verdict =
+        judge(base, side_with(accumulating(1), steps, seconds), Pairing::rounds, {});
+    return verdict.phase.value_or(PhaseGrowth()).name;
+  };
+  EXPECT_EQ(phase(100, 6), "backward");
+  EXPECT_EQ(phase(200, 12), "");
+}
+
 TEST(Verdict, ABatchThatBecameALoopIsARegression) {
   for (const double operators : {8.0, 200.0}) {
     Sides sides;

@@ -3,4 +3,5 @@ target_link_libraries(trace_samples PUBLIC gapscope_formats GTest::gmock PRIVATE
 
 gapscope_test(import_tests
   SOURCES bad_input_test.cpp export_test.cpp import_test.cpp recordings_test.cpp
+          speedscope_test.cpp
   LIBRARIES trace_samples deps::json)

@@ -61,6 +61,19 @@ TEST(Export, OverlappingKernelsGetSeparateRows) {
   EXPECT_EQ(kernels.at(0).at("tid"), kernels.at(2).at("tid"));
 }
 
+TEST(Export, ScopesHaveARowOfTheirOwnAndImportAgain) {
+  Trace trace = load_bytes(kineto_json());
+  Event scope = *std::ranges::find(trace.events, EventKind::op,
+                                   [&](const Event& event) { return trace.kind(event); });
+  scope.label = trace.label(EventKind::scope, Role::module, "encoder");
+  trace.events.push_back(scope);
+  EXPECT_NE(exported_records(trace, "cat", "scope").at(0).at("tid"),
+            exported_records(trace, "cat", "cpu_op").at(0).at("tid"));
+  const ScratchFolder folder;
+  export_perfetto(trace, folder / "out.json");
+  EXPECT_EQ(contents(load_trace(folder / "out.json")), contents(trace));
+}
+
 TEST(Export, SaysWhyItCannotWrite) {
   const ScratchFolder folder;
   EXPECT_THAT(input_error_of([&] { export_perfetto(Trace(), folder / "missing/out.json"); }),

@@ -45,6 +45,11 @@ def test_marks_are_recorded_and_load_gives_frames_equal_to_the_view(place):
         assert trace.operators.set_index("name").calls_per_step["aten::tanh"] == 1
         assert trace.waits.empty and "steps" in repr(trace)
         assert list(trace.findings.kind) == [f["kind"] for f in trace.report["findings"]]
+        assert "run_saving" in trace.findings
+        by_category = trace.phases[list(trace.report["ledger"])]
+        assert list(by_category.sum(axis=1)) == list(trace.phases.total_ns)
+        assert trace.functions.self_ns.sum() == trace.phases.total_ns.sum() > 0
+        assert list(trace.modules) == ["model", "name", "type", "forward_ns", "backward_ns"]
         """,
     )
 

@@ -1,6 +1,8 @@
 // Builds small traces by hand, with times in microseconds.
 #pragma once
 
+#include <string>
+
 #include "analyzers/results/report.h"
 #include "frameworks/frameworks.h"
 
@@ -43,6 +45,19 @@ class Scene {
   }
   Event& op(std::string_view name, int64_t start_us, int64_t duration_us, int32_t line = 0) {
     return host(EventKind::op, name, start_us, duration_us, line);
+  }
+  /// `tokens` is the length of the one tensor of indices that it is given, if any.
+  Event& scope(Role role, std::string_view name, int64_t start_us, int64_t duration_us,
+               int32_t line = 0, int64_t tokens = 0) {
+    const DetailId detail =
+        tokens == 0
+            ? DetailId{}
+            : trace.details.intern({trace.strings.intern("[[1," + std::to_string(tokens) + "]]"),
+                                    trace.strings.intern(R"(["int64"])")});
+    const StackId stack = at_line(line);
+    return trace.events.emplace_back(Event{start_us * kUs, duration_us * kUs, 0,
+                                           trace.label(EventKind::scope, role, name), thread, stack,
+                                           detail});
   }
   /// Returns the call's correlation.
   int64_t call(std::string_view name, int64_t start_us, int64_t duration_us, int32_t line = 0) {

@@ -6,8 +6,10 @@
 
 namespace gapscope::inline trace {
 
-/// `call` is a Python function call, as other profilers trace them; it is not in the `events` view.
-GAPSCOPE_VOCABULARY(EventKind, range, op, api, kernel, copy, memset, compile, gc, call);
+/// `call` is a Python function call, as other profilers trace them. A `scope` says where in the
+/// program a thread is, as in a module or a request, and is no work of its own. Neither is in the
+/// `events` view.
+GAPSCOPE_VOCABULARY(EventKind, range, op, api, kernel, copy, memset, compile, gc, call, scope);
 
 constexpr bool runs_on_device(EventKind kind) {
   return kind == EventKind::kernel || kind == EventKind::copy || kind == EventKind::memset;
@@ -18,6 +20,10 @@ GAPSCOPE_VOCABULARY(Role, none,
                     // Host events. `step_mark` and `profiler_step` span exactly one step.
                     step_mark, profiler_step, optimizer_step, data_loading, backward, conversion,
                     framework, profiler, wait, compiled_call,
+                    // Scopes. A pass is an outermost call of a module; an inference pass has
+                    // gradients off or its module in evaluation mode. A training call is one of
+                    // compiled code with a backward pass in it.
+                    module, training_pass, inference_pass, training_call, request, task, pool_job,
                     // Host events and kernels.
                     communication,
                     // Calls into a device's runtime.

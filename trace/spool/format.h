@@ -71,6 +71,7 @@ enum class RecordType : uint32_t {
   warning,
   event,
   stop,
+  scope,
   // In cuda_records.h.
   cuda_status,
   cuda_clock,
@@ -153,6 +154,18 @@ struct EventRecord {
   uint32_t attribute_bytes;
   uint32_t file_bytes;
   uint32_t function_bytes;
+};
+
+/// A whole event of the kind `scope`. Followed by its padded name, then its arguments.
+struct ScopeRecord {
+  static constexpr RecordType kType = RecordType::scope;
+  RecordHeader header;
+  int64_t time_ns;
+  int64_t end_ns;
+  int64_t correlation;
+  CodePosition user_position;
+  Role role;
+  uint32_t name_bytes;
 };
 
 /// Followed by the file name, the function name and the interpreter's line table, each padded.

@@ -45,7 +45,7 @@ FROM spans
 
 CREATE VIEW events AS
 SELECT kind, name, start_ns, duration_ns, pid, tid, file, line FROM event_details
-WHERE kind != 'call';
+WHERE kind NOT IN ('call', 'scope');
 )sql";
 
 }  // namespace gapscope::inline trace

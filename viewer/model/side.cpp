@@ -65,6 +65,7 @@ void Side::set_job(std::shared_ptr<const Job> loaded) {
   job = std::move(loaded);
   set_overview({job, &job->overview});
   report = render::lay_out(job->report, name);
+  flame = FlameView::of(report);
 }
 
 void Side::set_overview(std::shared_ptr<const Overview> arrived) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "render/document/document.h"
+#include "viewer/model/flame_view.h"
 #include "viewer/model/highlight.h"
 #include "viewer/model/step_bins.h"
 
@@ -33,6 +34,7 @@ class Side {
   std::shared_ptr<const Overview> overview;
   std::shared_ptr<const Job> job;
   render::Document report;
+  FlameView flame;
 
   size_t rank = 0;
   StepBins bins;

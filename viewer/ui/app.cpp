@@ -262,6 +262,8 @@ void App::draw_tabs() {
   tab(Tab::selection, "Selection", [&] { draw_selection(ui_); });
   if (side.job) {
     tab(Tab::costs, "Operators and kernels", [&] { draw_cost_table(ui_); });
+    FlameView& flame = ui_.session.sides[session.active]->flame;
+    if (!flame.boxes.empty()) tab(Tab::flame, "Flame graph", [&] { draw_flame(ui_, flame); });
     tab(Tab::report, "Report", [&] { draw_document(ui_, side.report); });
   }
   if (session.diff) tab(Tab::diff, "Diff", [&] { draw_document(ui_, *session.diff); });

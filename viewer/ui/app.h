@@ -32,7 +32,7 @@ struct Motion {
   double scroll = 0;
 };
 
-enum class Tab { selection, costs, report, diff };
+enum class Tab { selection, costs, flame, report, diff };
 
 class App {
  public:

@@ -19,6 +19,9 @@ void draw_cost_table(Ui& ui);
 /// A report's or a diff's tables.
 void draw_document(Ui& ui, const render::Document& document);
 
+/// It must have boxes.
+void draw_flame(Ui& ui, FlameView& flame);
+
 /// Over the middle of the screen.
 void draw_help(Ui& ui);
 

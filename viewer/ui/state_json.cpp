@@ -59,21 +59,21 @@ void add_choices(const Session& session, json& state) {
 
 std::string state_json(const App& app, const WindowState& window) {
   const Session& session = app.ui().session;
-  json state = {
-      {"frames", window.frames},
-      {"inputs", window.inputs},
-      {"at_rest", window.is_at_rest},
-      {"view_ns", json_of(session.camera.shown())},
-      {"active", session.active},
-      {"critical_path", session.shows_path},
-      {"arrows", session.shows_arrows},
-      {"help", app.shows_help()},
-      {"tab", std::array{"selection", "table", "report", "diff"}[static_cast<size_t>(app.tab())]},
-      {"sides", json::array()},
-      {"table", json::array()},
-      {"selection", nullptr},
-      {"range", nullptr},
-      {"diff", nullptr}};
+  json state = {{"frames", window.frames},
+                {"inputs", window.inputs},
+                {"at_rest", window.is_at_rest},
+                {"view_ns", json_of(session.camera.shown())},
+                {"active", session.active},
+                {"critical_path", session.shows_path},
+                {"arrows", session.shows_arrows},
+                {"help", app.shows_help()},
+                {"tab", std::array{"selection", "table", "flame", "report",
+                                   "diff"}[static_cast<size_t>(app.tab())]},
+                {"sides", json::array()},
+                {"table", json::array()},
+                {"selection", nullptr},
+                {"range", nullptr},
+                {"diff", nullptr}};
   for (const auto& side : session.sides) state["sides"].push_back(json_of(*side));
   add_choices(session, state);
   for (const auto& [name, box] : app.ui().landmarks)

@@ -88,7 +88,8 @@ ImU32 colour_for(const Label& label, std::string_view name) {
     case EventKind::gc: return pale(analyzers::Category::gc);
     case EventKind::range: return rgb(0xd3d8df);
     case EventKind::op:
-    case EventKind::call: break;
+    case EventKind::call:
+    case EventKind::scope: break;
   }
   return rgb(kOperatorShades[hash % kOperatorShades.size()]);
 }

@@ -34,7 +34,7 @@ struct Ui {
 
 /// Goes with the ledger of any part of a sampled run.
 constexpr std::string_view kEstimateNote =
-    "The host's shares are estimated from the samples of like stretches.";
+    "The host's shares are estimated from the samples of similar stretches of time.";
 
 Box last_item_box();
 

@@ -104,8 +104,9 @@ std::string disagreement(const Entry& first, const Entry& second, double toleran
     const double counts_ratio =
         ratio(std::max(one.samples, other.samples), std::min(one.samples, other.samples));
     if (one.recorded_steps && other.recorded_steps && counts_ratio > kMostUnlikeStepCounts &&
-        (one.recorded_steps == analyzers::StepSource::period ||
-         other.recorded_steps == analyzers::StepSource::period)) {
+        (one.recorded_steps != other.recorded_steps ||
+         one.recorded_steps == analyzers::StepSource::period ||
+         one.recorded_steps == analyzers::StepSource::training_call)) {
       return fmt::format(
           "{} and {} steps were inferred, so one may be an inner loop; call gapscope.step() in "
           "both",

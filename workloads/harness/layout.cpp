@@ -159,6 +159,9 @@ class CaseLayout {
     std::string note = "printed no step times, so these come from recordings, less their cost";
     if (source == analyzers::StepSource::whole_run)
       return note + "; with no steps, the whole run is one";
+    if (source == analyzers::StepSource::token) return note + "; a step is one token";
+    if (source == analyzers::StepSource::request)
+      return note + "; a step is one request, and idle time is left out";
     if (source != analyzers::StepSource::period) return note;
     return note +
            "; steps were inferred from what recurs, so call gapscope.step() to be sure of them";

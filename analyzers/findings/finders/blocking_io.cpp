@@ -14,10 +14,12 @@ constexpr std::string_view kSleepAdvice =
 void find_blocking_io(FindingContext& context) {
   for (const auto& [line_key, time] : context.time_at) {
     const int64_t waiting_ns = time[Activity::sleep] + time[Activity::io];
-    if (!is_set(line_key.file) || !context.could_matter(waiting_ns)) continue;
+    if (!is_set(line_key.file) || !context.could_matter(waiting_ns) ||
+        context.serving_lines.contains(line_key))
+      continue;
     const bool sleeps = time[Activity::sleep] > time[Activity::io];
     // Another thread hides a wait only as far as the step has other things to do meanwhile.
-    const int64_t other_ns = context.what_if.range().duration_ns() - waiting_ns;
+    const int64_t other_ns = context.what_if.range_ns() - waiting_ns;
     const double hidden = std::min(1.0, ratio(other_ns, waiting_ns));
     context.propose(
         {.kind = FindingKind::blocking_io,

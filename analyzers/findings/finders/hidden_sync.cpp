@@ -128,7 +128,7 @@ Candidate candidate_for(const FindingContext& context, std::span<const SyncGroup
 
 void clear_suspect(FindingContext& context, const SyncGroup& group) {
   const Estimate saving = context.what_if.saving(removing(group));
-  const double share = ratio(group.blocked_ns, context.what_if.range().duration_ns());
+  const double share = ratio(group.blocked_ns, context.what_if.range_ns());
   if (share < kSuspiciousShare || saving.expected > share / 4) return;
   ClearedSuspect suspect{context.place(group.line_key),
                          fmt::format("{} blocks for {}", name_of(context, group),

@@ -19,7 +19,7 @@ constexpr size_t kLeastLaunches = 100;
 
 void find_launch_bound(FindingContext& context) {
   const double starved_share =
-      ratio(context.starved[Category::framework_overhead], context.rank.steady.duration_ns());
+      ratio(context.starved[Category::framework_overhead], context.rank.steady_ns());
   if (starved_share < kLeastStarvedShare) return;
   std::optional<Fix> fix = capturing_a_graph(context);
   if (!fix) return;

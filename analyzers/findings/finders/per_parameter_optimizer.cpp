@@ -5,7 +5,9 @@
 #include "analyzers/findings/shared/compiling.h"
 #include "analyzers/findings/shared/finder.h"
 #include "analyzers/findings/shared/optimizers.h"
+#include "analyzers/steps/passes.h"
 #include "base/numbers.h"
+#include "trace/model/attributes.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -50,6 +52,30 @@ Fix changing(const FindingContext& context, const OperationIndices& all,
   return together({fix_from_savings(context, savings), between});
 }
 
+/// Its options are recorded at the line that makes it, and again where a state is loaded into it.
+LineKey made_at(const FindingContext& context, const frameworks::OptimizerUse& use) {
+  LineKeys lines;
+  for (const Event& options : use.options) {
+    if (integer_attribute(context.trace, options.detail, "restored") != 1)
+      lines.insert(
+          line_key_of(context.trace, CallSite{context.trace.stacks[options.stack].user_frame}));
+  }
+  // Of several of one class, the trace does not tell which is the costly one.
+  return lines.size() == 1 ? *lines.begin() : LineKey{};
+}
+
+/// Under a library's trainer, its line also has the evaluations and rollouts, which few windows
+/// see.
+double share_in_optimizers(const FindingContext& context) {
+  constexpr double kMostThatGoes = 0.8;
+  if (context.what_if.replay() != nullptr || context.rank.steps.interludes.empty()) return 1;
+  const Timeline& timeline = context.rank.timeline;
+  const std::vector<Interval> steps =
+      intervals_of(timeline, outermost(timeline, context.rank.steps.thread, Role::optimizer_step));
+  return kMostThatGoes *
+         ratio(covered_ns(steps, context.what_if.range()), context.what_if.range_ns());
+}
+
 void examine(FindingContext& context, EagerOptimizer& optimizer) {
   OperationIndices all = optimizer.unfused;
   std::erase_if(all, [&](OperationIndex index) { return context.explained[index]; });
@@ -90,7 +116,9 @@ void examine(FindingContext& context, EagerOptimizer& optimizer) {
        .evidence = {fmt::format("Most are {}.", context.commonest(single))},
        .advice = std::move(change->advice),
        .fix = changing(context, all, single, of_fusing, change->fuses),
-       .explains = all});
+       .explains = all,
+       .fix_at = made_at(context, optimizer.use),
+       .most_saving = share_in_optimizers(context)});
 }
 
 void find_per_parameter_optimizer(FindingContext& context) {

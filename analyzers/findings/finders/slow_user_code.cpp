@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analyzers/findings/shared/finder.h"
+#include "analyzers/results/phases.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
 
@@ -85,6 +86,25 @@ std::map<LineKey, FrameId> owners_of_lines(const FindingContext& context) {
   return owners;
 }
 
+/// Whether those lines run mostly while a checkpoint is written.
+bool write_checkpoints(const FindingContext& context, const LineKeys& line_keys) {
+  const Rank& rank = context.rank;
+  std::vector<Interval> checkpoints;
+  for (const Interlude& interlude : rank.steps.interludes) {
+    if (interlude.phase == kCheckpointPhase) checkpoints.push_back(interlude.at);
+  }
+  if (checkpoints.empty()) return false;
+  int64_t balance = 0;
+  for (const Sample& sample : rank.timeline.samples(rank.steps.thread)) {
+    const LineKey line_key =
+        line_key_of(context.trace, CallSite{context.trace.stacks[sample.stack].user_frame});
+    if (is_users(sample.activity) && rank.steady.holds(sample.time_ns) &&
+        line_keys.contains(line_key))
+      balance += overlapping(checkpoints, {sample.time_ns, sample.time_ns + 1}).empty() ? -1 : 1;
+  }
+  return balance > 0;
+}
+
 void find_slow_user_code(FindingContext& context) {
   const std::map<LineKey, FrameId> owners = owners_of_lines(context);
   const Fix others = together(context.fixes);
@@ -97,6 +117,7 @@ void find_slow_user_code(FindingContext& context) {
   for (const auto& [cause, ns] : context.what_if.host_time()) {
     if (!is_own_work(cause)) continue;
     const LineKey line_key = context.line_key(cause);
+    if (context.serving_lines.contains(line_key)) continue;
     const Ledger there = context.host_ledger({line_key});
     if (there[Category::user_code] < there[Category::framework_overhead]) continue;
     auto& [line_keys, time] = functions[function_of(context.trace, owners.at(line_key))];
@@ -108,28 +129,36 @@ void find_slow_user_code(FindingContext& context) {
     if (!context.could_matter(time.total_ns())) continue;
     const double interpreted = ratio(time[Activity::user_python], time.total_ns());
     const bool is_interpreted = interpreted >= kInterpretedShare;
-    context.propose(
-        {.kind = FindingKind::slow_user_code,
-         .category = Category::user_code,
-         .line_keys = line_keys,
-         .summary = fmt::format("The program's own code in {} takes {}",
-                                context.trace.strings[function.second],
-                                context.time_per_step(time.total_ns())),
-         .evidence = {is_interpreted
-                          ? fmt::format("{} of that is the Python interpreter.",
-                                        percent(interpreted))
-                          : fmt::format("{} of that is in compiled code already, so the gain "
-                                        "depends on doing less of it, or doing it elsewhere.",
-                                        percent(1 - interpreted))},
-         .advice = interpreted < kVectorizedShare
-                       ? context.advice(FindingKind::slow_user_code, Situation::vectorized,
-                                        kVectorizedAdvice)
-                       : "",
-         .fix = reducing_host_time(
-             is_interpreted ? Estimate{0.75, 0.94, 0.99} : Estimate{0.4, 0.6, 0.8},
-             [&context, is_own_work, at = line_keys](const HostCause& cause) {
-               return is_own_work(cause) && at.contains(context.line_key(cause));
-             })});
+    Candidate candidate = {
+        .kind = FindingKind::slow_user_code,
+        .category = Category::user_code,
+        .line_keys = line_keys,
+        .summary = fmt::format("The program's own code in {} takes {}",
+                               context.trace.strings[function.second],
+                               context.time_per_step(time.total_ns())),
+        .evidence = {is_interpreted
+                         ? fmt::format("{} of that is the Python interpreter.",
+                                       percent(interpreted))
+                         : fmt::format("{} of that is in compiled code already, so the gain "
+                                       "depends on doing less of it, or doing it elsewhere.",
+                                       percent(1 - interpreted))},
+        .advice = interpreted < kVectorizedShare
+                      ? context.advice(FindingKind::slow_user_code, Situation::vectorized,
+                                       kVectorizedAdvice)
+                      : "",
+        .fix = reducing_host_time(
+            is_interpreted ? Estimate{0.75, 0.94, 0.99} : Estimate{0.4, 0.6, 0.8},
+            [&context, is_own_work, at = line_keys](const HostCause& cause) {
+              return is_own_work(cause) && at.contains(context.line_key(cause));
+            })};
+    if (write_checkpoints(context, line_keys)) {
+      candidate.summary = "Writing checkpoints takes " + context.time_per_step(time.total_ns());
+      candidate.evidence = {"The steps wait meanwhile."};
+      candidate.advice =
+          "Save less often, or only what is trained. Or save a copy of the state in another thread "
+          "or process.";
+    }
+    context.propose(std::move(candidate));
   }
 }
 

@@ -52,6 +52,11 @@ FindingContext::FindingContext(const RankAnalysis& analysis)
     if (trace.frames[frame].owner == Owner::user)
       frames_.try_emplace(line_key_of(trace, CallSite{frame}), frame);
   }
+  for (const Sample& sample : rank.timeline.samples(rank.steps.thread)) {
+    if (sample.blocked &&
+        !overlapping(rank.steps.idle, {sample.time_ns, sample.time_ns + 1}).empty())
+      serving_lines.insert(line_key_of(trace, CallSite{trace.stacks[sample.stack].user_frame}));
+  }
   for (const auto& [each, time] : time_at)
     taken_ns_[each] = time.total_ns() - time[Activity::profiler];
   if (what_if.replay() == nullptr) return;
@@ -71,7 +76,7 @@ bool FindingContext::is_worth_advice(const Estimate& saving) {
 }
 
 bool FindingContext::could_matter(int64_t ns) const {
-  return ratio(ns, what_if.range().duration_ns()) >= kLeastSaving / 2;
+  return ratio(ns, what_if.range_ns()) >= kLeastSaving / 2;
 }
 
 Estimate FindingContext::saved_ns(const Fix& fix) const {
@@ -160,7 +165,7 @@ bool FindingContext::propose(Candidate candidate) {
   const std::vector<LineKey> named = line_keys_to_name(candidate, saving.high);
   double taken = 0;
   for (const LineKey& each : named) taken += share_taken(each);
-  saving = at_most(saving, taken);
+  saving = at_most(saving, std::min(taken, candidate.most_saving));
   if (!pays(saving)) return false;
   Finding finding{.kind = candidate.kind,
                   .category = candidate.category,
@@ -175,6 +180,8 @@ bool FindingContext::propose(Candidate candidate) {
     if (!is_set(each.file)) continue;
     (finding.place.known() ? finding.other_places.emplace_back() : finding.place) = place(each);
   }
+  if (const SourceLocation edit = place(candidate.fix_at); edit.known() && edit != finding.place)
+    finding.fix_at = edit;
   named_.insert(named.begin(), named.end());
   for (const OperationIndex index : candidate.explains) explained[index] = true;
   findings.ranked.push_back(std::move(finding));

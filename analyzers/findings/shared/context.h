@@ -32,6 +32,10 @@ struct Candidate {
   Fix fix;
   /// The operations that it explains, which no later finder may blame again.
   OperationIndices explains;
+  /// The line that can change it, where that is another than the one that spends the time.
+  LineKey fix_at;
+  /// The largest share that it can save, where the trace times the code exactly.
+  double most_saving = 1;
 };
 
 class FindingContext : public RankAnalysis {
@@ -89,6 +93,8 @@ class FindingContext : public RankAnalysis {
   /// The same, or the unknown one if the program could not follow its advice.
   const frameworks::Framework& framework_for_advice;
   std::map<LineKey, TimeBy<Activity>> time_at;
+  /// Where a service waits for requests. What runs there is the server, and not the user's code.
+  LineKeys serving_lines;
   std::vector<bool> explained;
   /// Copies that a finding has explained.
   std::set<WorkIndex> explained_copies;

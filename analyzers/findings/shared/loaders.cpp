@@ -99,6 +99,24 @@ std::vector<EventIndex> options_behind(const FindingContext& context, EventIndex
   return std::ranges::any_of(events, precedes) ? events : std::vector<EventIndex>();
 }
 
+/// The first loader of the same data; a library may make another from the user's.
+LineKey line_that_made(const FindingContext& context, std::span<const Event> options) {
+  if (options.empty()) return {};
+  const auto dataset_of = [&](const Event& event) {
+    return integer_attribute(context.trace, event.detail, "dataset");
+  };
+  // Loaders that one line iterates, as in a library's trainer, cannot be told apart.
+  if (!std::ranges::all_of(options, [&](const Event& each) {
+        return dataset_of(each) == dataset_of(options.front());
+      }))
+    return {};
+  for (const EventIndex made : option_events(context, "data loader made")) {
+    if (dataset_of(context.rank.timeline[made]) == dataset_of(options.front()))
+      return context.line_key(made);
+  }
+  return {};
+}
+
 }  // namespace
 
 Loader loader_of(const FindingContext& context) {
@@ -130,6 +148,7 @@ Loader loader_of(const FindingContext& context) {
   };
   if (const auto workers = common_attribute(context.trace, options, "workers"))
     use.workers = workers;
+  loader.made_at = line_that_made(context, options);
   use.cores = common_attribute(context.trace, options, "cores");
   use.is_iterable = flag("iterable");
   use.pins_memory = flag("pin_memory");

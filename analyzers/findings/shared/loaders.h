@@ -9,6 +9,7 @@ struct Loader {
   /// Whose loader it is, whichever framework computes; null if none knows it.
   const frameworks::Framework* owner = nullptr;
   frameworks::LoaderUse use;
+  LineKey made_at;
 };
 
 Loader loader_of(const FindingContext& context);

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
+#include "base/interval.h"
 #include "base/numbers.h"
 #include "trace/model/trace.h"
 
@@ -25,6 +27,14 @@ inline std::span<const Sample> samples_in(std::span<const Sample> samples, int64
 inline const Sample* sample_around(std::span<const Sample> samples, int64_t time_ns) {
   const auto near = samples_in(samples, time_ns - kSampleReachNs, time_ns + kSampleReachNs);
   return near.empty() ? nullptr : &near.front();
+}
+
+/// The time that lies nearer to one of a thread's samples than to any other.
+inline Interval time_around(std::span<const Sample> samples, size_t index) {
+  const int64_t time_ns = samples[index].time_ns;
+  return {index > 0 ? std::midpoint(samples[index - 1].time_ns, time_ns) : time_ns,
+          index + 1 < samples.size() ? std::midpoint(time_ns, samples[index + 1].time_ns)
+                                     : time_ns + 1};
 }
 
 inline const Sample* nearest_sample(std::span<const Sample> samples, int64_t time_ns) {
