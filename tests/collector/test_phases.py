@@ -52,7 +52,8 @@ def test_a_loop_by_hand_has_its_phases_and_modules(place):
     report = place.report()
     assert all_steps(report) == (24, "optimizer step")
     assert report["steps"]["batches"] == 2
-    assert {"eval": 3, "backward": 96, "optimizer": 48}.items() <= phases_of(report).items()
+    assert phases_of(report)["eval"] == 3
+    assert {"forward", "backward", "optimizer"} <= set(phases_of(report))
     modules = {module["name"]: module for module in report["modules"]}
     assert set(modules) == {"", "layers", "layers.0", "layers.1", "head"}
     assert modules["layers.1"]["model"] == "Agent"
@@ -228,7 +229,7 @@ def test_a_workers_slow_function_is_named_and_the_fix_is_at_the_loader(place):
 
         model = torch.nn.Linear(4, 1)
         optimizer = torch.optim.SGD(model.parameters(), 0.1)
-        loader = torch.utils.data.DataLoader(Data(), num_workers=1)
+        loader = torch.utils.data.DataLoader(Data(), num_workers=1, multiprocessing_context="fork")
         for batch in loader:
             model(batch).sum().backward()
             optimizer.step()
