@@ -115,6 +115,14 @@ Ledger sum_of(const Map& split) {
   return sum;
 }
 
+/// A step begins when the device has done what came before it, and may by then be done itself.
+bool all_steps_end_behind_earlier_work(const Trace& trace) {
+  const Timeline timeline(trace);
+  return std::ranges::all_of(find_ranks(timeline), [&](const Steps& steps) {
+    return !steps.steady.empty() && Rank(timeline, steps).with_device_work(steps.steady).empty();
+  });
+}
+
 // A sanitized build takes twenty times as long for each, and the plain one runs them all.
 #ifdef __SANITIZE_ADDRESS__
 constexpr unsigned kSeeds = 40;
@@ -138,8 +146,9 @@ TEST(Properties, MergingRunsIsAStableSort) {
 
 TEST(Properties, TheLedgerAndItsSplitsAddUp) {
   for (unsigned seed = 0; seed < kSeeds; ++seed) {
-    const Report report = analyze(RandomTimeline(seed).make());
-    ASSERT_GT(report.steady_ns, 0) << seed;
+    const Trace trace = RandomTimeline(seed).make();
+    const Report report = analyze(trace);
+    ASSERT_TRUE(report.steady_ns > 0 || all_steps_end_behind_earlier_work(trace)) << seed;
     ASSERT_EQ(report.steady.ledger.total_ns(), report.steady_ns) << seed;
     ASSERT_EQ(sum_of(report.steady.lines), report.steady.ledger) << seed;
     ASSERT_EQ(sum_of(report.steady.operators), report.steady.ledger) << seed;
