@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/merge_runs.h"
@@ -53,6 +54,10 @@ inline std::span<const Interval> overlapping(std::span<const Interval> intervals
           std::ranges::lower_bound(intervals, range.end_ns, {}, &Interval::start_ns)};
 }
 
+inline bool any_holds(std::span<const Interval> intervals, int64_t ns) {
+  return !overlapping(intervals, {ns, ns + 1}).empty();
+}
+
 inline int64_t covered_ns(std::span<const Interval> intervals, Interval range) {
   int64_t total_ns = 0;
   for (const Interval each : overlapping(intervals, range))
@@ -69,6 +74,18 @@ inline std::vector<Interval> gaps_between(std::span<const Interval> intervals, I
   }
   if (!range.empty()) gaps.push_back(range);
   return gaps;
+}
+
+/// Of intervals in any order.
+inline int64_t most_at_once(std::span<const Interval> intervals) {
+  std::vector<std::pair<int64_t, int64_t>> changes;
+  for (const Interval each : intervals)
+    changes.insert(changes.end(), {{each.start_ns, 1}, {each.end_ns, -1}});
+  std::ranges::sort(changes);
+  int64_t open = 0;
+  int64_t most = 0;
+  for (const auto& [time_ns, change] : changes) most = std::max(most, open += change);
+  return most;
 }
 
 }  // namespace gapscope::inline base

@@ -41,7 +41,7 @@ class SampledStacks {
  public:
   SampledStacks(const Rank& rank, const RunPath& path)
       : rank_(&rank),
-        serves_(!rank.steps.requests.empty()),
+        serves_(rank.steps.is_service()),
         weights_(serves_ ? nominal_weights(rank.timeline, rank.steps.process)
                          : sample_weights(rank.timeline, rank.steps.thread, path.run())),
         awaited_(rank.timeline, rank.steps.thread),

@@ -6,9 +6,10 @@
 #include <string>
 #include <utility>
 
+#include "analyzers/calls/module_calls.h"
+#include "analyzers/calls/named_scopes.h"
 #include "analyzers/steps/passes.h"
 #include "base/numbers.h"
-#include "frameworks/libraries/frame_signs.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -16,15 +17,7 @@ namespace {
 /// Enough backward passes are found among so many of the last events.
 constexpr size_t kEventsForBackward = 400'000;
 
-/// A position in `ModuleTally::paths_`.
-using ModuleId = uint32_t;
 using OwnTimes = std::map<ModuleId, int64_t>;
-
-struct ModuleCall {
-  Interval at;
-  ModuleId module = 0;
-  bool is_outermost = false;
-};
 
 /// The outermost calls of one module in one phase.
 struct PassGroup {
@@ -36,15 +29,19 @@ struct PassGroup {
 class ModuleTally {
  public:
   ModuleTally(const Rank& rank, const RunPath& path, const PhaseLane& phases)
-      : rank_(&rank), timeline_(&rank.timeline), path_(&path), phases_(&phases) {
+      : rank_(&rank),
+        timeline_(&rank.timeline),
+        path_(&path),
+        phases_(&phases),
+        names_(rank.timeline) {
     for (const ServedRequest& request : rank.steps.requests)
       serving_threads_.insert(request.thread);
   }
 
   void add_thread(TrackId thread) {
-    const std::vector<ModuleCall> calls = calls_on(thread);
+    const std::vector<ModuleCall> calls = names_.calls_on(thread);
     if (calls.empty()) return;
-    compiling_ = compiling_of(*timeline_, thread);
+    compiling_ = timeline_->compiling(thread);
     is_helper_ = !serving_threads_.empty() && !serving_threads_.contains(thread);
     for (size_t first = 0, end = 1; first < calls.size(); first = end++) {
       while (end < calls.size() && !calls[end].is_outermost) ++end;
@@ -66,58 +63,15 @@ class ModuleTally {
       for (const auto& [module, ns] : shares)
         credit(module, &ModuleTime::forward_ns, scaled(group.all_ns, ratio(ns, whole_ns)));
     }
-    for (const auto& [name, type] : paths_) {
-      if (const auto found = modules_.find(key_of(name)); found != modules_.end())
-        found->second.type = type;
-    }
+    names_.fill_in_types(modules_);
     return std::move(modules_);
   }
 
  private:
-  static std::pair<std::string, std::string> key_of(std::string_view path) {
-    const size_t dot = std::min(path.find('.'), path.size());
-    return {std::string(path.substr(0, dot)),
-            std::string(path.substr(std::min(dot + 1, path.size())))};
-  }
-
-  /// And each module that it lies in, also one that is never called itself, as a list of layers.
   void credit(ModuleId module, int64_t ModuleTime::*which, int64_t ns) {
-    for (std::string_view path = paths_[module].first; ns > 0 && !path.empty();) {
-      modules_[key_of(path)].*which += ns;
-      path = path.substr(0, path.rfind('.') == std::string_view::npos ? 0 : path.rfind('.'));
-    }
-  }
-
-  std::optional<ModuleId> id_of(LabelId label, std::optional<ModuleId> outer) {
-    const auto [named, is_new_label] = names_.try_emplace(label);
-    if (is_new_label) named->second = frameworks::module_of(timeline_->trace(), label);
-    const std::optional<frameworks::ModuleName>& name = named->second;
-    if (!name) return {};
-    if (!name->is_relative) outer.reset();
-    const auto [entry, is_new] =
-        ids_.try_emplace({label, outer.value_or(UINT32_MAX)}, paths_.size());
-    if (is_new)
-      paths_.emplace_back((outer ? paths_[*outer].first + "." : "") + std::string(name->path),
-                          name->type);
-    return entry->second;
-  }
-
-  std::vector<ModuleCall> calls_on(TrackId thread) {
-    const bool is_traced = timeline_->trace().metadata.contains("python_tracing");
-    std::vector<ModuleCall> calls;
-    std::vector<ModuleCall> open;
-    for (const EventIndex event :
-         is_traced ? timeline_->events(thread) : timeline_->scopes(thread)) {
-      const Interval at = timeline_->interval(event);
-      while (!open.empty() && open.back().at.end_ns <= at.start_ns) open.pop_back();
-      const std::optional<ModuleId> module =
-          id_of((*timeline_)[event].label,
-                open.empty() ? std::nullopt : std::optional(open.back().module));
-      if (!module) continue;
-      calls.push_back({open.empty() ? at : at.within(open.back().at), *module, open.empty()});
-      open.push_back(calls.back());
-    }
-    return calls;
+    if (ns <= 0) return;
+    for (const ModuleKey& key : enclosing_modules(names_.path_of(module)))
+      modules_[key].*which += ns;
   }
 
   /// Only while the run is held up by this thread, and without compiling.
@@ -154,24 +108,19 @@ class ModuleTally {
       std::span<const ModuleCall> calls, std::span<const EventIndex> events,
       std::span<const Interval> backward) const {
     FlatMap<int64_t, std::optional<ModuleId>> modules;
-    std::vector<ModuleCall> open;
+    ModuleCursor cursor(calls);
     for (const EventIndex index : events) {
       const Event& event = (*timeline_)[index];
       if (event.correlation <= 0 || timeline_->label(index).kind != EventKind::op ||
-          !overlapping(backward, {event.start_ns, event.start_ns + 1}).empty())
+          any_holds(backward, event.start_ns))
         continue;
-      for (; !calls.empty() && calls.front().at.start_ns <= event.start_ns;
-           calls = calls.subspan(1)) {
-        if (calls.front().at.end_ns > event.start_ns) open.push_back(calls.front());
-      }
-      while (!open.empty() && open.back().at.end_ns <= event.start_ns) open.pop_back();
-      modules[event.correlation] = open.empty() ? std::nullopt : std::optional(open.back().module);
+      modules[event.correlation] = cursor.at(event.start_ns);
     }
     return modules;
   }
 
   void add_backward(std::span<const ModuleCall> calls) {
-    const std::vector<Interval> backward = backward_passes(*rank_);
+    const std::vector<Interval>& backward = phases_->backward_passes;
     auto events = timeline_->events(rank_->steps.thread);
     if (backward.empty() || events.empty()) return;
     events = events.last(std::min(events.size(), kEventsForBackward));
@@ -223,14 +172,12 @@ class ModuleTally {
   const Timeline* timeline_;
   const RunPath* path_;
   const PhaseLane* phases_;
+  ModuleNames names_;
   std::set<TrackId> serving_threads_;
   /// Whether the thread at hand is one that a service's handlers leave their work to.
   bool is_helper_ = false;
-  std::vector<Interval> compiling_;
+  std::span<const Interval> compiling_;
   std::vector<HostSpan> spans_;
-  std::map<LabelId, std::optional<frameworks::ModuleName>> names_;
-  std::map<std::pair<LabelId, ModuleId>, ModuleId> ids_;
-  std::vector<std::pair<std::string, std::string>> paths_;  // with their types
   std::map<std::pair<ModuleId, uint32_t>, PassGroup> groups_;
   Modules modules_;
 };
@@ -241,7 +188,9 @@ Modules modules_of(const Rank& rank, const RunPath& path, const PhaseLane& phase
   if (phases.spans.empty()) return {};
   ModuleTally tally(rank, path, phases);
   for (const TrackId thread : rank.timeline.threads(rank.steps.process)) tally.add_thread(thread);
-  return tally.finish();
+  Modules modules = tally.finish();
+  modules.merge(named_scopes_of(rank, path));
+  return modules;
 }
 
 }  // namespace gapscope::analyzers

@@ -137,7 +137,9 @@ void log_work(const Rank& rank, int64_t communication_ns, CollectiveLog& log) {
     work.add(segment.at, segment.at.duration_ns(), cause_of(rank, segment));
   });
   std::ranges::reverse(on_host);
-  for (const auto& [thread, intervals] : by_thread(rank, on_host)) {
+  for (const auto& [thread, spans] : by_thread(rank, on_host)) {
+    std::vector<Interval> intervals(spans.size());
+    std::ranges::transform(spans, intervals.begin(), &PartSpan::at);
     ThreadWitness witness(intervals, work);
     Charges charges;
     charge_host(rank.timeline, thread, intervals, charges, &witness);

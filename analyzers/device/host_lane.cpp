@@ -43,7 +43,7 @@ void HostLane::follow_requests(std::span<const ServedRequest> requests) {
 HostLane::HostLane(const Timeline& timeline, const Steps& steps) : stepping_thread_(steps.thread) {
   const ProcessId process = steps.process;
   follow_requests(steps.requests);
-  if (!steps.requests.empty() || timeline.threads(process).size() < 2) return;
+  if (steps.is_service() || timeline.threads(process).size() < 2) return;
   const std::vector<Interval> idle =
       idle_stretches(timeline, steps.thread, timeline.lifetime(process));
   // In each idle stretch, the stepping thread waits for the helper that finishes last.

@@ -15,7 +15,7 @@ struct Rank {
         lane(whole, steps),
         graph(whole, steps.process),
         blocking(find_blocking_calls(whole, graph, steps.process)),
-        steady(steps.source == StepSource::whole_run || !steps.requests.empty()
+        steady(steps.source == StepSource::whole_run || steps.is_service()
                    ? steps.steady
                    : with_device_work(steps.steady)),
         exposed(exposed_work(whole, graph, steady.end_ns)) {}

@@ -56,8 +56,7 @@ void add_up_delays(std::span<const RankMatches> matches, Report& job) {
       own_groups.back()->ranks.push_back(job.number_of(rank));
     }
     for (const Collective& each : rank.log.collectives) {
-      if (!overlapping(logged, {each.at.start_ns, each.at.start_ns + 1}).empty())
-        ++own_groups[each.group]->collectives;
+      if (any_holds(logged, each.at.start_ns)) ++own_groups[each.group]->collectives;
     }
     // Where a long run was thinned, the logged part stands for the rest.
     const double growth = ratio(rank.ledger.total_ns(), covered_ns(logged, {INT64_MIN, INT64_MAX}));

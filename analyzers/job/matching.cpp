@@ -65,7 +65,7 @@ void note_meeting(const CollectiveSeries& series, std::span<const Member> by_sta
   const Member& last = by_start.back();
   for (const Member& member : by_start) {
     RankMatches& own = matches[member.rank];
-    if (!overlapping(own.logged, {member.at.start_ns, member.at.start_ns + 1}).empty()) {
+    if (any_holds(own.logged, member.at.start_ns)) {
       ++own.matched;
       own.matched_by_guess += series.has_one_group ? 0 : 1;
     }

@@ -96,7 +96,7 @@ std::vector<Ledger> ledgers_of_parts(const Rank& rank, const RunPath& path,
                     on_device[span.part]);
   }
   std::vector<Charges> charges(parts);
-  charge_hosts(rank.timeline, of_threads, !rank.steps.requests.empty(), charges);
+  charge_hosts(rank.timeline, of_threads, rank.steps.is_service(), charges);
   std::vector<Ledger> ledgers(parts);
   for (size_t part = 0; part < parts; ++part) {
     add_device_to_host(rank, on_device[part], fusion_gaps, charges[part]);
@@ -107,11 +107,8 @@ std::vector<Ledger> ledgers_of_parts(const Rank& rank, const RunPath& path,
 }
 
 Charges charge_host_during(const Rank& rank, std::span<const Interval> stretches) {
-  SpansByThread of_threads;
-  std::vector<HostSpan> scratch;
-  for (const Interval stretch : stretches) add_to_threads(rank, {stretch}, scratch, of_threads);
   Charges charges;
-  charge_hosts(rank.timeline, of_threads, !rank.steps.requests.empty(), {&charges, 1});
+  charge_hosts(rank.timeline, by_thread(rank, stretches), rank.steps.is_service(), {&charges, 1});
   return charges;
 }
 
@@ -122,15 +119,10 @@ Cause cause_of(const Rank& rank, const PathSegment& segment) {
   return {segment.activity, launch.site, launch.outer_operator};
 }
 
-std::map<TrackId, std::vector<Interval>> by_thread(const Rank& rank,
-                                                   std::span<const Interval> stretches) {
-  std::map<TrackId, std::vector<Interval>> of_threads;
-  std::vector<HostSpan> spans;
-  for (const Interval stretch : stretches) {
-    spans.clear();
-    rank.lane.split(stretch, spans);
-    for (const HostSpan& span : spans) of_threads[span.thread].push_back(span.at);
-  }
+SpansByThread by_thread(const Rank& rank, std::span<const Interval> stretches) {
+  SpansByThread of_threads;
+  std::vector<HostSpan> scratch;
+  for (const Interval stretch : stretches) add_to_threads(rank, {stretch}, scratch, of_threads);
   return of_threads;
 }
 

@@ -40,7 +40,6 @@ Charges charge_host_during(const Rank& rank, std::span<const Interval> stretches
 Cause cause_of(const Rank& rank, const PathSegment& segment);
 
 /// `stretches`, sorted and disjoint, by the thread that held the host up.
-std::map<TrackId, std::vector<Interval>> by_thread(const Rank& rank,
-                                                   std::span<const Interval> stretches);
+SpansByThread by_thread(const Rank& rank, std::span<const Interval> stretches);
 
 }  // namespace gapscope::analyzers

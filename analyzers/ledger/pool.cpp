@@ -127,9 +127,7 @@ bool Pool::is_queued_at(int64_t time_ns) const {
   });
 }
 
-bool Pool::awaits_batch_at(int64_t time_ns) const {
-  return !overlapping(batch_waits_, {time_ns, time_ns + 1}).empty();
-}
+bool Pool::awaits_batch_at(int64_t time_ns) const { return any_holds(batch_waits_, time_ns); }
 
 const Sample* Pool::generator_at(int64_t time_ns) const {
   return sample_around(generators_, time_ns);

@@ -54,7 +54,7 @@ class PhasePainter {
 };
 
 std::vector<Interval> ranges_with(const Rank& rank, Role role) {
-  return intervals_of(rank.timeline, outermost(rank.timeline, rank.steps.thread, role));
+  return intervals_of(rank.timeline, rank.timeline.outermost(rank.steps.thread, role));
 }
 
 /// Another profiler's trace has them among its Python calls.
@@ -63,11 +63,38 @@ std::vector<Interval> module_calls(const Rank& rank) {
   std::vector<Interval> calls = intervals_of(
       timeline, timeline.scopes(rank.steps.thread, {Role::training_pass, Role::inference_pass}));
   if (!timeline.trace().metadata.contains("python_tracing")) return calls;
+  const Trace& trace = timeline.trace();
+  std::vector<bool> is_module(trace.labels.id_limit());
+  for (size_t id = 1; id < is_module.size(); ++id)
+    is_module[id] = frameworks::module_of(trace, static_cast<LabelId>(id)).has_value();
   for (const EventIndex event : timeline.events(rank.steps.thread)) {
-    if (frameworks::module_of(timeline.trace(), timeline[event].label))
-      calls.push_back(timeline.interval(event));
+    if (is_module[index_of(timeline[event].label)]) calls.push_back(timeline.interval(event));
   }
   return union_of(std::move(calls));
+}
+
+std::vector<Interval> backward_passes(const Rank& rank) {
+  const Timeline& timeline = rank.timeline;
+  std::vector<Interval> passes =
+      intervals_of(timeline, timeline.scopes(rank.steps.thread, {Role::backward}));
+  if (!passes.empty()) return union_of(std::move(passes));
+  // Without a scope, a pass is a run of backward operators that no other operator breaks.
+  std::vector<Interval> nodes;
+  for (const TrackId thread : timeline.threads(rank.steps.process))
+    std::ranges::copy(intervals_of(timeline, timeline.outermost(thread, Role::backward)),
+                      std::back_inserter(nodes));
+  const auto windows = timeline.windows(rank.steps.process);
+  for (const Interval node : union_of(std::move(nodes))) {
+    const Interval gap{passes.empty() ? node.start_ns : passes.back().end_ns, node.start_ns};
+    const bool goes_on =
+        !passes.empty() && covered_ns(windows, gap) == gap.duration_ns() &&
+        std::ranges::none_of(timeline.starting_in(rank.steps.thread, gap), [&](EventIndex event) {
+          return timeline.label(event).kind == EventKind::op ||
+                 timeline.label(event).role == Role::optimizer_step;
+        });
+    goes_on ? passes.back().cover(node) : passes.push_back(node);
+  }
+  return passes;
 }
 
 /// Where something is computed that a backward pass may go through.
@@ -144,46 +171,14 @@ uint32_t PhaseLane::phase_at(int64_t time_ns) const {
   return (after == spans.begin() ? after : std::prev(after))->part;
 }
 
-std::vector<Interval> compiling_of(const Timeline& timeline, TrackId thread) {
-  std::vector<Interval> compiles;
-  for (const EventIndex event : timeline.events(thread)) {
-    if (timeline.label(event).kind == EventKind::compile)
-      compiles.push_back(timeline.interval(event));
-  }
-  return union_of(std::move(compiles));
-}
-
-std::vector<Interval> backward_passes(const Rank& rank) {
-  const Timeline& timeline = rank.timeline;
-  std::vector<Interval> passes =
-      intervals_of(timeline, timeline.scopes(rank.steps.thread, {Role::backward}));
-  if (!passes.empty()) return union_of(std::move(passes));
-  // Without a scope, a pass is a run of backward operators that no other operator breaks.
-  std::vector<Interval> nodes;
-  for (const TrackId thread : timeline.threads(rank.steps.process))
-    std::ranges::copy(intervals_of(timeline, outermost(timeline, thread, Role::backward)),
-                      std::back_inserter(nodes));
-  const auto windows = timeline.windows(rank.steps.process);
-  for (const Interval node : union_of(std::move(nodes))) {
-    const Interval gap{passes.empty() ? node.start_ns : passes.back().end_ns, node.start_ns};
-    const bool goes_on =
-        !passes.empty() && covered_ns(windows, gap) == gap.duration_ns() &&
-        std::ranges::none_of(timeline.starting_in(rank.steps.thread, gap), [&](EventIndex event) {
-          return timeline.label(event).kind == EventKind::op ||
-                 timeline.label(event).role == Role::optimizer_step;
-        });
-    goes_on ? passes.back().cover(node) : passes.push_back(node);
-  }
-  return passes;
-}
-
 PhaseLane lay_out_phases(const Rank& rank) {
   const Timeline& timeline = rank.timeline;
   const Interval run = rank.run();
   PhasePainter painter(run);
   paint_outer_phases(rank, painter);
-  painter.paint(kCompilePhase, compiling_of(timeline, rank.steps.thread));
-  const std::vector<Interval> backward = backward_passes(rank);
+  const std::span<const Interval> compiling = timeline.compiling(rank.steps.thread);
+  painter.paint(kCompilePhase, {compiling.begin(), compiling.end()});
+  std::vector<Interval> backward = backward_passes(rank);
   const std::vector<Interval> forward = forward_passes(rank, backward);
   const std::vector<Interval> calls =
       intervals_of(timeline, timeline.scopes(rank.steps.thread, {Role::training_call}));
@@ -211,7 +206,9 @@ PhaseLane lay_out_phases(const Rank& rank) {
     steps.push_back({rank.steps.steady.end_ns, rank.steady.end_ns});
     painter.paint(kStepPhase, std::move(steps));
   }
-  return std::move(painter).finish();
+  PhaseLane lane = std::move(painter).finish();
+  lane.backward_passes = std::move(backward);
+  return lane;
 }
 
 }  // namespace gapscope::analyzers

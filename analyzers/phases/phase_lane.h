@@ -34,15 +34,13 @@ struct PhaseLane {
   std::vector<Named> phases;
   /// In order; they cover the run. Each part is a position in `phases`.
   std::vector<PartSpan> spans;
+  /// In order, and disjoint; also those that an outer phase has taken.
+  std::vector<Interval> backward_passes;
 
   /// The first or the last for a time outside the run, which is not empty.
   [[nodiscard]] uint32_t phase_at(int64_t time_ns) const;
 };
 
 PhaseLane lay_out_phases(const Rank& rank);
-
-/// In order, and disjoint.
-std::vector<Interval> backward_passes(const Rank& rank);
-std::vector<Interval> compiling_of(const Timeline& timeline, TrackId thread);
 
 }  // namespace gapscope::analyzers

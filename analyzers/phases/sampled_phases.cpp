@@ -15,7 +15,7 @@ namespace {
 std::string_view suggested_phase(const Rank& rank, const Sample& sample, SignSet signs,
                                  int64_t loop_ns, bool lacks_passes) {
   if (sample.activity == Activity::compile) return kCompilePhase;
-  if (!rank.steps.requests.empty()) {
+  if (rank.steps.is_service()) {
     const bool waits = sample.blocked && sample.activity != Activity::importing &&
                        (signs.has(Sign::accepts) || signs.has(Sign::event_loop) ||
                         signs.has(Sign::native_event_loop) || signs.has(Sign::serves));

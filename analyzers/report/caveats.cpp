@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analyzers/results/warnings.h"
+#include "analyzers/steps/passes.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "frameworks/devices/runtimes.h"
@@ -85,6 +86,23 @@ void note_ending(const Process& process, CaptureSummary& capture) {
     return;
   }
   capture.complete = false;
+}
+
+void note_gaps_in_modules(const Rank& rank, Report& report) {
+  if (report.modules.empty()) return;
+  const bool lacks_backward = std::ranges::all_of(
+      report.modules, [](const auto& row) { return row.second.backward_ns == 0; });
+  if (lacks_backward && report.phases.contains(std::string(kBackwardPhase)) &&
+      rank.timeline.trace().capture.windowed &&
+      covered_ns(rank.timeline.windows(rank.steps.process), rank.steady) < rank.steady_ns() / 2) {
+    report.capture.warnings.emplace_back(
+        "no window held a whole forward and backward pass, so modules have no backward time; "
+        "--full records all");
+  }
+  if (omits_passes(rank.timeline, rank.steps.process)) {
+    report.capture.warnings.emplace_back(
+        "modules were called too fast for each call to be recorded, so their times are too low");
+  }
 }
 
 CaptureSummary capture_of(const Trace& trace) {

@@ -8,6 +8,7 @@
 namespace gapscope::analyzers {
 
 void note_ending(const Process& process, CaptureSummary& capture);
+void note_gaps_in_modules(const Rank& rank, Report& report);
 
 CaptureSummary capture_of(const Trace& trace);
 CaptureSummary capture_of(const Rank& rank, const Charges& charges, const Breakdown& breakdown);

@@ -17,7 +17,6 @@
 #include "analyzers/report/slow_steps.h"
 #include "analyzers/report/step_times.h"
 #include "analyzers/report/waits.h"
-#include "analyzers/steps/passes.h"
 #include "base/numbers.h"
 #include "base/workers.h"
 
@@ -41,8 +40,7 @@ std::map<std::string, double> calls_per_step(const Rank& rank) {
       if (timeline.call_site(index).outer_operator != event.label || is_inner) continue;
       current = event.label;
       current_until_ns = event.end_ns();
-      if (rank.lane.thread_at(event.start_ns) == thread &&
-          !overlapping(detailed, {event.start_ns, event.start_ns + 1}).empty()) {
+      if (rank.lane.thread_at(event.start_ns) == thread && any_holds(detailed, event.start_ns)) {
         ++calls[event.label];
       }
     }
@@ -67,20 +65,7 @@ void add_whole_run(const Rank& rank, const OperationSavings& fusion_gaps, Report
   report.modules = modules_of(rank, path, lane);
   report.requests = requests_of(rank);
   report.generation = generation_of(rank);
-  const bool lacks_backward = std::ranges::all_of(
-      report.modules, [](const auto& row) { return row.second.backward_ns == 0; });
-  if (!report.modules.empty() && lacks_backward &&
-      report.phases.contains(std::string(kBackwardPhase)) &&
-      rank.timeline.trace().capture.windowed &&
-      covered_ns(rank.timeline.windows(rank.steps.process), rank.steady) < rank.steady_ns() / 2) {
-    report.capture.warnings.emplace_back(
-        "no window held a whole forward and backward pass, so modules have no backward time; "
-        "--full records all");
-  }
-  if (!report.modules.empty() && omits_passes(rank.timeline, rank.steps.process)) {
-    report.capture.warnings.emplace_back(
-        "modules were called too fast for each call to be recorded, so their times are too low");
-  }
+  note_gaps_in_modules(rank, report);
 }
 
 Report report_on(const Rank& rank) {

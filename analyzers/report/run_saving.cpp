@@ -22,8 +22,7 @@ void add_savings_outside_steady_state(const Rank& rank, Findings& findings) {
       if (line.line != finding.place.line || trace.strings[line.file] != finding.place.file ||
           category_of(sample.activity) != finding.category)
         continue;
-      const int64_t in_interlude =
-          overlapping(interludes, {sample.time_ns, sample.time_ns + 1}).empty() ? 0 : 1;
+      const int64_t in_interlude = !any_holds(interludes, sample.time_ns) ? 0 : 1;
       steady += rank.steady.holds(sample.time_ns) ? 1 : 0;
       if (rank.steps.run.holds(sample.time_ns))
         (rank.steady.holds(sample.time_ns) ? in_steady_interludes : outside) += in_interlude;

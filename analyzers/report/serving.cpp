@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
+#include <vector>
 
 #include "analyzers/ledger/awaited_work.h"
 #include "analyzers/ledger/ledger_lane.h"
@@ -58,15 +58,12 @@ Requests requests_of(const Rank& rank) {
   });
   if (requests.empty()) return {};
   Requests served{.all = time_of_requests(rank, requests)};
-  std::map<int64_t, int64_t> changes;
+  std::vector<Interval> running;
   for (const ServedRequest& request : requests) {
     served.latencies.add(request.at.duration_ns());
-    ++changes[request.at.start_ns];
-    --changes[request.at.end_ns];
+    running.push_back(request.at);
   }
-  int64_t running = 0;
-  for (const auto& [time_ns, change] : changes)
-    served.most_at_once = std::max(served.most_at_once, running += change);
+  served.most_at_once = most_at_once(running);
   std::ranges::stable_sort(requests, std::greater(),
                            [](const ServedRequest& request) { return request.at.duration_ns(); });
   served.slowest = time_of_requests(rank, std::span(requests).first((requests.size() + 19) / 20));

@@ -83,7 +83,7 @@ SlowStep explained(const Rank& rank, Interval step, std::span<const Interval> ap
 SlowSteps slow_steps_of(const Rank& rank, const StepTimes& times, const Breakdown& steady,
                         const OperationSavings& fusion_gaps) {
   // A service's slow requests are told with its latencies.
-  if (!rank.steps.requests.empty()) return {};
+  if (rank.steps.is_service()) return {};
   const int64_t usual_ns = median(times.own_ns);
   const int64_t least_ns = std::max(kLeastFactor * usual_ns, usual_ns + kLeastExcessNs);
   const auto length_ns = [&](Interval step) {

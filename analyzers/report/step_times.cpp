@@ -51,7 +51,7 @@ int64_t batches_in_a_step(const Rank& rank) {
   const Timeline& timeline = rank.timeline;
   const TrackId thread = rank.steps.thread;
   const std::vector<Interval> updates =
-      intervals_of(timeline, outermost(timeline, thread, Role::optimizer_step));
+      intervals_of(timeline, timeline.outermost(thread, Role::optimizer_step));
   // Two losses are two lines, and an optimizer that calls its closure again has one batch.
   std::map<FrameId, int64_t> by_line;
   const Interval* last_update = nullptr;

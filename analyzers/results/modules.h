@@ -25,6 +25,7 @@ constexpr void describe_fields(FieldsOf<ModuleTime>, const auto& field) {
 }
 
 /// By the model, as its class is called, and the module's name in it; the model's own is empty.
-using Modules = std::map<std::pair<std::string, std::string>, ModuleTime>;
+using ModuleKey = std::pair<std::string, std::string>;
+using Modules = std::map<ModuleKey, ModuleTime>;
 
 }  // namespace gapscope::analyzers

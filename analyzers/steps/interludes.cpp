@@ -18,12 +18,8 @@ namespace {
 
 std::vector<Interval> training_of(const Timeline& timeline, TrackId thread) {
   std::vector<EventIndex> events = timeline.scopes(thread, {Role::backward, Role::training_call});
-  std::ranges::copy(outermost(timeline, thread, Role::optimizer_step), std::back_inserter(events));
+  std::ranges::copy(timeline.outermost(thread, Role::optimizer_step), std::back_inserter(events));
   return union_of(intervals_of(timeline, events));
-}
-
-bool lies_in(std::span<const Interval> intervals, int64_t time_ns) {
-  return !overlapping(intervals, {time_ns, time_ns + 1}).empty();
 }
 
 class InterludeFinder {
@@ -82,22 +78,22 @@ class InterludeFinder {
     }
     around = union_of(std::move(around));
     for (const Sample& sample : samples_) {
-      if (lies_in(inside, sample.time_ns)) {
+      if (any_holds(inside, sample.time_ns)) {
         add_with_callers(sample.stack, burst_code_);
-      } else if (!lies_in(around, sample.time_ns) && steps_->steady.holds(sample.time_ns)) {
+      } else if (!any_holds(around, sample.time_ns) && steps_->steady.holds(sample.time_ns)) {
         add_with_callers(sample.stack, training_code_);
       }
-      if (lies_in(training_, sample.time_ns)) add_with_callers(sample.stack, training_code_);
-      if (lies_in(training_, sample.time_ns)) training_signs_ |= signs_.of(sample.stack);
+      if (any_holds(training_, sample.time_ns)) add_with_callers(sample.stack, training_code_);
+      if (any_holds(training_, sample.time_ns)) training_signs_ |= signs_.of(sample.stack);
     }
     passes_ = sort_passes(*timeline_, steps_->thread).training;
     loading_ = union_of(
-        intervals_of(*timeline_, outermost(*timeline_, steps_->thread, Role::data_loading)));
+        intervals_of(*timeline_, timeline_->outermost(steps_->thread, Role::data_loading)));
   }
 
   /// By the innermost of its calls that any burst has too.
   [[nodiscard]] bool belongs_to_burst(const Sample& sample) const {
-    if (lies_in(checkpoints_, sample.time_ns)) return false;
+    if (any_holds(checkpoints_, sample.time_ns)) return false;
     StackId at = sample.stack;
     while (is_set(at) && !burst_code_.contains(at)) at = trace_->stacks[at].caller;
     return is_set(at) && !training_code_.contains(at);

@@ -32,7 +32,7 @@ Marked between_marks(const Timeline& timeline, std::span<const EventIndex> marks
 }
 
 Marked from_user_marks(const Timeline& timeline, TrackId thread) {
-  return between_marks(timeline, outermost(timeline, thread, Role::step_mark));
+  return between_marks(timeline, timeline.outermost(thread, Role::step_mark));
 }
 
 size_t work_in(const Timeline& timeline, TrackId thread, Interval step) {
@@ -45,7 +45,7 @@ size_t work_in(const Timeline& timeline, TrackId thread, Interval step) {
 }
 
 Marked from_profiler_steps(const Timeline& timeline, TrackId thread) {
-  const std::vector<EventIndex> marks = outermost(timeline, thread, Role::profiler_step);
+  const std::vector<EventIndex> marks = timeline.outermost(thread, Role::profiler_step);
   std::vector<int64_t> bounds_ns;
   bounds_ns.reserve(marks.size() + 1);
   for (const EventIndex mark : marks) bounds_ns.push_back(timeline[mark].start_ns);
@@ -160,7 +160,7 @@ Marked from_training_calls(const Timeline& timeline, TrackId thread) {
 
 Marked from_optimizer(const Timeline& timeline, TrackId thread) {
   const Calls calls =
-      calls_of_main_loop(timeline, thread, outermost(timeline, thread, Role::optimizer_step));
+      calls_of_main_loop(timeline, thread, timeline.outermost(thread, Role::optimizer_step));
   std::vector<int64_t> gaps_ns;
   for (size_t i = 1; i < calls.size(); ++i) {
     gaps_ns.push_back(timeline[calls[i]].start_ns - timeline[calls[i - 1]].end_ns());
@@ -226,7 +226,7 @@ std::optional<Steps> marked_steps(const Timeline& timeline, ProcessId process) {
 std::vector<EventIndex> marks_of_all_threads(const Timeline& timeline, ProcessId process) {
   std::vector<EventIndex> marks;
   for (const TrackId thread : timeline.threads(process))
-    std::ranges::copy(outermost(timeline, thread, Role::step_mark), std::back_inserter(marks));
+    std::ranges::copy(timeline.outermost(thread, Role::step_mark), std::back_inserter(marks));
   std::ranges::stable_sort(marks, {}, [&](EventIndex mark) { return timeline[mark].start_ns; });
   return marks;
 }

@@ -57,17 +57,6 @@ std::vector<Interval> intervals_of(const Timeline& timeline, std::span<const Eve
   return intervals;
 }
 
-std::vector<EventIndex> outermost(const Timeline& timeline, TrackId thread, Role role) {
-  std::vector<EventIndex> found;
-  for (const EventIndex event : timeline.events(thread)) {
-    if (timeline.label(event).role == role &&
-        (found.empty() || timeline[event].start_ns >= timeline[found.back()].end_ns())) {
-      found.push_back(event);
-    }
-  }
-  return found;
-}
-
 std::vector<TensorShape> shapes_given(const Trace& trace, DetailId detail) {
   const auto shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
     return depth <= 2;

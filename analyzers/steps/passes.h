@@ -26,9 +26,6 @@ bool omits_passes(const Timeline& timeline, ProcessId process);
 
 std::vector<Interval> intervals_of(const Timeline& timeline, std::span<const EventIndex> events);
 
-/// The events of one role that no other of that role encloses.
-std::vector<EventIndex> outermost(const Timeline& timeline, TrackId thread, Role role);
-
 struct TensorShape {
   std::vector<int64_t> sizes;
   bool holds_integers = false;

@@ -178,7 +178,7 @@ Interval extended_by_samples(const Timeline& timeline, TrackId thread,
   const Interval last = windows[tokens[anchor.positions.back()].window];
   Interval steady = anchor.span;
   for (const Sample& sample : timeline.samples(thread)) {
-    const bool in_window = !overlapping(windows, {sample.time_ns, sample.time_ns + 1}).empty();
+    const bool in_window = any_holds(windows, sample.time_ns);
     const bool beyond = sample.time_ns < first.start_ns || sample.time_ns >= last.end_ns;
     if (beyond && !in_window && sample.activity != Activity::importing &&
         sample.activity != Activity::compile && lines.contains(line_of(sample.stack))) {
@@ -190,18 +190,11 @@ Interval extended_by_samples(const Timeline& timeline, TrackId thread,
 
 /// The time in `range` that went neither into compiling nor into imports.
 int64_t own_time_ns(const Timeline& timeline, TrackId thread, Interval range) {
-  std::vector<Interval> compiles;
-  for (const EventIndex event : timeline.events(thread)) {
-    if (timeline.label(event).kind == EventKind::compile)
-      compiles.push_back(timeline.interval(event));
-  }
-  compiles = union_of(std::move(compiles));
+  const std::span<const Interval> compiles = timeline.compiling(thread);
   int64_t samples = 0;
   int64_t starting = 0;
   for (const Sample& sample : timeline.samples(thread)) {
-    if (!range.holds(sample.time_ns) ||
-        !overlapping(compiles, {sample.time_ns, sample.time_ns + 1}).empty())
-      continue;
+    if (!range.holds(sample.time_ns) || any_holds(compiles, sample.time_ns)) continue;
     ++samples;
     starting +=
         sample.activity == Activity::importing || sample.activity == Activity::compile ? 1 : 0;

@@ -104,7 +104,7 @@ bool are_served_tasks(const Timeline& timeline, std::span<const ServedRequest> t
   int64_t idle = 0;
   for (const Sample& sample : samples_in(timeline.samples(tasks.front().thread),
                                          busy.front().start_ns, busy.back().end_ns)) {
-    const bool is_inside = !overlapping(busy, {sample.time_ns, sample.time_ns + 1}).empty();
+    const bool is_inside = any_holds(busy, sample.time_ns);
     working += is_inside && !sample.blocked ? 1 : 0;
     idle += !is_inside && signs.awaits_events(sample) ? 1 : 0;
   }

@@ -200,8 +200,7 @@ Steps steps_of(const Timeline& timeline, ProcessId process) {
                             steps->source == StepSource::token || steps->unit == "request";
     steps->warm_up += has_starts ? 0 : 1;
   }
-  if (is_set(thread) && steps->requests.empty())
-    steps->interludes = find_interludes(timeline, *steps);
+  if (is_set(thread) && !steps->is_service()) steps->interludes = find_interludes(timeline, *steps);
   return *steps;
 }
 

@@ -67,6 +67,7 @@ struct Steps {
   /// Between a service's requests. It is left out of the steady state.
   std::vector<Interval> idle;
 
+  [[nodiscard]] bool is_service() const { return !requests.empty(); }
   [[nodiscard]] bool count_is_estimate() const { return count != std::ssize(known); }
 };
 

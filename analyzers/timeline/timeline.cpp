@@ -152,6 +152,7 @@ FlatMap<int64_t, FrameId> Timeline::forward_sites(ProcessId process) const {
 }
 
 void Timeline::nest(TrackId thread, const FlatMap<int64_t, FrameId>& forward_sites) {
+  TrackRows& rows = tracks_[index_of(thread)];
   std::vector<EventIndex> open;
   int64_t compiling_until_ns = INT64_MIN;
   for (const EventIndex index : events(thread)) {
@@ -165,8 +166,14 @@ void Timeline::nest(TrackId thread, const FlatMap<int64_t, FrameId>& forward_sit
       const auto forward = forward_sites.find(event.correlation);
       if (forward != forward_sites.end()) nested.site = forward->second;
     }
-    if (own.kind == EventKind::compile)
+    if (own.kind == EventKind::compile) {
       compiling_until_ns = std::max(compiling_until_ns, event.end_ns());
+      rows.compiling.push_back(interval(index));
+    }
+    if (own.role != Role::none && own.kind != EventKind::api) {
+      std::vector<EventIndex>& alike = rows.outermost[own.role];
+      if (alike.empty() || event.start_ns >= (*this)[alike.back()].end_ns()) alike.push_back(index);
+    }
     // What a compiler runs while it traces is not the program's work.
     if (names_work(own) && event.start_ns >= compiling_until_ns &&
         (!is_set(nested.outer_operator) || is_wrapper(trace_->labels[nested.outer_operator]))) {
@@ -180,6 +187,14 @@ void Timeline::nest(TrackId thread, const FlatMap<int64_t, FrameId>& forward_sit
     }
     open.push_back(index);
   }
+  rows.compiling = union_of(std::move(rows.compiling));
+}
+
+const std::vector<EventIndex>& Timeline::outermost(TrackId thread, Role role) const {
+  static const std::vector<EventIndex> none;
+  const auto& by_role = tracks_[index_of(thread)].outermost;
+  const auto found = by_role.find(role);
+  return found != by_role.end() ? found->second : none;
 }
 
 std::vector<EventIndex> Timeline::scopes(TrackId track, std::initializer_list<Role> roles) const {

@@ -12,6 +12,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -60,6 +61,13 @@ class Timeline {
   /// Those with one of the roles.
   [[nodiscard]] std::vector<EventIndex> scopes(TrackId track,
                                                std::initializer_list<Role> roles) const;
+  /// Of a thread's events of one role, those that no other encloses. Calls into a device's runtime
+  /// are not among them.
+  [[nodiscard]] const std::vector<EventIndex>& outermost(TrackId thread, Role role) const;
+  /// When the thread compiles: in order, and disjoint.
+  [[nodiscard]] std::span<const Interval> compiling(TrackId thread) const {
+    return tracks_[index_of(thread)].compiling;
+  }
   [[nodiscard]] std::span<const EventIndex> starting_in(TrackId track, Interval range) const {
     const auto start_of = [&](EventIndex event) { return (*this)[event].start_ns; };
     const auto first = std::ranges::lower_bound(events(track), range.start_ns, {}, start_of);
@@ -106,6 +114,8 @@ class Timeline {
   struct TrackRows {
     std::vector<EventIndex> events;
     std::vector<EventIndex> scopes;
+    std::map<Role, std::vector<EventIndex>> outermost;
+    std::vector<Interval> compiling;
     std::vector<Sample> samples;
     std::vector<ThreadClock> clocks;
   };

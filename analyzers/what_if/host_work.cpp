@@ -21,7 +21,7 @@ class HostWork::Builder {
  public:
   Builder(const Rank& rank, std::span<const BetweenCalls> stretches, HostWork& out)
       : timeline_(&rank.timeline), stretches_(stretches), idle_(rank.steps.idle), out_(&out) {
-    if (!rank.steps.requests.empty())
+    if (rank.steps.is_service())
       serving_weights_ = nominal_weights(rank.timeline, rank.steps.process);
     std::map<TrackId, std::vector<Part>> by_thread;
     std::vector<HostSpan> spans;

@@ -17,6 +17,7 @@ import _gapscope_jax_compiles as compiles
 import _gapscope_jax_kernels as kernels
 import _gapscope_jax_native as native
 import _gapscope_jax_programs as programs
+import _gapscope_spool as spool
 
 _MOST_NAMES = 8192
 
@@ -133,7 +134,7 @@ def _watch_reads() -> None:
 def _watch_waits() -> None:
     array, client = _private("array").ArrayImpl, _private("api").xc
     name = "block_until_ready"
-    array.block_until_ready = native.as_method(_hook(native.wait, name, array.block_until_ready))
+    array.block_until_ready = spool.as_method(_hook(native.wait, name, array.block_until_ready))
     client.batched_block_until_ready = _hook(native.wait, name, client.batched_block_until_ready)
 
 

@@ -39,12 +39,6 @@ Object* watch(Object* /*self*/, Object* arguments) {
   return Watch(watched) ? new_none() : raise_error(kUnexpectedLayout);
 }
 
-Object* as_method(Object* /*self*/, Object* arguments) {
-  Object* function = nullptr;
-  if (api()->arg_parse_tuple(arguments, "O", &function) == 0) return nullptr;
-  return objects.instance_method_new(function);
-}
-
 Object* allow_direct_calls(Object* /*self*/, Object* arguments) {
   Object* newest = nullptr;
   if (api()->arg_parse_tuple(arguments, "O", &newest) == 0) return nullptr;
@@ -136,7 +130,7 @@ void add_native_module() {
                                  MethodDef{"watch_buffers", watch<watch_buffers>},
                                  with_keywords("wait", gapscope_calling_jax_wait),
                                  with_keywords("upload", gapscope_calling_jax_upload),
-                                 MethodDef{"as_method", as_method},
+
                                  MethodDef{"dispatch_in_progress", dispatch_in_progress},
                                  MethodDef{"note_used_arguments", note_used_arguments},
                                  MethodDef{"before_compile", before_compile},

@@ -5,10 +5,11 @@
 namespace gapscope::collector::jax {
 namespace {
 
+using python::kVectorcallOffset;
+
 // Offsets in PyTypeObject.
 constexpr size_t kInstanceBytesOffset = 32;
 constexpr size_t kDeallocateOffset = 48;
-constexpr size_t kVectorcallOffset = 56;
 constexpr size_t kCallOffset = 128;
 constexpr size_t kBufferProceduresOffset = 160;
 constexpr size_t kFlagsOffset = 168;

@@ -12,7 +12,6 @@
 namespace gapscope::collector::python {
 namespace {
 
-constexpr size_t kVectorcallOffsetInType = 56;
 constexpr size_t kDefinitionOffsetInMethod = 16;
 
 bool has_type(Object* object, const char* name) {
@@ -31,8 +30,8 @@ bool write_pointer(uintptr_t address, void* value) {
 
 bool hook_function(Object* function, VectorCall ours, VectorCall& hosts) {
   if (!has_type(function, "PyFunction_Type")) return false;
-  const uintptr_t slot = address_of(function) + direct_read<size_t>(address_of(type_of(function)) +
-                                                                    kVectorcallOffsetInType);
+  const uintptr_t slot =
+      address_of(function) + direct_read<size_t>(address_of(type_of(function)) + kVectorcallOffset);
   const auto present = direct_read<VectorCall>(slot);
   if (present == ours) return true;
   if (present == nullptr || (hosts != nullptr && present != hosts)) return false;

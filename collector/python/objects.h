@@ -96,6 +96,9 @@ class SavedError {
   Object* traceback_ = nullptr;
 };
 
+/// In a PyTypeObject: where its instances keep the function that calls them.
+constexpr size_t kVectorcallOffset = 56;
+
 inline Object* type_of(Object* object) { return direct_read<Object*>(address_of(object) + 8); }
 
 /// Null for null, so that calls can be chained.

@@ -180,7 +180,11 @@ Section what_to_fix_table(const analyzers::Report& report, const LocationNamer& 
     return report.steady_ns > 0 ? Section{.paragraphs = {nothing_to_gain_phrase(report)}}
                                 : Section{};
   }
-  Section section{"What to fix", {{"", Style::number}, {"", Style::code}, {}, {}}};
+  Section section{"What to fix",
+                  {{"", Style::number},
+                   {"", Style::code},
+                   {},
+                   {shows_phases(report) ? "estimated, for the steady steps" : "estimated"}}};
   for (const analyzers::Finding& finding :
        std::span(ranked).first(std::min(ranked.size(), kMostFindings))) {
     section.rows.push_back(

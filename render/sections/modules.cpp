@@ -60,7 +60,8 @@ std::map<std::string, FoldedModule> fold_like_layers(const analyzers::Modules& m
                             ? path
                             : folded_paths[path.substr(0, dot)] + "." + folded_part(name, is_alike);
     // Beside like layers of another class, or with no name before them, they go by their class.
-    if (shown.ends_with(".*") && (kinds_in[path.substr(0, dot + 1)] > 1 || dot == path.find('.')))
+    if (shown.ends_with(".*") && !time.type.empty() &&
+        (kinds_in[path.substr(0, dot + 1)] > 1 || dot == path.find('.')))
       shown.replace(shown.size() - 1, 1, "<" + time.type + ">");
     FoldedModule& sum = folded[folded_paths[path] = shown];
     sum.time.forward_ns += time.forward_ns;
@@ -69,6 +70,13 @@ std::map<std::string, FoldedModule> fold_like_layers(const analyzers::Modules& m
     ++sum.count;
   }
   return folded;
+}
+
+/// A named scope has no type.
+std::string types_phrase(const FoldedModule& module) {
+  const std::string types = fmt::format("{}", fmt::join(module.types, ", "));
+  if (module.count == 1) return types;
+  return fmt::format("{} {}{}", module.count, types.empty() ? "alike" : "x ", types);
 }
 
 std::vector<Section> modules_tables(const ReportContext& context) {
@@ -111,11 +119,9 @@ std::vector<Section> modules_tables(const ReportContext& context) {
     const size_t model_bytes = names_model ? 0 : path.find('.') + 1;
     shown += path.substr(outer.empty() ? model_bytes : outer.back().size());
     outer.push_back(path + ".");
-    section.rows.push_back(
-        {{context.run_share(module.time.forward_ns),
-          has_backward ? context.run_share(module.time.backward_ns) : "", shown,
-          fmt::format("{}{}", module.count > 1 ? fmt::format("{} x ", module.count) : "",
-                      fmt::join(module.types, ", "))}});
+    section.rows.push_back({{context.run_share(module.time.forward_ns),
+                             has_backward ? context.run_share(module.time.backward_ns) : "", shown,
+                             types_phrase(module)}});
   }
   return {section};
 }

@@ -1,9 +1,11 @@
 // Phases, steps and modules of training and generation, on traces made by hand.
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "analyzers/analyze.h"
+#include "frameworks/jax/name_stack.h"
 #include "render/render.h"
 #include "tests/support/scene.h"
 #include "trace/model/marks.h"
@@ -49,6 +51,46 @@ class TrainingScene : public Scene {
 
   int64_t now_us = 0;
 };
+
+TEST(Modules, NamedScopesDivideEveryRunOfTheirFunction) {
+  Scene scene;
+  scene.trace.capture.source = "gapscope";
+  for (int64_t step = 0; step < 10; ++step) {
+    const int64_t start_us = 1010 * step;
+    scene.one_step(start_us, 1010);
+    scene.op("update", start_us, 10, 1);
+    const int64_t launch = scene.launch(start_us + 1);
+    scene.call("cudaDeviceSynchronize", start_us + 10, 1000);
+    const auto kernel = [&](int64_t since_us, int64_t duration_us, std::string_view operation) {
+      scene.kernel(launch, start_us + since_us, duration_us).detail = scene.trace.details.intern(
+          {.attributes = scene.trace.strings.intern(
+               fmt::format(R"({{"hlo_op":"dot","operation":"jit(update)/{}"}})", operation))});
+    };
+    if (step != 4) {
+      scene.kernel(launch, start_us + 10, 1000, 7, "all of update");
+      continue;
+    }
+    kernel(10, 200, "jvp(Net)/head/jit(relu)/max");
+    kernel(210, 700, "transpose(jvp(Net))/head/dot_general");
+    kernel(910, 100, "add");
+  }
+  const Modules modules = analyze(scene.trace).modules;
+  ASSERT_EQ(modules.size(), 3U);
+  const ModuleTime& head = modules.at({"update", "Net.head"});
+  EXPECT_NEAR(head.forward_ns, 2000 * kUs, 20 * kUs);
+  EXPECT_NEAR(head.backward_ns, 7000 * kUs, 70 * kUs);
+}
+
+TEST(Modules, OnlyTheProgramsOwnScopesAreNamed) {
+  const auto path_of = [](std::string_view operation) {
+    return frameworks::named_scope_of(operation).value_or(frameworks::NamedScope{}).path;
+  };
+  EXPECT_EQ(path_of("jit(f)/while/body/vmap(jvp(a/b))/checkpoint/c/ij,jk->ik/dot_general"),
+            "f.a.b.c");
+  EXPECT_EQ(path_of("jit(f)/transpose(jvp(jit(relu)))/cond/branch_1_fun/max"), "");
+  EXPECT_EQ(path_of("jit(f)/a/add;jit(f)/b/mul"), "f.a");
+  EXPECT_EQ(path_of(""), "");
+}
 
 TEST(Phases, AnEvaluationIsAPhaseAndNoSlowStep) {
   TrainingScene scene;

@@ -71,7 +71,7 @@ double share_in_optimizers(const FindingContext& context) {
   if (context.what_if.replay() != nullptr || context.rank.steps.interludes.empty()) return 1;
   const Timeline& timeline = context.rank.timeline;
   const std::vector<Interval> steps =
-      intervals_of(timeline, outermost(timeline, context.rank.steps.thread, Role::optimizer_step));
+      intervals_of(timeline, timeline.outermost(context.rank.steps.thread, Role::optimizer_step));
   return kMostThatGoes *
          ratio(covered_ns(steps, context.what_if.range()), context.what_if.range_ns());
 }

@@ -100,7 +100,7 @@ bool write_checkpoints(const FindingContext& context, const LineKeys& line_keys)
         line_key_of(context.trace, CallSite{context.trace.stacks[sample.stack].user_frame});
     if (is_users(sample.activity) && rank.steady.holds(sample.time_ns) &&
         line_keys.contains(line_key))
-      balance += overlapping(checkpoints, {sample.time_ns, sample.time_ns + 1}).empty() ? -1 : 1;
+      balance += !any_holds(checkpoints, sample.time_ns) ? -1 : 1;
   }
   return balance > 0;
 }

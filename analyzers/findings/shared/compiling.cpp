@@ -294,12 +294,11 @@ std::string overhead_evidence(const FindingContext& context, const OperationIndi
   int64_t device_ns = 0;
   for (const OperationIndex index : selected)
     device_ns += context.ops[index].on_device() ? context.ops[index].kernel_ns : 0;
-  const int64_t kernels_ns =
-      scaled(time[Category::compute] + time[Category::fusion_gap], 1 / context.what_if.steps()) +
-      scaled(device_ns, 1 / context.operations.steps);
-  std::string evidence =
-      fmt::format("The framework's overhead there is {}, beside {} in kernels.",
-                  context.time_per_step(time[Category::framework_overhead]), duration(kernels_ns));
+  const int64_t kernels_ns = time[Category::compute] + time[Category::fusion_gap] +
+                             scaled(device_ns, context.what_if.steps() / context.operations.steps);
+  std::string evidence = fmt::format(
+      "The framework's overhead there is {}, and the kernels take {}.",
+      context.time_per_step(time[Category::framework_overhead]), context.time_per_step(kernels_ns));
   if (context.operations.rounds > 1) {
     evidence += fmt::format(
         " Each step is one round of a loop; the saving is for compiling {} rounds as one call.",

@@ -18,6 +18,7 @@ constexpr size_t kUsualLines = 9;
 /// A line with so little of the cause would send the user the wrong way.
 constexpr double kNegligibleShare = 0.02;
 constexpr size_t kMostNames = 3;
+constexpr double kNotableInterludes = 0.05;
 
 template <typename Key, typename Amount>
 std::vector<std::pair<Key, Amount>> largest_first(const std::map<Key, Amount>& amounts) {
@@ -53,8 +54,7 @@ FindingContext::FindingContext(const RankAnalysis& analysis)
       frames_.try_emplace(line_key_of(trace, CallSite{frame}), frame);
   }
   for (const Sample& sample : rank.timeline.samples(rank.steps.thread)) {
-    if (sample.blocked &&
-        !overlapping(rank.steps.idle, {sample.time_ns, sample.time_ns + 1}).empty())
+    if (sample.blocked && any_holds(rank.steps.idle, sample.time_ns))
       serving_lines.insert(line_key_of(trace, CallSite{trace.stacks[sample.stack].user_frame}));
   }
   for (const auto& [each, time] : time_at)
@@ -270,8 +270,15 @@ std::string FindingContext::advice(FindingKind kind, Situation situation,
 }
 
 std::string FindingContext::time_per_step(int64_t ns_in_range) const {
-  const bool has_steps = rank.steps.source != StepSource::whole_run;
-  return duration(scaled(ns_in_range, 1 / what_if.steps())) + (has_steps ? " a step" : " in all");
+  // Spread over the steps, the time of an evaluation could come to more than a step takes.
+  int64_t apart_ns = 0;
+  for (const Interlude& interlude : rank.steps.interludes)
+    apart_ns += interlude.at.within(rank.steps.steady).duration_ns();
+  const bool has_interludes = ratio(apart_ns, rank.steady_ns()) > kNotableInterludes &&
+                              2 * std::ssize(rank.steps.interludes) <= rank.steps.count;
+  const double steps = has_interludes ? static_cast<double>(rank.steps.count) : 1;
+  const bool in_all = has_interludes || rank.steps.source == StepSource::whole_run;
+  return duration(scaled(ns_in_range, steps / what_if.steps())) + (in_all ? " in all" : " a step");
 }
 
 std::string FindingContext::count_per_step(size_t sampled_operations) const {

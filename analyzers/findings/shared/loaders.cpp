@@ -32,18 +32,6 @@ std::vector<Interval> lives_of_workers(const FindingContext& context) {
   return lives;
 }
 
-int64_t most_at_once(std::span<const Interval> lives) {
-  std::map<int64_t, int64_t> changes;
-  for (const Interval life : lives) {
-    ++changes[life.start_ns];
-    --changes[life.end_ns];
-  }
-  int64_t alive = 0;
-  int64_t most = 0;
-  for (const auto& [time_ns, change] : changes) most = std::max(most, alive += change);
-  return most;
-}
-
 /// The requests for a batch of the one loader and line that take longest, in their order.
 std::vector<EventIndex> costliest_requests(const FindingContext& context) {
   const Timeline& timeline = context.rank.timeline;
