@@ -6,7 +6,7 @@
 
 #include "analyzers/calls/module_calls.h"
 #include "base/numbers.h"
-#include "frameworks/jax/name_stack.h"
+#include "frameworks/libraries/name_stack.h"
 #include "trace/model/attributes.h"
 
 namespace gapscope::analyzers {

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "analyzers/analyze.h"
-#include "frameworks/jax/name_stack.h"
+#include "frameworks/libraries/name_stack.h"
 #include "render/render.h"
 #include "tests/support/scene.h"
 #include "trace/model/marks.h"

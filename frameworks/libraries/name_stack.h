@@ -1,4 +1,4 @@
-// Reads the name that JAX gives each operation of a program.
+// Reads the name stack that each operation of an XLA program keeps from its tracing.
 #pragma once
 
 #include <optional>

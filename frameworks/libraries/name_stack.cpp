@@ -1,4 +1,4 @@
-#include "frameworks/jax/name_stack.h"
+#include "frameworks/libraries/name_stack.h"
 
 #include <algorithm>
 #include <array>
