@@ -9,11 +9,12 @@ namespace gapscope::collector {
 
 void record_scope(Thread& thread, spool::ScopeRecord record, std::string_view name,
                   std::string_view arguments) {
-  constexpr int64_t kScopeCostNs = 200;
+  // An outermost one comes seldom, so it finds cold caches, and it looks for the user's line.
+  const int64_t cost_ns = record.role == Role::module ? 300 : 1500;
   name = name.substr(0, kMaxNameBytes);
   record.name_bytes = static_cast<uint32_t>(name.size());
   record.end_ns = spool::now_ns();
-  thread.cost.events_ns.add(kScopeCostNs);
+  thread.cost.events_ns.add(cost_ns);
   thread.events.append(record, name, arguments);
 }
 
