@@ -74,6 +74,14 @@ std::string byte_size(int64_t bytes) {
   return in_units(static_cast<double>(bytes), kSizeUnits).text;
 }
 
+std::string flop_rate(double flops_per_s) {
+  constexpr std::string_view kPrefixes = "kMGTP";
+  size_t prefix = 0;
+  double amount = flops_per_s / 1000;
+  for (; amount >= 999.5 && prefix + 1 < kPrefixes.size(); ++prefix) amount /= 1000;
+  return fmt::format("{:.{}f} {}FLOP/s", amount, amount < 9.95 ? 1 : 0, kPrefixes[prefix]);
+}
+
 std::string rounded(double value) {
   const bool is_whole = std::abs(value - std::round(value)) < 0.05 && value >= 0.5;
   return is_whole || value >= 10 ? with_commas(std::llround(value)) : fmt::format("{:.2g}", value);

@@ -13,6 +13,7 @@ std::string counted(int64_t count, std::string_view noun);  // 1 step, 1,200 ste
 std::string percent(double share);                          // 58%, 1.4%, <0.1%
 std::string duration(int64_t ns);                           // 768 ns, 4.1 ms, 147 ms
 std::string byte_size(int64_t bytes);                       // 400 B, 19.3 MB
+std::string flop_rate(double flops_per_s);                  // 58 GFLOP/s
 std::string rounded(double value);                          // 0.5, 12, 1,200
 
 /// Two amounts that are read against each other. They get as many digits as it takes to show how

@@ -102,6 +102,15 @@ PythonContext context_of(const PythonFrame& frame, const PythonContext& caller) 
   return context;
 }
 
+std::optional<ProductCost> product_cost_of(std::string_view name,
+                                           std::span<const TensorShape> inputs,
+                                           std::span<const TensorShape> outputs) {
+  for (const Framework* framework : all_frameworks()) {
+    if (auto cost = framework->product_cost(name, inputs, outputs)) return cost;
+  }
+  return {};
+}
+
 std::string optimizer_of(std::string_view step) {
   for (const Framework* framework : all_frameworks()) {
     if (std::string name = framework->optimizer_of(step); !name.empty()) return name;

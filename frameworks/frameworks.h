@@ -50,6 +50,9 @@ OperatorTraits traits_of_operator(std::string_view name);
 PythonContext context_of(const PythonFrame& frame, const PythonContext& caller);
 
 // Each of these has the answer of the first framework that knows; see Framework.
+std::optional<ProductCost> product_cost_of(std::string_view name,
+                                           std::span<const TensorShape> inputs,
+                                           std::span<const TensorShape> outputs);
 std::string optimizer_of(std::string_view step);
 const Framework* owner_of_loader(std::string_view request, bool has_worker_processes);
 std::optional<bool> loader_has_workers(std::string_view request);

@@ -1,10 +1,10 @@
-// Reads the shapes and types of a Detail. What is missing or malformed reads as unknown.
+// The sizes of an operator's arguments and results.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "trace/model/trace.h"
+#include "trace/model/shapes.h"
 
 namespace gapscope::analyzers {
 
@@ -19,10 +19,15 @@ struct Signature {
   std::vector<TensorSize> inputs;
   /// Where the source has no outputs, one like the largest input.
   std::vector<TensorSize> outputs;
+  /// As recorded.
+  std::vector<TensorShape> input_shapes;
+  std::vector<TensorShape> output_shapes;
 
   [[nodiscard]] bool known() const { return !outputs.empty(); }
   [[nodiscard]] TensorSize largest() const;
   [[nodiscard]] TensorSize output() const;
+  /// No tensor if it has none there.
+  [[nodiscard]] const TensorShape& input(size_t argument) const;
 };
 
 Signature signature_of(const Trace& trace, DetailId detail);

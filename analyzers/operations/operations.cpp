@@ -15,7 +15,8 @@ constexpr int64_t kCallingCostNs = 2 * kMicrosecondNs;
 
 /// Whole steps inside the windows, the last ones first in line as they are the warmest; failing
 /// that, the windows themselves.
-std::vector<Interval> sampled_stretches(const Rank& rank, double& steps) {
+std::vector<Interval> sampled_stretches(const Rank& rank, Operations& sample) {
+  double& steps = sample.steps;
   const Timeline& timeline = rank.timeline;
   const auto windows = timeline.windows(rank.steps.process);
   std::vector<Interval> candidates = rank.steps.known;
@@ -40,6 +41,8 @@ std::vector<Interval> sampled_stretches(const Rank& rank, double& steps) {
       events += inside.size();
     }
     chosen.push_back(stretch);
+    sample.has_whole_steps = are_steps && stretch == candidates.back();
+    sample.sampled_ns += stretch.duration_ns();
     steps += ratio(stretch.duration_ns(), step_ns);
   }
   if (steps <= 0) steps = 1;
@@ -98,8 +101,12 @@ class OperationGatherer {
       } else if (enclosing.phase == Phase::forward) {
         enclosing = enclosing_of(event);
       }
-      if (enclosing.phase == Phase::backward && !out_->stores_gradients)
-        out_->stores_gradients = traits_of((*timeline_)[event].label).stores_gradient;
+      if (enclosing.phase == Phase::backward && label.kind == EventKind::op) {
+        // The engine's event for a node may leave the number to the node's own.
+        if (enclosing.correlation == 0) enclosing.correlation = (*timeline_)[event].correlation;
+        enclosing.stores_gradient |= traits_of((*timeline_)[event].label).stores_gradient;
+        out_->stores_gradients |= enclosing.stores_gradient;
+      }
       first = end;
     }
   }
@@ -109,6 +116,7 @@ class OperationGatherer {
     Phase phase = Phase::forward;
     int64_t until_ns = INT64_MAX;
     int64_t correlation = 0;
+    bool stores_gradient = false;
   };
 
   struct OptimizerStep {
@@ -196,6 +204,7 @@ class OperationGatherer {
     const Event& event = (*timeline_)[events.front()];
     const bool is_call = trace.kind(event) == EventKind::api;
     Operation op{.event = events.front(),
+                 .events = events,
                  .at = timeline_->interval(events.front()),
                  .call_site = timeline_->call_site(events.front()),
                  .label = event.label,
@@ -209,6 +218,8 @@ class OperationGatherer {
                                     ? enclosing.correlation
                                     : event.correlation};
     op.line_key = line_key_of(trace, op.call_site);
+    op.use = op.traits.use;
+    op.stores_gradient = enclosing.stores_gradient;
     if (!optimizer_steps_.empty()) {
       op.optimizer_step = optimizer_steps_.back().event;
       if (op.phase == Phase::forward && is_optimizers(op, optimizer_steps_.back()))
@@ -223,7 +234,11 @@ class OperationGatherer {
     for (const EventIndex inner : events.subspan(1)) {
       if (timeline_->label(inner).kind == EventKind::op) {
         ++op.nested_operators;
-        copies = copies || traits_of((*timeline_)[inner].label).copies_elements;
+        const frameworks::OperatorTraits traits = traits_of((*timeline_)[inner].label);
+        copies = copies || traits.copies_elements;
+        if (op.use == OperatorUse::other &&
+            (traits.has_formula || traits.use == OperatorUse::dense_lookup_gradient))
+          op.use = traits.use;
       } else if (timeline_->label(inner).kind == EventKind::api) {
         for (const WorkIndex work : rank_->graph.launched_by(inner)) {
           if (has_gpu_) op.work.push_back(work);
@@ -323,13 +338,37 @@ void link(const Trace& trace, Operations& operations) {
   operations.has_edges = !edges.empty();
 }
 
+/// An operator has the number that the next node of the graph will get, so the nodes of one are
+/// those up to the number of the next.
+void pair_with_forward(std::vector<Operation>& all) {
+  std::map<int64_t, OperationIndex> by_number;
+  OperationIndex last = kNoOperation;
+  for (OperationIndex index = 0; index < all.size(); ++index) {
+    Operation& op = all[index];
+    if (op.correlation <= 0) continue;
+    if (op.phase != Phase::backward) {
+      if (last != kNoOperation && op.step <= all[last].step + 1 &&
+          op.correlation > all[last].correlation)
+        all[last].extends_graph = true;
+      by_number[op.correlation] = last = index;
+      continue;
+    }
+    const auto after = by_number.upper_bound(op.correlation);
+    if (after == by_number.begin()) continue;
+    const OperationIndex forward = std::prev(after)->second;
+    if (op.correlation - all[forward].correlation > all[forward].nested_operators) continue;
+    op.forward = forward;
+    all[forward].has_backward = true;
+  }
+}
+
 }  // namespace
 
 Operations::Operations(const Rank& rank) {
   OperationGatherer gatherer(rank, *this);
   uint32_t step = 0;
   int64_t last_end_ns = INT64_MIN;
-  for (const Interval stretch : sampled_stretches(rank, steps)) {
+  for (const Interval stretch : sampled_stretches(rank, *this)) {
     step += stretch.start_ns == last_end_ns ? 1 : 2;
     last_end_ns = stretch.end_ns;
     for (const TrackId thread : rank.timeline.threads(rank.steps.process))
@@ -338,6 +377,7 @@ Operations::Operations(const Rank& rank) {
   merge_runs_by(all, [](const Operation& op) { return op.at.start_ns; });
   compare_like_operations(all);
   link(rank.timeline.trace(), *this);
+  pair_with_forward(all);
   rounds = rounds_in_one_call(rank, *this);
 }
 

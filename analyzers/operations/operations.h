@@ -12,6 +12,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "analyzers/device/rank.h"
 #include "analyzers/operations/details.h"
@@ -21,6 +22,7 @@
 namespace gapscope::analyzers {
 
 using frameworks::OperatorClass;
+using frameworks::OperatorUse;
 
 /// A position in `Operations::all`.
 using OperationIndex = uint32_t;
@@ -41,6 +43,8 @@ struct Input {
 /// An outermost operator, a call of compiled code, or a kernel launched outside any of them.
 struct Operation {
   EventIndex event = kNoEvent;
+  /// That event, and all inside it.
+  std::span<const EventIndex> events;
   Interval at;  // on the host
   CallSite call_site;
   LineKey line_key;
@@ -48,7 +52,9 @@ struct Operation {
   DetailId detail{};
   /// What its name says.
   frameworks::OperatorTraits traits;
-  /// That, corrected by what it was seen to do.
+  /// That of its name or, failing that, of the first product or dense gradient inside it.
+  OperatorUse use{};
+  /// Its class, corrected by what it was seen to do.
   OperatorClass type{};
   Phase phase{};
   /// The innermost call of an optimizer's step around it. It may run in that step's closure.
@@ -62,6 +68,14 @@ struct Operation {
   int32_t nested_operators = 0;
   /// Ties a forward operator to those of its backward pass; 0 for none.
   int64_t correlation = 0;
+  /// In the backward pass: what it is the gradient of, if that is in the sample.
+  OperationIndex forward = kNoOperation;
+  /// In the backward pass: it puts a gradient into its parameter.
+  bool stores_gradient = false;
+  /// In the forward pass: it adds to the graph for gradients, and the sample has a backward
+  /// operation of it.
+  bool extends_graph = false;
+  bool has_backward = false;
   const Signature* signature = nullptr;
   std::vector<Input> inputs;
   /// On a GPU.
@@ -93,6 +107,8 @@ struct Operations {
   std::vector<Operation> all;
   /// How many steps they cover; a fraction if no window holds a whole one.
   double steps = 1;
+  bool has_whole_steps = false;
+  int64_t sampled_ns = 0;
   /// How many steps one call of compiled code could take in. It is above 1 where the steps are the
   /// short rounds of a loop that Python does not look into.
   double rounds = 1;

@@ -12,8 +12,10 @@
 #include "analyzers/report/caveats.h"
 #include "analyzers/report/compiles.h"
 #include "analyzers/report/device_use.h"
+#include "analyzers/report/efficiency.h"
 #include "analyzers/report/run_saving.h"
 #include "analyzers/report/serving.h"
+#include "analyzers/report/settings.h"
 #include "analyzers/report/slow_steps.h"
 #include "analyzers/report/step_times.h"
 #include "analyzers/report/waits.h"
@@ -75,6 +77,7 @@ Report report_on(const Rank& rank) {
   const std::vector<Chain> chains = find_chains(rank, operations);
   const OperationSavings gaps = fusion_gaps(rank, operations, chains);
   const Charges charges = charge_steady_state(rank, gaps);
+  const KernelCosts costs(rank, operations);
   const StepTimes times(rank);
   Report report{
       .startup_ns =
@@ -91,7 +94,9 @@ Report report_on(const Rank& rank) {
                    report.steady.ledger, rank.steady, process.host}};
   log_collectives(rank, report.ranks.front());
   report.findings = findings_of({rank, operations, chains, charges, report.compiles, report.waits,
-                                 report.device.starved.ledger});
+                                 report.device.starved.ledger, costs});
+  report.efficiency = efficiency_of(rank, operations, costs, times);
+  report.settings = settings_of(rank);
   add_savings_outside_steady_state(rank, report.findings);
   report.slow_steps = slow_steps_of(rank, times, report.steady, gaps);
   report.trend = trend_of(rank, times, gaps);

@@ -17,6 +17,7 @@
 #include "analyzers/results/capture_summary.h"
 #include "analyzers/results/compiles.h"
 #include "analyzers/results/device_use.h"
+#include "analyzers/results/efficiency.h"
 #include "analyzers/results/fields.h"
 #include "analyzers/results/finding.h"
 #include "analyzers/results/job_summary.h"
@@ -24,6 +25,7 @@
 #include "analyzers/results/modules.h"
 #include "analyzers/results/phases.h"
 #include "analyzers/results/rank_summary.h"
+#include "analyzers/results/settings.h"
 #include "analyzers/results/slow_steps.h"
 #include "analyzers/results/trend.h"
 #include "analyzers/results/wait.h"
@@ -45,6 +47,8 @@ struct Report {
   CaptureSummary capture;
   JobSummary job;
   SlowSteps slow_steps;
+  Efficiency efficiency;
+  std::vector<FrameworkSetting> settings;
   // These are of the whole run, and not only of its steady state.
   Phases phases;
   CallTree calls;
@@ -79,6 +83,8 @@ constexpr void describe_fields(FieldsOf<Report>, const auto& field) {
   field("capture", &Report::capture);
   field("job", &Report::job, kNotStored);
   field("slow_steps", &Report::slow_steps);
+  field("efficiency", &Report::efficiency);
+  field("settings", &Report::settings, kDistinct);
   field("phases", &Report::phases);
   field("calls", &Report::calls);
   field("modules", &Report::modules);

@@ -136,16 +136,28 @@ void shorten(Breakdown& breakdown) {
   fold(breakdown.operators);
 }
 
+/// The totals keep what is dropped.
+template <typename Table>
+void drop_lighter_half(Table& table, const auto& weight_of) {
+  if (table.size() <= 4 * kMostTableRows) return;
+  std::vector<int64_t> weights;
+  weights.reserve(table.size());
+  for (const auto& [key, row] : table) weights.push_back(weight_of(row));
+  const int64_t least = median(weights);
+  std::erase_if(table, [&](const auto& row) { return weight_of(row.second) <= least; });
+}
+
+void shorten(Efficiency& efficiency) {
+  drop_lighter_half(efficiency.operators,
+                    [](const OperatorEfficiency& row) { return std::llround(row.totals.ns); });
+  drop_lighter_half(efficiency.modules,
+                    [](const KernelTotals& row) { return std::llround(row.ns); });
+}
+
 void shorten_whole_run(Report& report) {
   constexpr double kLeastCallShare = 0.003;
   report.calls.prune(kLeastCallShare);
-  if (report.modules.size() > 4 * kMostTableRows) {
-    std::vector<int64_t> times_ns;
-    for (const auto& [name, time] : report.modules) times_ns.push_back(time.total_ns());
-    const int64_t least_ns = median(times_ns);
-    std::erase_if(report.modules,
-                  [&](const auto& row) { return row.second.total_ns() <= least_ns; });
-  }
+  drop_lighter_half(report.modules, [](const ModuleTime& time) { return time.total_ns(); });
   while (report.phases.size() > kMostTableRows) {
     auto least =
         report.phases.extract(std::ranges::min_element(report.phases, {}, [](const auto& row) {
@@ -214,6 +226,8 @@ void ReportSum::append(ReportSum later) {
   shorten(report.steady);
   shorten_whole_run(report);
   shorten(report.device.starved);
+  shorten(report.efficiency);
+  keep_first(report.settings, kMostFindings);
   keep_heaviest(report.calls_per_step, std::identity());
   keep_first(report.findings.ranked, kMostFindings);
   keep_first(report.findings.cleared, kMostNotes);

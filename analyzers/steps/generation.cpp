@@ -6,7 +6,9 @@
 
 #include "analyzers/steps/passes.h"
 #include "base/numbers.h"
+#include "base/strings.h"
 #include "frameworks/libraries/frame_signs.h"
+#include "trace/model/shapes.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -16,8 +18,8 @@ constexpr size_t kLeastTokens = 3;
 /// The length of the shortest tensor of tokens, as a mask is as long as the whole text; else 0.
 int64_t tokens_given(const Trace& trace, DetailId detail) {
   int64_t shortest = 0;
-  for (const TensorShape& shape : shapes_given(trace, detail)) {
-    if (!shape.holds_integers || shape.sizes.size() != 2) continue;
+  for (const TensorShape& shape : input_shapes_of(trace, detail)) {
+    if (!contains(shape.dtype, "int") || shape.sizes.size() != 2) continue;
     shortest = shortest == 0 ? shape.sizes[1] : std::min(shortest, shape.sizes[1]);
   }
   return shortest;
@@ -29,6 +31,7 @@ struct ModelCall {
   /// The start of an encoder's call since the one before this, or of this one.
   int64_t prepared_ns = 0;
   FrameId site{};
+  DetailId detail{};
 };
 
 /// Of the module that is most often given tokens.
@@ -52,7 +55,8 @@ std::vector<ModelCall> model_calls(const Timeline& timeline, TrackId thread) {
     const Event& event = timeline[pass];
     if (event.label == model->first) {
       calls.push_back({timeline.interval(pass), tokens[event.detail],
-                       std::min(event.start_ns, prepared_ns), timeline.call_site(pass).site});
+                       std::min(event.start_ns, prepared_ns), timeline.call_site(pass).site,
+                       event.detail});
       prepared_ns = INT64_MAX;
     } else if (2 * counts[event.label].second <= model->second.second) {
       prepared_ns = std::min(prepared_ns, event.start_ns);
@@ -100,6 +104,10 @@ std::vector<Sequence> find_sequences(const Timeline& timeline, TrackId thread) {
     if (end - first < 2) continue;
     close_sequence(sequences.emplace_back(), std::span(calls).subspan(first, end - first),
                    end < calls.size() ? calls[end].prepared_ns : INT64_MAX);
+    sequences.back().site = calls[first].site;
+    if (has_grown)
+      sequences.back().recomputed_texts =
+          input_shapes_of(timeline.trace(), calls[end - 1].detail).front().size(0);
     decoding += end - first - 1;
     most = std::max(most, end - first - 1);
     // Calls that all have one index in each row may as well be those of a recommender.

@@ -12,6 +12,7 @@
 #include "analyzers/steps/passes.h"
 #include "analyzers/timeline/nearby_samples.h"
 #include "analyzers/timeline/stack_signs.h"
+#include "trace/model/shapes.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -125,7 +126,7 @@ class InterludeFinder {
   [[nodiscard]] bool has_small_batches(const Burst& burst) const {
     if (burst.example == kNoEvent || passes_.empty()) return false;
     const auto rows_of = [&](EventIndex pass) {
-      const std::vector<TensorShape> given = shapes_given(*trace_, (*timeline_)[pass].detail);
+      const std::vector<TensorShape> given = input_shapes_of(*trace_, (*timeline_)[pass].detail);
       // One state may come without an axis for the batch.
       return given.empty() || given.front().sizes.size() < 2 ? 1 : given.front().sizes.front();
     };

@@ -6,8 +6,6 @@
 #include <string>
 #include <utility>
 
-#include "base/json.h"
-#include "base/strings.h"
 #include "trace/model/marks.h"
 
 namespace gapscope::analyzers {
@@ -55,26 +53,6 @@ std::vector<Interval> intervals_of(const Timeline& timeline, std::span<const Eve
   intervals.reserve(events.size());
   for (const EventIndex event : events) intervals.push_back(timeline.interval(event));
   return intervals;
-}
-
-std::vector<TensorShape> shapes_given(const Trace& trace, DetailId detail) {
-  const auto shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
-    return depth <= 2;
-  };
-  const nlohmann::json shapes = parse_json(trace.strings[trace.details[detail].shapes], shallow);
-  const nlohmann::json types = parse_json(trace.strings[trace.details[detail].dtypes], shallow);
-  std::vector<TensorShape> given;
-  if (!shapes.is_array() || !types.is_array() || shapes.size() != types.size()) return given;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    TensorShape& shape = given.emplace_back();
-    shape.holds_integers =
-        types[i].is_string() && contains(types[i].get_ref<const std::string&>(), "int");
-    for (const nlohmann::json& size : shapes[i]) {
-      if (size.is_number_integer())
-        shape.sizes.push_back(std::clamp<int64_t>(size.get<int64_t>(), 0, INT32_MAX));
-    }
-  }
-  return given;
 }
 
 }  // namespace gapscope::analyzers

@@ -26,12 +26,4 @@ bool omits_passes(const Timeline& timeline, ProcessId process);
 
 std::vector<Interval> intervals_of(const Timeline& timeline, std::span<const EventIndex> events);
 
-struct TensorShape {
-  std::vector<int64_t> sizes;
-  bool holds_integers = false;
-};
-
-/// The first few tensors that a pass was given.
-std::vector<TensorShape> shapes_given(const Trace& trace, DetailId detail);
-
 }  // namespace gapscope::analyzers

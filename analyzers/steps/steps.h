@@ -37,6 +37,10 @@ struct Sequence {
   Interval prefill;
   /// Each later token; they follow one another.
   std::vector<Interval> tokens;
+  /// How many texts the batch has, if each call is given all their tokens so far; else 0.
+  int64_t recomputed_texts = 0;
+  /// The user's line that calls the model.
+  FrameId site{};
 };
 
 struct Steps {

@@ -170,6 +170,7 @@ void Timeline::nest(TrackId thread, const FlatMap<int64_t, FrameId>& forward_sit
       compiling_until_ns = std::max(compiling_until_ns, event.end_ns());
       rows.compiling.push_back(interval(index));
     }
+    if (own.role == Role::profiler && event.duration_ns == 0) rows.notes.push_back(index);
     if (own.role != Role::none && own.kind != EventKind::api) {
       std::vector<EventIndex>& alike = rows.outermost[own.role];
       if (alike.empty() || event.start_ns >= (*this)[alike.back()].end_ns()) alike.push_back(index);

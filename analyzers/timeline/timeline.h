@@ -64,6 +64,10 @@ class Timeline {
   /// Of a thread's events of one role, those that no other encloses. Calls into a device's runtime
   /// are not among them.
   [[nodiscard]] const std::vector<EventIndex>& outermost(TrackId thread, Role role) const;
+  /// The profiler's own events of no length.
+  [[nodiscard]] std::span<const EventIndex> notes(TrackId thread) const {
+    return tracks_[index_of(thread)].notes;
+  }
   /// When the thread compiles: in order, and disjoint.
   [[nodiscard]] std::span<const Interval> compiling(TrackId thread) const {
     return tracks_[index_of(thread)].compiling;
@@ -115,6 +119,7 @@ class Timeline {
     std::vector<EventIndex> events;
     std::vector<EventIndex> scopes;
     std::map<Role, std::vector<EventIndex>> outermost;
+    std::vector<EventIndex> notes;
     std::vector<Interval> compiling;
     std::vector<Sample> samples;
     std::vector<ThreadClock> clocks;

@@ -24,6 +24,14 @@ enum class Situation {
   beside_pinning_loader,
   /// It was compiled again without being traced again.
   not_traced,
+  /// The device's tensor cores gain only on 16-bit numbers.
+  needs_half,
+  /// Other operators read the result as it grows.
+  read_meanwhile,
+  /// It runs in the framework's own attention module.
+  in_attention_module,
+  /// It runs in a library of pretrained models.
+  in_model_library,
 };
 
 /// What to do about a finding, in one framework's terms. The text states what it needs to be safe.

@@ -29,7 +29,19 @@ GAPSCOPE_VOCABULARY(FindingKind,
     float64,
     slow_kernel,
     too_many_threads,
-    late_rank);
+    late_rank,
+    idle_tensor_cores,
+    memory_layout,
+    manual_attention,
+    dense_embedding_gradient,
+    small_products,
+    needless_copy,
+    growing_concatenation,
+    recomputed_prefix,
+    unused_gradients,
+    unused_graph,
+    padding,
+    debugging_switch);
 // clang-format on
 
 }  // namespace gapscope::frameworks

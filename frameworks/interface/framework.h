@@ -7,11 +7,14 @@
 
 #include "frameworks/interface/advice.h"
 #include "frameworks/interface/compiler.h"
+#include "frameworks/interface/debugging_switch.h"
 #include "frameworks/interface/frames.h"
 #include "frameworks/interface/loader.h"
 #include "frameworks/interface/operator.h"
 #include "frameworks/interface/optimizer.h"
+#include "frameworks/interface/product.h"
 #include "frameworks/interface/signs.h"
+#include "trace/model/shapes.h"
 
 namespace gapscope::frameworks {
 
@@ -31,6 +34,14 @@ class Framework {
 
   /// Adds to what the frameworks before it in the table have said, or corrects that.
   virtual void describe_operator(std::string_view /*name*/, OperatorTraits& /*traits*/) const {}
+
+  /// Nothing unless the operator has a formula and the shapes suffice. `outputs` may be empty, or a
+  /// guess, which it checks.
+  [[nodiscard]] virtual std::optional<ProductCost> product_cost(
+      std::string_view /*name*/, std::span<const TensorShape> /*inputs*/,
+      std::span<const TensorShape> /*outputs*/) const {
+    return {};
+  }
 
   /// Whether a host event of this name lasts as long as its collective, and is not just its launch.
   [[nodiscard]] virtual bool spans_collective(std::string_view /*name*/) const { return false; }
@@ -69,6 +80,26 @@ class Framework {
 
   /// Where it has none, the finder's general advice serves.
   [[nodiscard]] virtual std::span<const Advice> advice() const { return {}; }
+
+  /// What it means for the advice if the code runs under this function of a library.
+  [[nodiscard]] virtual Situation situation_under(FindingKind /*kind*/, std::string_view /*file*/,
+                                                  std::string_view /*function*/) const {
+    return Situation::usual;
+  }
+
+  /// Whether a native function runs operators of that use.
+  [[nodiscard]] virtual bool implements(OperatorUse /*use*/, std::string_view /*function*/) const {
+    return false;
+  }
+
+  [[nodiscard]] virtual std::span<const DebuggingSwitch> debugging_switches() const { return {}; }
+
+  /// What to do about the dense gradient of a large table.
+  [[nodiscard]] virtual std::string sparse_gradient_advice(const Trace& /*trace*/,
+                                                           const OptimizerUse& /*use*/,
+                                                           bool /*is_clipped*/) const {
+    return "";
+  }
 
   [[nodiscard]] virtual Compiler compiler() const { return {}; }
   [[nodiscard]] virtual Loading loading() const { return {}; }

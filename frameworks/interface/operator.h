@@ -33,6 +33,33 @@ enum class OperatorClass {
   other,
 };
 
+/// What an operator is for, where a finding goes by that.
+enum class OperatorUse {
+  other,
+  matrix_product,
+  convolution,
+  /// In one kernel.
+  attention,
+  recurrence,
+  softmax,
+  dropout,
+  concatenation,
+  padding,
+  /// Reads only the rows that it returns.
+  lookup,
+  /// Writes a whole table for the few rows that were looked up.
+  dense_lookup_gradient,
+  /// Returns a copy of its first argument, changed in a part or not at all.
+  changed_copy,
+  /// Reads nothing but a shape.
+  fill,
+  /// Pooling, resampling and batch statistics, which are vectorized only over channels that lie
+  /// side by side.
+  spatial,
+  /// What clipping gradients or setting them to zero consists of, apart from `fill`.
+  norm_or_scale,
+};
+
 /// What it costs compiled code on a CPU to keep the signs of an operator's result as booleans.
 struct MaskCost {
   double ns_per_element = 0;
@@ -43,6 +70,9 @@ struct OperatorTraits {
   OperatorClass type{};
   /// Where `type` is `none`: the class of an eagerly dispatched function of that name.
   OperatorClass dispatched_type{};
+  OperatorUse use{};
+  /// A product that `product_cost` counts, so that those inside it must not be.
+  bool has_formula = false;
   /// Inside a view or a cast, it shows that they did copy.
   bool copies_elements = false;
   /// A node of the backward pass that stores a gradient in its parameter, rather than return it.

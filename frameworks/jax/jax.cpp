@@ -57,6 +57,12 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {FindingKind::float64,
      "Use float32 if its precision is enough: cast the inputs, or turn jax_enable_x64 off if "
      "nothing else needs 64 bits, integers included."},
+    {FindingKind::idle_tensor_cores,
+     "Leave jax_default_matmul_precision and the products' precision at their defaults, or compute "
+     "in bfloat16, if fewer bits are enough."},
+    {FindingKind::needless_copy,
+     "Jit the update with donate_argnums for that argument, and use only the result afterwards: "
+     "the donated array is deleted."},
 });
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "base/strings.h"
 #include "frameworks/pytorch/pytorch.h"
 
 namespace gapscope::frameworks {
@@ -90,10 +91,76 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {FindingKind::too_many_threads,
      "Use fewer threads, unless other parts of the run have large operators: "
      "torch.set_num_threads(1), or OMP_NUM_THREADS=1."},
+    {FindingKind::idle_tensor_cores,
+     "Call torch.set_float32_matmul_precision(\"high\") and leave torch.backends.cudnn.allow_tf32 "
+     "on, if 10 bits of "
+     "mantissa are enough for products. torch.autocast with bfloat16 gains more, and rounds more."},
+    {FindingKind::idle_tensor_cores,
+     "Run the model under torch.autocast, if 16 bits are enough for products. With float16, "
+     "training also needs a GradScaler.",
+     Situation::needs_half},
+    {FindingKind::memory_layout,
+     "Convert the model and its input with .to(memory_format=torch.channels_last). A .view() that "
+     "flattens a "
+     "convolution's result must then be .reshape()."},
+    {FindingKind::manual_attention,
+     "Use F.scaled_dot_product_attention on tensors of four axes, with is_causal=True for a causal "
+     "mask. In a boolean "
+     "attn_mask, True means attend. It does not return the weights, and its dropout_p ignores "
+     "eval()."},
+    {FindingKind::manual_attention,
+     "Call the MultiheadAttention with need_weights=False, if the weights are not used: it then "
+     "runs scaled_dot_product_attention.",
+     Situation::in_attention_module},
+    {FindingKind::manual_attention,
+     "Load the model with attn_implementation=\"sdpa\", for scaled_dot_product_attention, unless "
+     "you need output_attentions.",
+     Situation::in_model_library},
+    {FindingKind::small_products,
+     "Stack the inputs and call the model once for 32 or more, if none depends on an earlier "
+     "result or has to be answered at once."},
+    {FindingKind::needless_copy,
+     "Write into the tensor in place, as with tensor[index] = value, if nothing needs the old "
+     "contents. For a sliding "
+     "window, keep a position in a ring buffer."},
+    {FindingKind::growing_concatenation,
+     "Append the pieces to a list, and torch.cat them once at the end."},
+    {FindingKind::growing_concatenation,
+     "Preallocate the whole tensor, write each piece into its place, and read a slice of it. "
+     "Gradients cannot pass through such writes to earlier slices.",
+     Situation::read_meanwhile},
+    {FindingKind::growing_concatenation,
+     "Preallocate the key-value cache, with cache_implementation=\"static\". Attention then covers "
+     "its whole length, so keep that tight.",
+     Situation::in_model_library},
+    {FindingKind::recomputed_prefix,
+     "Keep each layer's keys and values in a KV cache, or a recurrent model's state, and pass only "
+     "the new position. "
+     "Earlier positions must not depend on later ones. A lone query needs is_causal=False."},
+    {FindingKind::recomputed_prefix,
+     "Use the KV cache: pass use_cache=True, and in a loop of your own hand past_key_values back "
+     "with only the new token.",
+     Situation::in_model_library},
+    {FindingKind::unused_gradients,
+     "If those parameters are meant to stay as they are, freeze them with requires_grad_(False); "
+     "if not, give them to the optimizer."},
+    {FindingKind::unused_graph,
+     "Run this under torch.no_grad(), if no gradient is ever taken through its results."},
 });
 
 }  // namespace
 
 std::span<const Advice> Pytorch::advice() const { return kAdvice; }
+
+Situation Pytorch::situation_under(FindingKind kind, std::string_view file,
+                                   std::string_view function) const {
+  if (kind == FindingKind::manual_attention && function == "multi_head_attention_forward")
+    return Situation::in_attention_module;
+  const bool is_in_library =
+      kind == FindingKind::manual_attention        ? function == "eager_attention_forward"
+      : kind == FindingKind::growing_concatenation ? file.ends_with("transformers/cache_utils.py")
+                                                   : contains(file, "transformers/models/");
+  return is_in_library ? Situation::in_model_library : Situation::usual;
+}
 
 }  // namespace gapscope::frameworks

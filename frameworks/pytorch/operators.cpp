@@ -1,6 +1,9 @@
 #include <array>
+#include <string>
+#include <utility>
 
 #include "base/strings.h"
+#include "frameworks/pytorch/products.h"
 #include "frameworks/pytorch/pytorch.h"
 
 namespace gapscope::frameworks {
@@ -61,12 +64,52 @@ OperatorClass operator_class(std::string_view name) {
   return type != OperatorClass::none ? type : OperatorClass::other;
 }
 
+/// In-place variants are not among them, unless they are listed.
+constexpr auto kUses = std::to_array<std::pair<OperatorUse, std::string_view>>({
+    {OperatorUse::softmax, " softmax _softmax _safe_softmax "},
+    {OperatorUse::dropout, " dropout dropout_ native_dropout "},
+    {OperatorUse::concatenation, " cat concat concatenate vstack hstack row_stack "},
+    {OperatorUse::padding, " pad constant_pad_nd "},
+    {OperatorUse::lookup,
+     " embedding embedding_bag index index_select gather take_along_dim nll_loss_nd nll_loss "},
+    {OperatorUse::dense_lookup_gradient,
+     " embedding_dense_backward _embedding_bag_dense_backward "},
+    {OperatorUse::changed_copy,
+     " clone roll index_put index_copy index_add index_fill scatter scatter_add slice_scatter "
+     "select_scatter "},
+    {OperatorUse::fill,
+     " zero_ fill_ _foreach_zero_ zeros zeros_like ones ones_like full full_like new_zeros "
+     "new_ones new_full "},
+    {OperatorUse::spatial,
+     " max_pool2d max_pool2d_with_indices avg_pool2d upsample_nearest2d upsample_bilinear2d "
+     "batch_norm native_batch_norm "
+     "avg_pool2d_backward upsample_nearest2d_backward upsample_bilinear2d_backward "},
+    {OperatorUse::norm_or_scale, " norm linalg_vector_norm _foreach_norm _foreach_mul_ mul_ "},
+});
+
+OperatorUse use_of_operator(std::string_view name) {
+  if (!name.starts_with("aten::")) return OperatorUse::other;
+  const std::string word = std::string(" ").append(name.substr(6)).append(" ");
+  for (const auto& [use, names] : kUses) {
+    if (contains(names, word)) return use;
+  }
+  return OperatorUse::other;
+}
+
 }  // namespace
+
+bool Pytorch::implements(OperatorUse use, std::string_view function) const {
+  return use == OperatorUse::concatenation &&
+         starts_with_any(function, {"at::_ops::cat::", "at::native::structured_cat_out_cpu"});
+}
 
 void Pytorch::describe_operator(std::string_view name, OperatorTraits& traits) const {
   traits.type = operator_class(name);
   // Most of these names are NumPy's, which other frameworks give their functions too.
   if (traits.type == OperatorClass::none) note_dispatched_type(kOperators, name, traits);
+  traits.use = use_of_counted_product(name);
+  traits.has_formula = traits.use != OperatorUse::other;
+  if (!traits.has_formula) traits.use = use_of_operator(name);
   traits.copies_elements = name == "aten::copy_";
   // The engine's own event around it does not tell: that is there too if the gradient is returned.
   traits.stores_gradient = name == "torch::autograd::AccumulateGrad";

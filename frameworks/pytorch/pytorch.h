@@ -10,6 +10,9 @@ class Pytorch final : public Framework {
   [[nodiscard]] Signs signs_in(const Trace& trace) const override;
   [[nodiscard]] Role role_of(EventKind kind, std::string_view name) const override;
   void describe_operator(std::string_view name, OperatorTraits& traits) const override;
+  [[nodiscard]] std::optional<ProductCost> product_cost(
+      std::string_view name, std::span<const TensorShape> inputs,
+      std::span<const TensorShape> outputs) const override;
   [[nodiscard]] bool spans_collective(std::string_view name) const override;
   [[nodiscard]] std::optional<NativeMeaning> meaning_of(
       const NativeFunction& function) const override;
@@ -22,6 +25,12 @@ class Pytorch final : public Framework {
   [[nodiscard]] bool is_compile_worker(std::string_view command) const override;
   [[nodiscard]] bool fits_advice(const Trace& trace) const override;
   [[nodiscard]] std::span<const Advice> advice() const override;
+  [[nodiscard]] Situation situation_under(FindingKind kind, std::string_view file,
+                                          std::string_view function) const override;
+  [[nodiscard]] bool implements(OperatorUse use, std::string_view function) const override;
+  [[nodiscard]] std::span<const DebuggingSwitch> debugging_switches() const override;
+  [[nodiscard]] std::string sparse_gradient_advice(const Trace& trace, const OptimizerUse& use,
+                                                   bool is_clipped) const override;
   [[nodiscard]] Compiler compiler() const override;
   [[nodiscard]] LoaderChange loader_change(const LoaderUse& loader) const override;
   [[nodiscard]] std::optional<OptimizerChange> optimizer_change(

@@ -43,6 +43,20 @@ struct Plot {
   bool is_joined = false;
 };
 
+/// Kernels by their FLOPs for each byte and for each second, under what the hardware allows.
+struct RooflinePlot {
+  struct Point {
+    std::string name;
+    double flops_per_byte = 0;
+    double flops_per_s = 0;
+    /// Of the step, for its size.
+    double share = 0;
+  };
+  double peak_flops_per_s = 0;
+  double peak_bytes_per_s = 0;
+  std::vector<Point> points;
+};
+
 struct Section {
   std::string heading;
   std::vector<Column> columns;
@@ -59,6 +73,8 @@ struct Section {
   bool is_detail = false;
   /// A flame graph, for the formats that can draw; none if it has no nodes.
   analyzers::CallTree flame;
+  /// Likewise; none if it has no points.
+  RooflinePlot roofline;
 };
 
 struct Document {

@@ -5,6 +5,7 @@
 #include "render/document/document.h"
 #include "render/document/html_flame.h"
 #include "render/document/html_plot.h"
+#include "render/document/html_roofline.h"
 #include "render/document/html_text.h"
 #include "render/document/palette.h"
 
@@ -155,6 +156,7 @@ std::string to_html(const Document& document) {
       body += fmt::format("<p class=\"note\"><b>Note:</b> {}</p>\n", html_text(warning));
     }
     for (const Plot& plot : section.plots) body += to_html(plot);
+    body += html_roofline(section.roofline);
     body += html_flame(section.flame);
     if (body.empty()) continue;
     const std::string heading =

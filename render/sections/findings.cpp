@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "render/json/described.h"
+#include "render/sections/efficiency.h"
 #include "render/sections/sections.h"
 
 namespace gapscope::render {
@@ -155,8 +156,7 @@ std::string nothing_to_gain_phrase(const analyzers::Report& report) {
   }
   if (is_compute_bound &&
       saving_of(report, findings.fully_compiled_ns.value_or(Estimate{})).expected < kNegligible) {
-    return "Nothing to gain: the step is compute-bound, and a compiler will not help. Only less "
-           "arithmetic, lower precision or faster hardware will.";
+    return kernels_verdict(report);
   }
   if (report.steps().source == analyzers::StepSource::whole_run) {
     return "No finding. With no steps, set-up cannot be told from the loop, so only a dominant "

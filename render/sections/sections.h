@@ -27,6 +27,7 @@ namespace gapscope::render {
   ROW(kSlowStepsSection)              \
   ROW(kJobSection)                    \
   ROW(kActivitiesSection)             \
+  ROW(kEfficiencySection)             \
   ROW(kStepsSection)                  \
   ROW(kFunctionsSection)              \
   ROW(kModulesSection)                \
@@ -34,6 +35,7 @@ namespace gapscope::render {
   ROW(kCompilesSection)               \
   ROW(kWaitsSection)                  \
   ROW(kDeviceSection)                 \
+  ROW(kSettingsSection)               \
   ROW(kCaptureSection)
 // clang-format on
 

@@ -122,7 +122,8 @@ void pay_for_calls(const FindingContext& context, const OperationIndices& select
   }
 }
 
-/// Memory is freed wherever its last reference dies, so the allocator's time is shared by bytes.
+}  // namespace
+
 Fix allocating_less(const FindingContext& context, double bytes) {
   double all_bytes = 0;
   for (const Operation& op : context.ops)
@@ -132,8 +133,6 @@ Fix allocating_less(const FindingContext& context, double bytes) {
         return cause.activity == Activity::allocator && cause.is_call_overhead();
       });
 }
-
-}  // namespace
 
 bool is_tiny(const FindingContext& context, const Operation& op) {
   if (op.on_device()) return op.typical_ns <= kTinyDispatchNs && op.kernel_ns <= 2 * op.typical_ns;

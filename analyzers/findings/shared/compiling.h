@@ -9,6 +9,10 @@ namespace gapscope::analyzers {
 /// goes as their overhead does, unless there is so much of it that it must do something of its own.
 Fix fix_from_savings(const FindingContext& context, std::span<const OperationSaving> savings);
 
+/// For results of so many bytes in the sample that are no longer made. Memory is freed wherever its
+/// last reference dies, so the allocator's time is shared by bytes.
+Fix allocating_less(const FindingContext& context, double bytes);
+
 /// Compiles eager operations into `functions` functions a step; with 0, into one that is called
 /// anyway.
 Fix compiling(const FindingContext& context, const OperationIndices& selected,

@@ -160,6 +160,13 @@ bool FindingContext::propose(Candidate candidate) {
     return is_worth_advice(saving) && (rank.steps.source != StepSource::whole_run ||
                                        saving.expected >= kLeastSavingWithoutSteps);
   };
+  const Fix alone = candidate.fix;
+  if (!first_fixes_.empty() && alone.host) {
+    candidate.fix.host = [first = together(first_fixes_),
+                          own = alone.host](const HostCause& cause) {
+      return own(cause) * (1 - first.host(cause).expected);
+    };
+  }
   Estimate saving = what_if.saving(candidate.fix);
   if (!pays(saving)) return false;
   const std::vector<LineKey> named = line_keys_to_name(candidate, saving.high);
@@ -185,7 +192,8 @@ bool FindingContext::propose(Candidate candidate) {
   named_.insert(named.begin(), named.end());
   for (const OperationIndex index : candidate.explains) explained[index] = true;
   findings.ranked.push_back(std::move(finding));
-  fixes.push_back(std::move(candidate.fix));
+  if (candidate.comes_first) first_fixes_.push_back(alone);
+  fixes.push_back(alone);
   return true;
 }
 
@@ -279,6 +287,27 @@ std::string FindingContext::time_per_step(int64_t ns_in_range) const {
   const double steps = has_interludes ? static_cast<double>(rank.steps.count) : 1;
   const bool in_all = has_interludes || rank.steps.source == StepSource::whole_run;
   return duration(scaled(ns_in_range, steps / what_if.steps())) + (in_all ? " in all" : " a step");
+}
+
+std::string FindingContext::sampled_time_per_step(double ns) const {
+  return duration(std::llround(ns / operations.steps)) + " a step";
+}
+
+std::string FindingContext::advice_at(FindingKind kind, const LineKeys& line_keys) const {
+  std::set<StackId> seen;
+  for (const Sample& sample : rank.timeline.samples(rank.steps.thread)) {
+    if (!rank.steady.holds(sample.time_ns) ||
+        !line_keys.contains(line_key_of(trace, CallSite{trace.stacks[sample.stack].user_frame})))
+      continue;
+    for (StackId at = sample.stack; is_set(at) && seen.insert(at).second;
+         at = trace.stacks[at].caller) {
+      const Frame& frame = trace.frames[trace.stacks[at].frame];
+      const Situation situation = framework_for_advice.situation_under(
+          kind, trace.strings[frame.file], trace.strings[frame.function]);
+      if (situation != Situation::usual) return advice(kind, situation);
+    }
+  }
+  return "";
 }
 
 std::string FindingContext::count_per_step(size_t sampled_operations) const {

@@ -36,6 +36,8 @@ struct Candidate {
   LineKey fix_at;
   /// The largest share that it can save, where the trace times the code exactly.
   double most_saving = 1;
+  /// It slows code of any kind, so later findings are priced on what its fix leaves.
+  bool comes_first = false;
 };
 
 class FindingContext : public RankAnalysis {
@@ -78,8 +80,13 @@ class FindingContext : public RankAnalysis {
   [[nodiscard]] std::string advice(FindingKind kind, Situation situation,
                                    std::string_view otherwise = "") const;
 
+  /// That for the library under whose functions those lines run; empty for the usual one.
+  [[nodiscard]] std::string advice_at(FindingKind kind, const LineKeys& line_keys) const;
+
   // For summaries and evidence.
   [[nodiscard]] std::string time_per_step(int64_t ns_in_range) const;
+  /// The same for a time in the sampled steps.
+  [[nodiscard]] std::string sampled_time_per_step(double ns) const;
   [[nodiscard]] std::string count_per_step(size_t sampled_operations) const;
   /// "aten::mul (100), aten::sub (50)", by their count in a step.
   [[nodiscard]] std::string commonest(const OperationIndices& selected) const;
@@ -111,6 +118,7 @@ class FindingContext : public RankAnalysis {
 
   std::map<LineKey, int64_t> taken_ns_;
   LineKeys named_;
+  std::vector<Fix> first_fixes_;
   std::map<LineKey, FrameId> frames_;
   int64_t unprofiled_ns_ = 0;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analyzers/efficiency/kernel_costs.h"
 #include "analyzers/ledger/charges.h"
 #include "analyzers/operations/chains.h"
 #include "analyzers/results/finding.h"
@@ -17,6 +18,7 @@ struct RankAnalysis {
   std::span<const Wait> waits;
   /// What the host did while the device had nothing queued.
   const Ledger& starved;
+  const KernelCosts& costs;
 };
 
 }  // namespace gapscope::analyzers

@@ -1,0 +1,125 @@
+// Images with their channels first, where the kernels want them last.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analyzers/findings/shared/finder.h"
+#include "analyzers/findings/shared/kernel_savings.h"
+#include "trace/model/attributes.h"
+
+namespace gapscope::analyzers {
+namespace {
+
+/// Fewer do not fill a vector.
+constexpr int64_t kLeastChannels = 8;
+/// What a kernel that is vectorized over channels takes, in plain copies of its bytes.
+constexpr Estimate kCopiesWhenVectorized{7, 4, 2};
+/// The library turns a convolution's input and result into a layout of its own, and back. But its
+/// kernels for channels last are not always as fast.
+constexpr Estimate kCopiesForReordering{0, 1.5, 4};
+
+void find_reordering_on_gpu(FindingContext& context) {
+  const Rank& rank = context.rank;
+  std::vector<bool> reorders(context.trace.labels.id_limit());
+  for (size_t id = 1; id < reorders.size(); ++id) {
+    const auto label = static_cast<LabelId>(id);
+    reorders[id] = context.trace.labels[label].kind == EventKind::kernel &&
+                   frameworks::reorders_channels(context.trace.name(label));
+  }
+  const auto is_reordering = [&rank, reorders](WorkIndex work) -> bool {
+    return reorders[index_of(rank.timeline[rank.graph[work].event].label)];
+  };
+  double ns = 0;
+  size_t count = 0;
+  LineKeys forward;
+  LineKeys all;
+  for (const Operation& op : context.ops) {
+    for (const WorkIndex work : op.work) {
+      if (!is_reordering(work)) continue;
+      ns += static_cast<double>(rank.graph[work].at.duration_ns());
+      ++count;
+      (op.phase == Phase::forward ? forward : all).insert(op.line_key);
+    }
+  }
+  if (count == 0) return;
+  context.propose(
+      {.kind = FindingKind::memory_layout,
+       .category = Category::compute,
+       .line_keys = forward,
+       .related_line_keys = all,
+       .summary = fmt::format("Convolutions reorder their tensors for {}",
+                              context.sampled_time_per_step(ns)),
+       .evidence = {fmt::format(
+           "{} kernels a step only turn channels first into channels last, or back.",
+           context.count_per_step(count))},
+       .fix = {.work = [is_reordering](WorkIndex work) {
+         return is_reordering(work) ? WorkSaving{{0.7, 1, 1}, {0.7, 1, 1}} : WorkSaving{};
+       }}});
+}
+
+void find_channels_first_on_cpu(FindingContext& context) {
+  const Roofline& roofline = context.costs.roofline;
+  const OperationIndices on_images = context.select([](const Operation& op) {
+    return (op.use == OperatorUse::convolution || op.use == OperatorUse::spatial) &&
+           op.phase != Phase::loading && !op.is_compiled &&
+           op.signature->input(0).sizes.size() == 4;
+  });
+  std::set<DetailId> convolutions;
+  for (const OperationIndex index : on_images) {
+    if (context.ops[index].use == OperatorUse::convolution)
+      convolutions.insert(context.ops[index].detail);
+  }
+  const auto has_channels_first = [&](DetailId detail) {
+    return integer_attribute(context.trace, detail, "channels_last") == 0;
+  };
+  if (!roofline.cpu || convolutions.empty() ||
+      !std::ranges::all_of(convolutions, has_channels_first))
+    return;
+  KernelSavings savings(context);
+  OperationIndices spatial;
+  double spatial_ns = 0;
+  double copying_ns = 0;
+  for (const OperationIndex index : on_images) {
+    const Operation& op = context.ops[index];
+    const double moving_ns = roofline.moving_ns(context.costs.all[index].bytes);
+    if (op.use == OperatorUse::convolution) {
+      if (op.phase == Phase::forward)
+        savings.save(index, kCopiesForReordering *
+                                std::min(moving_ns, static_cast<double>(op.kernel_ns) / 6));
+    } else if (op.signature->input(0).size(1) >= kLeastChannels &&
+               static_cast<double>(op.kernel_ns) > kCopiesWhenVectorized.low * moving_ns) {
+      savings.shorten_to(index, kCopiesWhenVectorized * moving_ns);
+      spatial.push_back(index);
+      spatial_ns += static_cast<double>(op.kernel_ns);
+      copying_ns += moving_ns;
+    }
+  }
+  if (copying_ns <= 0) return;
+  context.propose({.kind = FindingKind::memory_layout,
+                   .category = Category::compute,
+                   .line_keys = savings.forward_lines(),
+                   .summary = "Images have their channels first, so some operators are not "
+                              "vectorized and convolutions reorder them",
+                   .evidence = {fmt::format(
+                       "{} take {}, {:.0f} times as long as copying their data would.",
+                       context.commonest(spatial), context.sampled_time_per_step(spatial_ns),
+                       spatial_ns / copying_ns)},
+                   .fix = savings.fix(),
+                   .explains = savings.operations()});
+}
+
+void find_memory_layout(FindingContext& context) {
+  context.costs.roofline.is_of_gpu ? find_reordering_on_gpu(context)
+                                   : find_channels_first_on_cpu(context);
+}
+
+}  // namespace
+
+template <>
+Finder finder<FindingKind::memory_layout>() {
+  return {
+      .find = find_memory_layout, .turn = 85, .advice = "Keep images with their channels last."};
+}
+
+}  // namespace gapscope::analyzers
