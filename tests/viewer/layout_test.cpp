@@ -188,7 +188,7 @@ TEST(StepBins, OneSlowStepAmongManyKeepsItsPlace) {
   for (size_t i = 0; i < steps.size(); ++i) {
     const int64_t start_ns = std::exchange(now_ns, now_ns + (i == 31'337 ? 9000 : 100));
     steps[i].at = {start_ns, now_ns};
-    steps[i].ledger[Category::compute] = now_ns - start_ns;
+    steps[i].own_ns = steps[i].ledger[Category::compute] = now_ns - start_ns;
   }
   const StepBins bins(steps);
   StepBin all;

@@ -120,9 +120,12 @@ TEST(LedgerLane, AnyRangeAddsUpAcrossCheckpointsAndVeryLongPieces) {
 }
 
 TEST(Overview, TheTypicalStepIsOneWhoseOperatorsWereRecorded) {
-  const std::vector<StepSummary> steps = {
+  std::vector<StepSummary> steps = {
       {{0, 10}}, {{10, 20}}, {{20, 33}, 20, true}, {{33, 43}}, {{43, 90}, 43, true}};
+  for (StepSummary& step : steps) step.own_ns = step.at.duration_ns();
   EXPECT_EQ(typical_step(steps), 2U);
+  steps[2].apart_ns = 1;
+  EXPECT_EQ(typical_step(steps), 4U);
 }
 
 TEST(Overview, ReadsBackAsStoredAndIsIgnoredOnceStaleOrDamaged) {

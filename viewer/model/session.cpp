@@ -36,7 +36,11 @@ size_t step_for(const Side& side, analyzers::Category category) {
   const analyzers::Ledger& own = steps[side.step].ledger;
   if (2 * ratio(own[category], own.total_ns()) >= ratio(whole[category], whole.total_ns()))
     return side.step;
-  const auto time_in = [&](const StepSummary& step) { return step.ledger[category]; };
+  const auto time_in = [&](const StepSummary& step) {
+    // The category may lie only in an evaluation, which a step's own ledger leaves out.
+    return step.apart_ns > 0 ? side.job->ledger_during(side.rank, step.at)[category]
+                             : step.ledger[category];
+  };
   return static_cast<size_t>(std::ranges::max_element(steps, {}, time_in) - steps.begin());
 }
 

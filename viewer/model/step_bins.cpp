@@ -21,6 +21,7 @@ StepBin& StepBin::operator+=(const StepBin& later) {
   if (count == 0) return *this = later;
   count += later.count;
   sum += later.sum;
+  own_ns += later.own_ns;
   any_detailed = any_detailed || later.any_detailed;
   if (later.slowest_ns > slowest_ns) {
     slowest = later.slowest;
@@ -33,9 +34,10 @@ StepBins::StepBins(std::span<const StepSummary> steps) {
   std::vector<int64_t> durations_ns;
   durations_ns.reserve(steps.size());
   bins_ = group(steps.size(), kMostBins, [&](size_t i) {
-    durations_ns.push_back(steps[i].at.duration_ns());
-    ceiling_ns_ = std::max(ceiling_ns_, durations_ns.back());
-    return StepBin{i, 1, steps[i].ledger, i, durations_ns.back(), steps[i].is_detailed};
+    const StepSummary& step = steps[i];
+    durations_ns.push_back(step.own_ns);
+    ceiling_ns_ = std::max(ceiling_ns_, step.own_ns);
+    return StepBin{i, 1, step.ledger, i, step.own_ns, step.is_detailed, step.own_ns};
   });
   const int64_t usual_ns = quantile(std::move(durations_ns), 0.5);
   if (usual_ns > 0 && ceiling_ns_ / kMostMediansHigh > usual_ns)

@@ -12,7 +12,10 @@ struct StepBin {
   size_t slowest = 0;
   int64_t slowest_ns = 0;
   bool any_detailed = false;
+  /// The sum of the steps' own times, which is not that of their ledgers if they overlap.
+  int64_t own_ns = 0;
 
+  [[nodiscard]] int64_t mean_ns() const { return own_ns / static_cast<int64_t>(count); }
   StepBin& operator+=(const StepBin& later);
 };
 

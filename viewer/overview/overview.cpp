@@ -1,34 +1,71 @@
 #include "viewer/overview/overview.h"
 
+#include <fmt/format.h>
+
 #include "analyzers/device/rank.h"
+#include "analyzers/report/step_times.h"
 #include "analyzers/results/warnings.h"
 #include "base/numbers.h"
 #include "render/sections/findings.h"
+#include "render/sections/sections.h"
 
 namespace gapscope::viewer {
+namespace {
+
+std::vector<PhaseShare> phase_shares_of(const render::ReportContext& context) {
+  std::vector<PhaseShare> shares;
+  for (const render::Section& table : render::kPhasesSection.tables(context)) {
+    for (const render::Row& row : table.rows)
+      shares.push_back({row.cells.front(), row.cells.back(), row.bar});
+  }
+  return shares;
+}
+
+/// Empty if the steady state is just one step after another.
+std::string totals_heading_of(const render::ReportContext& context) {
+  const analyzers::Report& report = context.report;
+  if (render::shows_phases(report)) return render::kLedgerSection.tables(context).front().heading;
+  const bool has_time_apart = std::ranges::any_of(
+      report.ranks, [](const analyzers::RankSummary& rank) { return rank.steps.apart_ns > 0; });
+  if (!has_time_apart && report.requests.most_at_once <= 1) return "";
+  return fmt::format("Why, in the {} of the steady state", context.per_rank(report.steady_ns));
+}
+
+}  // namespace
 
 RankSteps steps_of(const analyzers::Rank& rank, const analyzers::LedgerLane& lane) {
   const Process& process = rank.timeline.trace().processes[rank.steps.process];
   RankSteps summaries{process.rank, process.pid};
+  const analyzers::StepTimes times(rank);
+  const bool is_whole_run = rank.steps.source == analyzers::StepSource::whole_run;
   summaries.steps.reserve(rank.steps.known.size());
-  for (const Interval step : rank.steps.known) {
-    const Interval at =
-        rank.steps.source == analyzers::StepSource::whole_run ? step : rank.with_device_work(step);
+  for (size_t i = 0; i < rank.steps.known.size(); ++i) {
+    const Interval step = rank.steps.known[i];
+    const Interval at = is_whole_run ? step : rank.with_device_work(step);
     const int64_t recorded_ns = covered_ns(rank.timeline.windows(rank.steps.process), step);
-    summaries.steps.push_back(
-        {at, step.start_ns, recorded_ns >= step.duration_ns(), lane.during(at)});
+    StepSummary summary{at, step.start_ns, recorded_ns >= step.duration_ns()};
+    for (const Interval own : gaps_between(times.apart, at)) summary.ledger += lane.during(own);
+    summary.apart_ns = covered_ns(times.apart, at);
+    summary.own_ns = is_whole_run ? at.duration_ns() - summary.apart_ns : times.own_ns[i];
+    summaries.steps.push_back(summary);
   }
   return summaries;
 }
 
 Overview overview_of(const analyzers::Report& report, std::vector<RankSteps> ranks) {
+  const render::ReportContext context(report);
   Overview overview{.steps_phrase = report.steady_ns > 0 ? render::steps_phrase(report) : "",
                     .verdict = render::verdict_phrase(report),
                     .ledger = report.steady.ledger,
                     .step_count = report.step_count(),
                     .warnings = analyzers::warnings_of(report),
-                    .ranks = std::move(ranks)};
-  const render::LocationNamer name(report);
+                    .ranks = std::move(ranks),
+                    .phases = phase_shares_of(context),
+                    .run_ns = report.run_ns(),
+                    .rank_count = std::ssize(report.ranks),
+                    .totals_heading = totals_heading_of(context),
+                    .step_unit = report.steps().unit};
+  const render::LocationNamer& name = context.name;
   const render::Section findings = render::what_to_fix_table(report, name);
   for (const render::Row& row : findings.rows) {
     const analyzers::Finding& finding = report.findings.ranked[overview.findings.size()];
@@ -46,13 +83,13 @@ Overview overview_of(const analyzers::Report& report, std::vector<RankSteps> ran
 size_t typical_step(std::span<const StepSummary> steps) {
   std::vector<int64_t> durations_ns;
   durations_ns.reserve(steps.size());
-  for (const StepSummary& step : steps) durations_ns.push_back(step.at.duration_ns());
+  for (const StepSummary& step : steps) durations_ns.push_back(step.own_ns);
   const int64_t median_ns = median(durations_ns);
   const auto oddness = [&](const StepSummary& step) {
     // A step with no compute has lost its kernels. Of equals, the one nearest the run's middle.
-    return std::tuple(!step.is_detailed, step.ledger[analyzers::Category::compute] == 0,
-                      std::abs(step.at.duration_ns() - median_ns),
-                      std::abs(&step - &steps[steps.size() / 2]));
+    return std::tuple(
+        !step.is_detailed, step.apart_ns > 0, step.ledger[analyzers::Category::compute] == 0,
+        std::abs(step.own_ns - median_ns), std::abs(&step - &steps[steps.size() / 2]));
   };
   return static_cast<size_t>(std::ranges::min_element(steps, {}, oddness) - steps.begin());
 }

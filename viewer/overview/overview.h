@@ -15,7 +15,12 @@ struct StepSummary {
   int64_t host_start_ns = 0;
   /// Whether every operator of it was recorded.
   bool is_detailed = false;
+  /// Of `at`, without what lies apart.
   analyzers::Ledger ledger;
+  /// How long it took, as the report counts it. A request's is its latency.
+  int64_t own_ns = 0;
+  /// How much of `at` belongs to no step, as an evaluation does.
+  int64_t apart_ns = 0;
   bool operator==(const StepSummary&) const = default;
 };
 
@@ -39,6 +44,15 @@ struct FindingCard {
   bool operator==(const FindingCard&) const = default;
 };
 
+/// A row of the report's table of phases.
+struct PhaseShare {
+  std::string name;
+  /// "4 x 1.20 s"; empty where the report does not count them.
+  std::string repeats;
+  analyzers::Ledger ledger;  // over all ranks
+  bool operator==(const PhaseShare&) const = default;
+};
+
 struct Overview {
   std::string steps_phrase;
   std::string verdict;
@@ -49,6 +63,17 @@ struct Overview {
   std::vector<std::string> remarks;
   std::vector<std::string> warnings;
   std::vector<RankSteps> ranks;
+  /// The longest first; none if the report shows none.
+  std::vector<PhaseShare> phases;
+  int64_t run_ns = 0;  // over all ranks
+  int64_t rank_count = 1;
+  /// Set where the ledger is given in all, since a step's mean would contradict the headline.
+  std::string totals_heading;
+  std::string step_unit;
+
+  [[nodiscard]] bool gives_totals() const { return !totals_heading.empty(); }
+  /// What the times of the steady state are divided by before they are shown.
+  [[nodiscard]] int64_t ledger_divisor() const { return gives_totals() ? rank_count : step_count; }
   bool operator==(const Overview&) const = default;
 };
 

@@ -12,13 +12,23 @@ namespace {
 using nlohmann::json;
 
 constexpr size_t kFirstLedgerColumn = 6;
+/// The first of the columns that older traces lack.
+constexpr size_t kOwnTimeColumn = kFirstLedgerColumn + kValueCount<analyzers::Category>;
 
 std::vector<std::string> step_columns() {
   std::vector<std::string> columns = {"rank",   "pid",           "start_ns",
                                       "end_ns", "host_start_ns", "detailed"};
   for (const analyzers::Category category : all_values<analyzers::Category>())
     columns.push_back(std::string(name_of(category)) + "_ns");
+  columns.insert(columns.end(), {"own_ns", "apart_ns"});
   return columns;
+}
+
+json stored_ledger(const analyzers::Ledger& ledger) {
+  json stored;
+  for (const analyzers::Category category : all_values<analyzers::Category>())
+    stored[std::string(name_of(category))] = ledger[category];
+  return stored;
 }
 
 std::string answer_of(const Overview& overview) {
@@ -26,8 +36,17 @@ std::string answer_of(const Overview& overview) {
                  {"verdict", overview.verdict}, {"step_count", overview.step_count},
                  {"remarks", overview.remarks}, {"warnings", overview.warnings},
                  {"findings", json::array()}};
-  for (const analyzers::Category category : all_values<analyzers::Category>())
-    answer["ledger"][std::string(name_of(category))] = overview.ledger[category];
+  answer["ledger"] = stored_ledger(overview.ledger);
+  answer["run_ns"] = overview.run_ns;
+  answer["rank_count"] = overview.rank_count;
+  answer["totals_heading"] = overview.totals_heading;
+  answer["step_unit"] = overview.step_unit;
+  answer["phases"] = json::array();
+  for (const PhaseShare& phase : overview.phases) {
+    answer["phases"].push_back({{"name", phase.name},
+                                {"repeats", phase.repeats},
+                                {"ledger", stored_ledger(phase.ledger)}});
+  }
   for (const FindingCard& card : overview.findings) {
     json places = json::array();
     for (const analyzers::SourceLocation& place : card.places)
@@ -54,16 +73,28 @@ int64_t checked_time(int64_t ns) {
   return ns;
 }
 
+analyzers::Ledger ledger_from(const json& stored) {
+  analyzers::Ledger ledger;
+  for (const analyzers::Category category : all_values<analyzers::Category>())
+    ledger[category] = checked_amount(stored.at(std::string(name_of(category))));
+  return ledger;
+}
+
 Overview overview_from(const json& answer) {
   Overview overview{.steps_phrase = answer.at("steps"),
                     .verdict = answer.at("verdict"),
+                    .ledger = ledger_from(answer.at("ledger")),
                     .step_count = answer.at("step_count"),
                     .remarks = answer.at("remarks"),
-                    .warnings = answer.at("warnings")};
-  for (const analyzers::Category category : all_values<analyzers::Category>()) {
-    overview.ledger[category] =
-        checked_amount(answer.at("ledger").at(std::string(name_of(category))));
-  }
+                    .warnings = answer.at("warnings"),
+                    // Older traces lack these keys.
+                    .run_ns = answer.value("run_ns", int64_t{0}),
+                    .rank_count = std::max<int64_t>(1, answer.value("rank_count", int64_t{1})),
+                    .totals_heading = answer.value("totals_heading", ""),
+                    .step_unit = answer.value("step_unit", "")};
+  for (const json& phase : answer.value("phases", json::array()))
+    overview.phases.push_back(
+        {phase.at("name"), phase.at("repeats"), ledger_from(phase.at("ledger"))});
   for (const json& card : answer.at("findings")) {
     std::vector<analyzers::SourceLocation> places;
     for (const json& place : card.at("places"))
@@ -83,6 +114,20 @@ void add_step(std::span<const int64_t> row, std::vector<RankSteps>& ranks) {
       StepSummary{{checked_time(row[2]), checked_time(row[3])}, checked_time(row[4]), row[5] != 0});
   for (const analyzers::Category category : all_values<analyzers::Category>())
     step.ledger[category] = checked_amount(row[kFirstLedgerColumn + index_of(category)]);
+  const bool has_own_time = row.size() > kOwnTimeColumn;
+  step.own_ns = checked_amount(has_own_time ? row[kOwnTimeColumn] : step.at.duration_ns());
+  step.apart_ns = has_own_time ? checked_amount(row[kOwnTimeColumn + 1]) : 0;
+}
+
+/// Leaves in `columns` those that were read.
+std::optional<SummaryRows> read_old_or_new(const std::filesystem::path& path,
+                                           std::vector<std::string>& columns) {
+  try {
+    return read_summaries(path, columns);
+  } catch (const InputError&) {
+    columns.resize(kOwnTimeColumn);
+    return read_summaries(path, columns);
+  }
 }
 
 }  // namespace
@@ -105,6 +150,7 @@ void store_overview(const Trace& trace, const analyzers::Report& report,
                                step.host_start_ns, step.is_detailed ? 1 : 0});
       for (const analyzers::Category category : all_values<analyzers::Category>())
         rows.step_values.push_back(step.ledger[category]);
+      rows.step_values.insert(rows.step_values.end(), {step.own_ns, step.apart_ns});
     }
   }
   try {
@@ -116,8 +162,8 @@ void store_overview(const Trace& trace, const analyzers::Report& report,
 
 std::optional<Overview> read_overview(const std::filesystem::path& path) {
   try {
-    const std::vector<std::string> columns = step_columns();
-    const std::optional<SummaryRows> rows = read_summaries(path, columns);
+    std::vector<std::string> columns = step_columns();
+    const std::optional<SummaryRows> rows = read_old_or_new(path, columns);
     if (!rows) return {};
     const json answer = parse_json(rows->answer);
     if (answer.at("version") != GAPSCOPE_VERSION) return {};

@@ -8,7 +8,18 @@ namespace {
 
 void heading(const Ui& ui, std::string_view text) {
   ImGui::Dummy({0, ui.theme.px(4)});
-  label(text, ui.theme.bold, kFaintInk);
+  paragraph(text, ui.theme.bold, kFaintInk);
+}
+
+void draw_phases(Ui& ui, const Overview& overview) {
+  if (!overview.phases.empty()) heading(ui, "The whole run");
+  for (const PhaseShare& phase : overview.phases) {
+    const Box row = reserve({ImGui::GetContentRegionAvail().x, ImGui::GetTextLineHeight()});
+    draw_share_row(ui.theme, row, phase.name, phase.ledger, overview.run_ns, overview.rank_count);
+    ui.landmarks["phase " + phase.name] = row;
+    if (ImGui::IsItemHovered())
+      tooltip(ui, phase.name, {phase.repeats}, phase.ledger, overview.rank_count);
+  }
 }
 
 void draw_card_text(const Theme& theme, size_t index, const FindingCard& card, bool is_open) {
@@ -70,8 +81,10 @@ void draw_answer(Ui& ui) {
   const Overview& overview = *side.overview;
   paragraph(overview.verdict, ui.theme.title);
   paragraph(overview.steps_phrase, nullptr, kFaintInk);
-  if (overview.ledger.total_ns() > 0) heading(ui, "A step waits for");
-  if (const auto category = ledger_rows(ui, overview.ledger, overview.step_count, "category"))
+  draw_phases(ui, overview);
+  if (overview.ledger.total_ns() > 0)
+    heading(ui, overview.gives_totals() ? overview.totals_heading : "A step waits for");
+  if (const auto category = ledger_rows(ui, overview.ledger, overview.ledger_divisor(), "category"))
     ui.session.go_to({.kind = Query::Kind::category, .category = *category});
   if (!overview.findings.empty()) heading(ui, "What to fix");
   for (size_t i = 0; i < overview.findings.size(); ++i) draw_card(ui, i, overview.findings[i]);

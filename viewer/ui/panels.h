@@ -5,7 +5,7 @@
 
 namespace gapscope::viewer {
 
-/// The verdict, the ledger and the findings of the active side.
+/// The verdict, the phases, the ledger and the findings of the active side.
 void draw_answer(Ui& ui);
 
 /// Every step of a side, stacked by category.

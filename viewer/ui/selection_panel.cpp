@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "viewer/model/bands.h"
+#include "viewer/model/step_words.h"
 #include "viewer/ui/panels.h"
 
 namespace gapscope::viewer {
@@ -67,11 +68,11 @@ void draw_source_line(Ui& ui, const SourceLine& line, bool is_own, const Overvie
     fill(bar, kUnlit);
     draw_ledger_bar(bar, line.cost, whole_ns);
     if (ImGui::IsItemHovered()) {
-      analyzers::Ledger a_step;
-      for (const analyzers::Category category : all_values<analyzers::Category>())
-        a_step[category] = line.cost[category] / std::max<int64_t>(overview.step_count, 1);
-      tooltip(ui, fmt::format("Line {}: {} a step", line.number, duration(a_step.total_ns())), {},
-              a_step);
+      const int64_t divisor = std::max<int64_t>(overview.ledger_divisor(), 1);
+      tooltip(ui,
+              fmt::format("Line {}: {} {}", line.number, duration(line.cost.total_ns() / divisor),
+                          overview.gives_totals() ? "in all" : "a step"),
+              {}, line.cost, divisor);
     }
   }
   draw_text_right(cell(114, 156), theme.code, kFaintInk, std::to_string(line.number));
@@ -84,8 +85,8 @@ void draw_source(Ui& ui, const Details& details, int subject) {
   if (!details.place.known()) {
     return paragraph("The trace has no line of your code for this event.", nullptr, kFaintInk);
   }
-  fitted_label(fmt::format("Share of the step, by line of {}", details.place.file), ui.theme.small,
-               kFaintInk);
+  fitted_label(fmt::format("Share of the steady state, by line of {}", details.place.file),
+               ui.theme.small, kFaintInk);
   const auto own = std::ranges::find(details.source, details.place.line, &SourceLine::number);
   const float row_px = ui.theme.px(18);
   ImGui::PushStyleVar(ImGuiStyleVar_ItemSpacing, {0, 0});
@@ -192,16 +193,18 @@ void draw_step(Ui& ui, const Side& side) {
     if (side.steps().empty()) return;
     const StepSummary& step = side.steps()[side.step];
     const bool is_typical = side.step == side.typical && side.steps().size() > 2;
-    label(fmt::format("Step {}{}: {}{}", with_commas(static_cast<int64_t>(side.step) + 1),
-                      of_rank(side), duration(step.at.duration_ns()),
-                      is_typical ? ", a typical one" : ""),
+    label(fmt::format("{}{}: {}{}", step_name(*side.overview, side.step), of_rank(side),
+                      duration(step.own_ns), is_typical ? ", a typical one" : ""),
           ui.theme.bold);
+    for (const std::string& note : step_notes(step)) paragraph(note, ui.theme.small, kFaintInk);
     draw_ledger(ui, step.ledger);
     paragraph("Click an event for its details, or drag over a range.", ui.theme.small, kFaintInk);
   };
   side_by_side(0.43F, summary, [&] {
     if (const auto& line = ui.session.sampled_line)
       return draw_source(ui, *line, -1 - line->place.line);
+    if (!side.steps().empty() && side.steps()[side.step].apart_ns > 0)
+      fitted_label("These include the time that the step leaves out.", ui.theme.small, kFaintInk);
     draw_top_costs(ui, side, side.steps().empty() ? Interval{} : side.steps()[side.step].at);
   });
 }

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "viewer/model/bands.h"
+#include "viewer/model/step_words.h"
 #include "viewer/ui/panels.h"
 
 namespace gapscope::viewer {
@@ -14,6 +15,12 @@ int64_t known_steps(const Overview& overview) {
   int64_t count = 0;
   for (const RankSteps& rank : overview.ranks) count += std::ssize(rank.steps);
   return count;
+}
+
+/// Why the headline may count more steps than the strip has.
+std::string_view which_steps(const Overview& overview) {
+  if (overview.step_count > known_steps(overview)) return " recorded";
+  return overview.phases.empty() ? "" : " steady";
 }
 
 /// A bar is the mean of its steps. The slowest of them stands out as a stem above it.
@@ -28,8 +35,7 @@ void draw_bar(const Theme& theme, const Box& column, const StepBin& bin, int64_t
          rgb(0xb4bac3));
   }
   // A bar that is too tall keeps its proportions.
-  const double mean_ns = ratio(bin.sum.total_ns(), signed_size(bin.count));
-  const double shown_ns = std::min(mean_ns, static_cast<double>(ceiling_ns));
+  const auto shown_ns = static_cast<double>(std::min(bin.mean_ns(), ceiling_ns));
   double below_ns = 0;
   for (const analyzers::Category category : all_values<analyzers::Category>()) {
     const double above_ns = below_ns + shown_ns * ratio(bin.sum[category], bin.sum.total_ns());
@@ -49,15 +55,13 @@ void describe(Ui& ui, const Side& side, const StepBin& bin) {
   const StepSummary& step = side.steps()[bin.slowest];
   std::vector<std::string> lines;
   if (bin.count > 1) {
-    lines.push_back(fmt::format("The slowest of steps {} to {}, whose mean is {}",
-                                with_commas(signed_size(bin.first + 1)),
-                                with_commas(signed_size(bin.first + bin.count)),
-                                duration(bin.sum.total_ns() / signed_size(bin.count))));
+    lines.push_back(fmt::format(
+        "The slowest of steps {} to {}, whose mean is {}", with_commas(signed_size(bin.first + 1)),
+        with_commas(signed_size(bin.first + bin.count)), duration(bin.mean_ns())));
   }
+  std::ranges::copy(step_notes(step), std::back_inserter(lines));
   if (!step.is_detailed) lines.emplace_back("Not all of its operators were recorded");
-  tooltip(ui,
-          fmt::format("Step {}: {}", with_commas(signed_size(bin.slowest + 1)),
-                      duration(step.at.duration_ns())),
+  tooltip(ui, fmt::format("{}: {}", step_name(*side.overview, bin.slowest), duration(step.own_ns)),
           lines, step.ledger);
 }
 
@@ -68,12 +72,11 @@ void draw_caption(Ui& ui, size_t index, const Box& box) {
   const float line_px = theme.px(18);
   Box line{box.left + theme.px(8), box.top + theme.px(4), box.right - theme.px(6), 0};
   line.bottom = line.top + line_px;
-  draw_text(line, theme.bold, kInk, "Step " + with_commas(signed_size(side.step + 1)));
+  draw_text(line, theme.bold, kInk, step_name(*side.overview, side.step));
   line = {line.left, line.bottom, line.right, line.bottom + line_px};
   draw_text(
       line, theme.small, kFaintInk,
-      fmt::format("of {}{}", with_commas(std::ssize(side.steps())),
-                  side.overview->step_count > known_steps(*side.overview) ? " recorded" : ""));
+      fmt::format("of {}{}", with_commas(std::ssize(side.steps())), which_steps(*side.overview)));
   const std::vector<RankSteps>& ranks = side.overview->ranks;
   if (ranks.size() < 2) return;
   const auto name_at = [&](size_t rank) { return rank_name(ranks[rank].rank, ranks[rank].pid); };

@@ -31,25 +31,6 @@ std::string broken_at_spaces(std::string text, float width_px) {
   return text;
 }
 
-void draw_ledger_row(const Theme& theme, const Box& row, analyzers::Category category,
-                     const analyzers::Ledger& ledger, int64_t count) {
-  const float inset = row.height() * 0.22F;
-  const bool has_time = row.width() >= theme.px(290);
-  const float numbers_left = row.right - theme.px(has_time ? 112 : 46);
-  const Box bar{std::min(row.left + theme.px(140), numbers_left - theme.px(8)), row.top + inset,
-                numbers_left, row.bottom - inset};
-  const double share = ratio(ledger[category], ledger.total_ns());
-  const float filled_px = std::max(theme.px(3), bar.width() * static_cast<float>(share));
-  draw_text({row.left, row.top, bar.left, row.bottom}, theme.regular, kInk, spoken(category));
-  fill(bar, kUnlit);
-  fill({bar.left, bar.top, bar.left + filled_px, bar.bottom}, colour_for(category));
-  draw_text_right({numbers_left, row.top, numbers_left + theme.px(46), row.bottom}, theme.regular,
-                  kInk, percent(share));
-  if (!has_time) return;
-  draw_text_right({numbers_left, row.top, row.right, row.bottom}, theme.regular, kFaintInk,
-                  duration(ledger[category] / std::max<int64_t>(count, 1)));
-}
-
 }  // namespace
 
 Box last_item_box() {
@@ -134,6 +115,25 @@ void draw_ledger_bar(const Box& box, const analyzers::Ledger& ledger, int64_t wh
   }
 }
 
+void draw_share_row(const Theme& theme, const Box& row, std::string_view name,
+                    const analyzers::Ledger& part, int64_t whole_ns, int64_t count) {
+  const float inset = row.height() * 0.22F;
+  const bool has_time = row.width() >= theme.px(290);
+  const float numbers_left = row.right - theme.px(has_time ? 112 : 46);
+  const Box bar{std::min(row.left + theme.px(140), numbers_left - theme.px(8)), row.top + inset,
+                numbers_left, row.bottom - inset};
+  const double share = ratio(part.total_ns(), whole_ns);
+  const float filled_px = std::max(theme.px(3), bar.width() * static_cast<float>(share));
+  draw_text({row.left, row.top, bar.left, row.bottom}, theme.regular, kInk, printable(name));
+  fill(bar, kUnlit);
+  draw_ledger_bar({bar.left, bar.top, bar.left + filled_px, bar.bottom}, part, part.total_ns());
+  draw_text_right({numbers_left, row.top, numbers_left + theme.px(46), row.bottom}, theme.regular,
+                  kInk, percent(share));
+  if (!has_time) return;
+  draw_text_right({numbers_left, row.top, row.right, row.bottom}, theme.regular, kFaintInk,
+                  duration(part.total_ns() / std::max<int64_t>(count, 1)));
+}
+
 std::optional<analyzers::Category> ledger_rows(Ui& ui, const analyzers::Ledger& ledger,
                                                int64_t count, std::string_view landmark) {
   std::optional<analyzers::Category> clicked;
@@ -153,13 +153,15 @@ std::optional<analyzers::Category> ledger_rows(Ui& ui, const analyzers::Ledger& 
       if (ImGui::Selectable(("##" + name).c_str(), is_chosen, 0, size)) clicked = category;
       ui.landmarks[name] = row;
     }
-    draw_ledger_row(ui.theme, row, category, ledger, count);
+    analyzers::Ledger part;
+    part[category] = ledger[category];
+    draw_share_row(ui.theme, row, spoken(category), part, ledger.total_ns(), count);
   }
   return clicked;
 }
 
 void tooltip(Ui& ui, std::string_view heading, const std::vector<std::string>& lines,
-             const analyzers::Ledger& ledger) {
+             const analyzers::Ledger& ledger, int64_t count) {
   ImGui::PushStyleVar(ImGuiStyleVar_WindowPadding, {ui.theme.px(10), ui.theme.px(8)});
   ImGui::BeginTooltip();
   ImGui::PushTextWrapPos(ui.theme.px(520));
@@ -168,7 +170,7 @@ void tooltip(Ui& ui, std::string_view heading, const std::vector<std::string>& l
     if (!line.empty()) label(line, nullptr, kFaintInk);
   }
   ImGui::PopTextWrapPos();
-  ledger_rows(ui, ledger, 1);
+  ledger_rows(ui, ledger, count);
   ImGui::EndTooltip();
   ImGui::PopStyleVar();
 }

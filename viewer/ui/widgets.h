@@ -59,13 +59,17 @@ void fitted_label(std::string_view text, const ImFont* font, ImU32 colour = kInk
 /// The categories side by side, as shares of `whole_ns`.
 void draw_ledger_bar(const Box& box, const analyzers::Ledger& ledger, int64_t whole_ns);
 
+/// A name, a bar in the categories' colours, its share of `whole_ns`, and its time over `count`.
+void draw_share_row(const Theme& theme, const Box& row, std::string_view name,
+                    const analyzers::Ledger& part, int64_t whole_ns, int64_t count);
+
 /// A row for each category that matters, with its time divided by `count`. Returns the one that
 /// was clicked. With no `landmark`, none can be.
 std::optional<analyzers::Category> ledger_rows(Ui& ui, const analyzers::Ledger& ledger,
                                                int64_t count, std::string_view landmark = {});
 
-/// A heading, lines under it, and perhaps a ledger.
+/// A heading, lines under it, and perhaps a ledger with its times divided by `count`.
 void tooltip(Ui& ui, std::string_view heading, const std::vector<std::string>& lines,
-             const analyzers::Ledger& ledger = {});
+             const analyzers::Ledger& ledger = {}, int64_t count = 1);
 
 }  // namespace gapscope::viewer
