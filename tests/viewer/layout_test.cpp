@@ -22,7 +22,7 @@ constexpr BandHeights kHeights{20, 30, 10, 5, 1, 7};
 
 size_t depth_of(const Part& part, EventIndex event) {
   return part.rows.locate(event).value_or(Rows::Location{SIZE_MAX}).row -
-         part.rows.stack_of(part.timeline[event].track, false).first;
+         part.rows.stack_of(part.timeline[event].track, Rows::Layer::events).first;
 }
 
 TEST(Rows, NestedAndCrossingEventsNeverShareARow) {
@@ -107,17 +107,17 @@ TEST(Bands, StreamsFollowTheirThreadsAndDepthFollowsTheView) {
   std::vector<std::string> names;
   names.reserve(job.bands.size());
   for (const Band& band : job.bands) names.push_back(band.name);
-  EXPECT_THAT(names, ElementsAre("Process 100", "Ledger", "Main thread", "GPU 0, stream 7",
-                                 "Thread 101", "Python calls"));
+  EXPECT_THAT(names, ElementsAre("Process 100", "Phases", "Ledger", "Main thread",
+                                 "GPU 0, stream 7", "Thread 101", "Python calls"));
 
   const std::vector<PlacedBand> placed = place_bands(job, {0, 100 * kUs}, {}, kHeights);
-  EXPECT_EQ(placed[2].rows, 3U);
-  EXPECT_EQ(placed.size(), 5U);
-  EXPECT_EQ(place_bands(job, {400 * kUs, 600 * kUs}, {}, kHeights).size(), 6U);
+  EXPECT_EQ(placed[3].rows, 3U);
+  EXPECT_EQ(placed.size(), 6U);
+  EXPECT_EQ(place_bands(job, {400 * kUs, 600 * kUs}, {}, kHeights).size(), 7U);
   for (size_t i = 1; i < placed.size(); ++i)
     EXPECT_GT(placed[i].top_px, placed[i - 1].top_px + placed[i - 1].height_px);
-  EXPECT_EQ(place_bands(job, {200 * kUs, 300 * kUs}, {}, kHeights)[2].rows, 1U);
-  EXPECT_EQ(place_bands(job, {0, 100 * kUs}, {2}, kHeights)[2].rows, 1U);
+  EXPECT_EQ(place_bands(job, {200 * kUs, 300 * kUs}, {}, kHeights)[3].rows, 1U);
+  EXPECT_EQ(place_bands(job, {0, 100 * kUs}, {3}, kHeights)[3].rows, 1U);
   EXPECT_EQ(place_bands(job, {0, 100 * kUs}, {0}, kHeights).size(), 1U);
   EXPECT_EQ(place_bands(job, {2000 * kUs, 3000 * kUs}, {}, kHeights).size(), 1U);
 }
@@ -198,6 +198,7 @@ TEST(StepBins, OneSlowStepAmongManyKeepsItsPlace) {
   }
   EXPECT_EQ(all.slowest, 31'337U);
   EXPECT_EQ(all.sum.total_ns(), now_ns);
+  EXPECT_EQ(all.own_ns, now_ns);
   EXPECT_EQ(bins.ceiling_ns(), 300);
 }
 

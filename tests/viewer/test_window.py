@@ -13,6 +13,7 @@ pytestmark = pytest.mark.slow
 COMPUTE = (0x00, 0x72, 0xB2)
 TRANSFER = (0xCC, 0x79, 0xA7)
 CRITICAL_PATH = (0xD1, 0x24, 0x2F)
+OPTIMIZER_PHASE = (0xF3, 0xDC, 0xAB)
 LEDGER = "band 0 Ledger"
 STREAM = "band 0 GPU 0, stream 7"
 
@@ -181,6 +182,22 @@ def test_the_strip_leads_to_an_outlier_in_any_rank_and_names_stay_text(place, vi
     assert holds(window.state["view_ns"], side["step_ns"])
     assert window.keys("slash", "shift+3", "shift+3", "Return")["sides"][0]["highlighted"] == 1000
     assert window.state["selection"]["name"] == name
+
+
+def test_phases_lead_the_answer_and_have_a_row_at_any_zoom(place, view):
+    events = []
+    for start_us in range(1000, 401_000, 200):
+        common = {"ph": "X", "pid": 50, "tid": 50}
+        work = {"cat": "cpu_op", "name": "aten::mm", "ts": start_us}
+        update = {"cat": "user_annotation", "name": "Optimizer.step#SGD.step", "ts": start_us + 100}
+        events += [common | work | {"dur": 100}, common | update | {"dur": 100}]
+    window = view(place.write(json.dumps({"traceEvents": events}), "run.json"))
+    boxes = window.state["boxes"]
+    first_category = min(box[1] for name, box in boxes.items() if name.startswith("category "))
+    assert boxes["phase optimizer"][1] < first_category
+    assert window.pixels_of(OPTIMIZER_PHASE, "band 0 Phases") > 4000
+    window.keys("Home")
+    assert window.pixels_of(OPTIMIZER_PHASE, "band 0 Phases") > 4000
 
 
 def test_dropped_files_open_compare_or_say_what_is_wrong(place, view, recording):

@@ -8,6 +8,9 @@
 namespace gapscope::viewer {
 namespace {
 
+/// More, as of many tasks at once, would push their thread out of sight, and so come last.
+constexpr size_t kMostScopeRowsAbove = 16;
+
 /// Pools of idle threads would bury the rest.
 bool ever_runs(const analyzers::Timeline& timeline, TrackId thread) {
   constexpr int64_t kLeastSamples = 5;
@@ -22,6 +25,17 @@ bool submits_work(const analyzers::Timeline& timeline, TrackId thread) {
   });
 }
 
+/// After the outermost kind that the thread has.
+std::string_view name_of_scopes(const analyzers::Timeline& timeline, TrackId thread) {
+  std::set<Role> roles;
+  for (const analyzers::EventIndex scope : timeline.scopes(thread))
+    roles.insert(timeline.label(scope).role);
+  if (roles.contains(Role::request)) return "Requests";
+  if (roles.contains(Role::task)) return "Tasks";
+  if (roles.contains(Role::pool_job)) return "Jobs";
+  return roles.contains(Role::module) || roles.contains(Role::training_pass) ? "Modules" : "Passes";
+}
+
 void add_process(const Job& job, size_t part_index, ProcessId id, std::vector<Band>& bands) {
   const Part& part = *job.parts[part_index];
   const analyzers::Timeline& timeline = part.timeline;
@@ -31,7 +45,10 @@ void add_process(const Job& job, size_t part_index, ProcessId id, std::vector<Ba
   if (process.role == ProcessRole::worker) heading += " (worker)";
   if (!process.command.empty()) heading += "   " + printable(process.command.substr(0, 300));
   bands.push_back({Band::Kind::heading, std::move(heading), part_index, id});
-  if (traced != nullptr) bands.push_back({Band::Kind::ledger, "Ledger", part_index, id});
+  if (traced != nullptr) {
+    bands.push_back({Band::Kind::phases, "Phases", part_index, id});
+    bands.push_back({Band::Kind::ledger, "Ledger", part_index, id});
+  }
   const size_t without_tracks = bands.size();
 
   const TrackId stepping = traced != nullptr ? traced->rank.steps.thread : TrackId{};
@@ -39,8 +56,24 @@ void add_process(const Job& job, size_t part_index, ProcessId id, std::vector<Ba
   const auto work_on = [&](TrackId stream) { return timeline.events(stream).size(); };
   const TrackId main_stream =
       streams.empty() ? TrackId{} : *std::ranges::max_element(streams, {}, work_on);
+  std::vector<Band> deep_scopes;
+  const auto add_scopes = [&](TrackId thread) {
+    const Rows::Stack scopes = part.rows.stack_of(thread, Rows::Layer::scopes);
+    if (scopes.count == 0) return;
+    std::string name(name_of_scopes(timeline, thread));
+    if (thread != stepping) name += ", " + track_name(part.trace, thread);
+    (scopes.count > kMostScopeRowsAbove ? deep_scopes : bands)
+        .push_back({.kind = Band::Kind::events,
+                    .name = std::move(name),
+                    .part = part_index,
+                    .process = id,
+                    .track = thread,
+                    .stack = scopes,
+                    .layer = Rows::Layer::scopes});
+  };
   const auto add_track = [&](TrackId track) {
-    const Rows::Stack stack = part.rows.stack_of(track, false);
+    add_scopes(track);
+    const Rows::Stack stack = part.rows.stack_of(track, Rows::Layer::events);
     if (stack.count == 0 && track != stepping && !ever_runs(timeline, track)) return;
     bands.push_back({Band::Kind::events, track_name(part.trace, track), part_index, id, track,
                      stack, !timeline.samples(track).empty(),
@@ -55,12 +88,19 @@ void add_process(const Job& job, size_t part_index, ProcessId id, std::vector<Ba
   }
   for (const TrackId stream : streams) add_track(stream);
   for (const TrackId thread : others) add_track(thread);
+  std::ranges::move(deep_scopes, std::back_inserter(bands));
   const auto add_calls = [&](TrackId thread) {
-    const Rows::Stack calls = part.rows.stack_of(thread, true);
+    const Rows::Stack calls = part.rows.stack_of(thread, Rows::Layer::calls);
     if (calls.count == 0) return;
     const std::string name =
         thread == stepping ? "Python calls" : "Python, " + track_name(part.trace, thread);
-    bands.push_back({Band::Kind::events, name, part_index, id, thread, calls});
+    bands.push_back({.kind = Band::Kind::events,
+                     .name = name,
+                     .part = part_index,
+                     .process = id,
+                     .track = thread,
+                     .stack = calls,
+                     .layer = Rows::Layer::calls});
   };
   add_calls(stepping);
   for (const TrackId thread : timeline.threads(id)) {
@@ -142,6 +182,8 @@ std::vector<PlacedBand> place_bands(const Job& job, Interval view, const std::se
       place.height_px = heights.heading_px;
     } else if (!is_open) {
       continue;
+    } else if (band.kind == Band::Kind::phases) {
+      place.height_px = heights.row_px;
     } else if (band.kind == Band::Kind::ledger) {
       place.height_px = heights.ledger_px;
     } else {

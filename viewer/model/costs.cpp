@@ -8,7 +8,7 @@ namespace {
 void add_stack(const Part& part, TrackId track, Interval range, const Cancelled& cancelled,
                std::vector<Cost>& by_label) {
   const Rows& rows = part.rows;
-  const Rows::Stack stack = rows.stack_of(track, false);
+  const Rows::Stack stack = rows.stack_of(track, Rows::Layer::events);
   const bool nests = part.trace.tracks[track].kind == TrackKind::thread;
   for (size_t row = stack.first; row < stack.first + stack.count; ++row) {
     Positions parents = nests && row > stack.first ? rows.within(row - 1, range) : Positions{};

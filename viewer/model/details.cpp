@@ -98,8 +98,8 @@ std::vector<std::string> stack_of(const Trace& trace, StackId stack) {
 StackId stack_around(const Part& part, analyzers::EventIndex event) {
   const Event& own = part.timeline[event];
   if (is_set(own.stack)) return own.stack;
-  for (const bool of_calls : {false, true}) {
-    const Rows::Stack rows = part.rows.stack_of(own.track, of_calls);
+  for (const Rows::Layer layer : {Rows::Layer::events, Rows::Layer::calls}) {
+    const Rows::Stack rows = part.rows.stack_of(own.track, layer);
     for (size_t row = rows.first + rows.count; row-- > rows.first;) {
       const Positions there = part.rows.within(row, {own.start_ns, own.start_ns + 1});
       if (there.empty()) continue;

@@ -55,7 +55,7 @@ void add_category(const Part& part, analyzers::Category category, EventSet& even
                   const Cancelled& cancelled) {
   for (const auto& traced : part.ranks) {
     for (const auto& [track, path] : traced->over_time.path) {
-      const Rows::Stack stack = part.rows.stack_of(track, false);
+      const Rows::Stack stack = part.rows.stack_of(track, Rows::Layer::events);
       for (size_t row = stack.first; row < stack.first + stack.count; ++row) {
         analyzers::LedgerLane::Cursor cursor(traced->over_time.lane);
         std::span<const Interval> ahead = path;

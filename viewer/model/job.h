@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "analyzers/ledger/ledger_over_time.h"
+#include "viewer/model/phase_row.h"
 #include "viewer/model/rows.h"
 #include "viewer/overview/overview.h"
 
@@ -14,10 +15,13 @@ namespace gapscope::viewer {
 
 struct TracedRank {
   TracedRank(const analyzers::Timeline& timeline, analyzers::Steps steps)
-      : rank(timeline, std::move(steps)), over_time(analyzers::ledger_over_time(rank)) {}
+      : rank(timeline, std::move(steps)),
+        over_time(analyzers::ledger_over_time(rank)),
+        phases(analyzers::lay_out_phases(rank)) {}
 
   analyzers::Rank rank;
   analyzers::LedgerOverTime over_time;
+  PhaseRow phases;
   size_t overview_rank = 0;
 };
 
@@ -48,7 +52,7 @@ struct Part {
 
 /// A horizontal stripe of the timeline.
 struct Band {
-  enum class Kind { heading, ledger, events };
+  enum class Kind { heading, phases, ledger, events };
 
   Kind kind{};
   std::string name;
@@ -59,13 +63,14 @@ struct Band {
   bool shows_samples = false;
   /// It keeps its place where it has nothing, since its idleness says something.
   bool is_always_shown = false;
+  Rows::Layer layer = Rows::Layer::events;
 };
 
 struct Job {
   std::vector<std::unique_ptr<Part>> parts;
   analyzers::Report report;
   Overview overview;
-  /// Ranks first, each as a heading, its ledger, and its tracks.
+  /// Ranks first, each as a heading, its phases, its ledger, and its tracks.
   std::vector<Band> bands;
   Interval extent = kNoInterval;
 

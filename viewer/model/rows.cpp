@@ -10,27 +10,32 @@ bool ends_before(Interval at, int64_t time_ns) {
   return at.end_ns <= time_ns && at.start_ns < time_ns;
 }
 
+Rows::Layer layer_of(EventKind kind) {
+  if (kind == EventKind::scope) return Rows::Layer::scopes;
+  return kind == EventKind::call ? Rows::Layer::calls : Rows::Layer::events;
+}
+
 }  // namespace
 
 Rows::Rows(const analyzers::Timeline& timeline)
-    : timeline_(&timeline), stacks_(2 * timeline.trace().tracks.id_limit()) {
+    : timeline_(&timeline), stacks_(timeline.trace().tracks.id_limit()) {
   order_.reserve(timeline.trace().events.size());
   for (const TrackId track : timeline.trace().tracks.ids()) {
-    add_stack(track, false);
-    add_stack(track, true);
+    for (const Layer layer : {Layer::scopes, Layer::events, Layer::calls}) add_stack(track, layer);
   }
   for (Row& row : rows_) build_pyramid(row);
 }
 
 // The first free row is an event's depth where events nest, and still serves where they cross.
-void Rows::add_stack(TrackId track, bool of_calls) {
+void Rows::add_stack(TrackId track, Layer layer) {
   constexpr uint8_t kLeftOut = UINT8_MAX;
-  const std::span<const analyzers::EventIndex> events = timeline_->events(track);
+  const std::span<const analyzers::EventIndex> events =
+      layer == Layer::scopes ? timeline_->scopes(track) : timeline_->events(track);
   std::vector<uint8_t> depths(events.size(), kLeftOut);
   std::vector<int64_t> free_at_ns;
   std::vector<Position> counts;
   for (size_t i = 0; i < events.size(); ++i) {
-    if ((timeline_->label(events[i]).kind == EventKind::call) != of_calls) continue;
+    if (layer_of(timeline_->label(events[i]).kind) != layer) continue;
     const Interval at = timeline_->interval(events[i]);
     size_t depth = 0;
     while (depth < free_at_ns.size() && free_at_ns[depth] > at.start_ns) ++depth;
@@ -47,7 +52,7 @@ void Rows::add_stack(TrackId track, bool of_calls) {
     depths[i] = static_cast<uint8_t>(depth);
   }
   const size_t first_row = rows_.size();
-  stacks_[2 * index_of(track) + (of_calls ? 1 : 0)] = {first_row, counts.size()};
+  stacks_[index_of(track)][static_cast<size_t>(layer)] = {first_row, counts.size()};
   for (const Position count : counts) {
     const auto first = static_cast<Position>(order_.size());
     rows_.push_back({{first, first}});
@@ -104,7 +109,7 @@ Positions Rows::within(size_t row, Interval range) const {
 
 std::optional<Rows::Location> Rows::locate(analyzers::EventIndex event) const {
   const Event& sought = (*timeline_)[event];
-  const Stack stack = stack_of(sought.track, timeline_->label(event).kind == EventKind::call);
+  const Stack stack = stack_of(sought.track, layer_of(timeline_->label(event).kind));
   for (size_t row = stack.first; row < stack.first + stack.count; ++row) {
     const Positions there = within(row, {sought.start_ns, sought.start_ns + 1});
     for (Position position = there.first; position < there.end; ++position) {

@@ -2,6 +2,8 @@
 // what its pixels do, whatever the number of its events. It takes 7 bytes an event.
 #pragma once
 
+#include <array>
+
 #include "analyzers/timeline/timeline.h"
 
 namespace gapscope::viewer {
@@ -34,12 +36,13 @@ class Rows {
     size_t count = 0;
   };
   static constexpr size_t kMostRowsInStack = 250;
+  /// Each has a stack of its own: scopes may cross other events, and Python calls nest deeply.
+  enum class Layer { scopes, events, calls };
 
   explicit Rows(const analyzers::Timeline& timeline);
 
-  /// Traced Python calls nest so deeply that they have a stack of their own.
-  [[nodiscard]] Stack stack_of(TrackId track, bool of_calls) const {
-    return stacks_[2 * index_of(track) + (of_calls ? 1 : 0)];
+  [[nodiscard]] Stack stack_of(TrackId track, Layer layer) const {
+    return stacks_[index_of(track)][static_cast<size_t>(layer)];
   }
   [[nodiscard]] size_t row_count() const { return rows_.size(); }
   [[nodiscard]] Positions all_of(size_t row) const { return rows_[row].events; }
@@ -78,14 +81,14 @@ class Rows {
   };
   class Folder;
 
-  void add_stack(TrackId track, bool of_calls);
+  void add_stack(TrackId track, Layer layer);
   void build_pyramid(Row& row) const;
   [[nodiscard]] Node node_of(Position position) const;
 
   const analyzers::Timeline* timeline_;
   std::vector<analyzers::EventIndex> order_;
   std::vector<Row> rows_;
-  std::vector<Stack> stacks_;
+  std::vector<std::array<Stack, 3>> stacks_;  // by track and layer
   size_t events_too_deep_ = 0;
 };
 

@@ -24,6 +24,7 @@ constexpr auto kControls = std::to_array<std::pair<const char*, const char*>>({
 });
 
 constexpr auto kSigns = std::to_array<std::pair<const char*, const char*>>({
+    {"Phases", "Where the run is; stacked by share if too short to draw"},
     {"Ledger lane", "What the step waits for, in the ledger's colours"},
     {"Ticks above a thread", "Samples, in the colour of their category"},
     {"Hatching", "Not idle: operators were not recorded there"},

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "analyzers/results/phases.h"
 #include "base/error.h"
 #include "render/document/palette.h"
 
@@ -10,6 +11,25 @@ namespace {
 
 constexpr std::array kOperatorShades = {0xb9c8dcU, 0xc9c3dfU, 0xb7d3cfU, 0xd9cdb8U,
                                         0xc5d2b4U, 0xd8c1c4U, 0xb4cedbU, 0xcbcad0U};
+
+/// Phases that occur together differ most.
+constexpr auto kPhaseShades = std::to_array<std::pair<std::string_view, uint32_t>>({
+    {analyzers::kSetupPhase, 0xd3d8df},
+    {analyzers::kCompilePhase, 0xd9b3c6},
+    {analyzers::kDataPhase, 0xb3dfc9},
+    {analyzers::kForwardPhase, 0xb5d3ee},
+    {analyzers::kBackwardPhase, 0xcbbfe8},
+    {analyzers::kOptimizerPhase, 0xf3dcab},
+    {analyzers::kStepPhase, 0xb5d3ee},
+    {analyzers::kEvalPhase, 0xf2bcae},
+    {analyzers::kCheckpointPhase, 0xc9b79c},
+    {analyzers::kRolloutPhase, 0xd3e3a0},
+    {analyzers::kPrefillPhase, 0xf3dcab},
+    {analyzers::kDecodePhase, 0xa9dde0},
+    {analyzers::kRequestPhase, 0xb5d3ee},
+    {analyzers::kIdlePhase, 0xf1f2f4},
+    {analyzers::kOtherPhase, 0xe2e5e9},
+});
 
 /// Latin, Greek, Cyrillic, punctuation and the replacement character.
 constexpr std::array<ImWchar, 9> kGlyphs = {0x20,   0x17f,  0x370,  0x4ff, 0x2010,
@@ -92,6 +112,13 @@ ImU32 colour_for(const Label& label, std::string_view name) {
     case EventKind::scope: break;
   }
   return rgb(kOperatorShades[hash % kOperatorShades.size()]);
+}
+
+ImU32 colour_for_phase(std::string_view name) {
+  for (const auto& [phase, shade] : kPhaseShades) {
+    if (phase == name) return rgb(shade);
+  }
+  return rgb(kOperatorShades[std::hash<std::string_view>()(name) % kOperatorShades.size()]);
 }
 
 Theme Theme::install(const std::filesystem::path& font_folder, float scale) {

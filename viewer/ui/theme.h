@@ -34,6 +34,9 @@ ImU32 colour_for(analyzers::Category category);
 /// A pale shade: of the nearest category for device work and runtime calls, by name for operators.
 ImU32 colour_for(const Label& label, std::string_view name);
 
+/// A pale shade, the same in every run.
+ImU32 colour_for_phase(std::string_view name);
+
 ImU32 mixed(ImU32 colour, ImU32 other, float share_of_other);
 
 struct Theme {

@@ -1,5 +1,7 @@
 #include "viewer/ui/track_painter.h"
 
+#include "base/numbers.h"
+#include "base/text.h"
 #include "render/document/palette.h"
 
 namespace gapscope::viewer {
@@ -25,6 +27,12 @@ std::string_view without_scope(std::string_view name) {
     return name.substr(file + 3);
   const size_t scope = name.substr(0, name.find_first_of("<( ")).rfind("::");
   return scope != std::string_view::npos ? name.substr(scope + 2) : name;
+}
+
+/// "mlp (MLP)" for "GPT.h.0.mlp (MLP)", whose start the rows above it show.
+std::string_view without_parents(std::string_view name) {
+  const size_t dot = name.substr(0, name.find(" (")).rfind('.');
+  return dot != std::string_view::npos ? name.substr(dot + 1) : name;
 }
 
 /// How many pixels of a column's height each category has, from the bottom up.
@@ -58,6 +66,21 @@ void paint_column(const Ui& ui, const Box& box, const ColumnHeights& heights) {
     const std::string name = spoken(category);
     if (width_of(ui.theme.small, name) + ui.theme.px(8) < part.width())
       draw_text(inset(part, ui.theme.px(4)), ui.theme.small, is_dark(colour) ? kPaper : kInk, name);
+  }
+}
+
+/// Stacks them from the bottom up, in whole pixels.
+void paint_shares(const Box& box, std::span<const int64_t> times_ns,
+                  std::span<const ImU32> colours) {
+  const int64_t total_ns = std::accumulate(times_ns.begin(), times_ns.end(), int64_t{0});
+  int64_t below_ns = 0;
+  float bottom = box.bottom;
+  for (size_t i = 0; i < times_ns.size(); ++i) {
+    below_ns += times_ns[i];
+    const float top =
+        box.bottom - std::round(box.height() * static_cast<float>(ratio(below_ns, total_ns)));
+    if (top < bottom) fill({box.left, top, box.right, bottom}, colours[i]);
+    bottom = top;
   }
 }
 
@@ -111,10 +134,35 @@ Pointed TrackPainter::paint_bands(std::optional<ImVec2> pointer) {
     const Box box = box_of(place);
     if (!is_in_sight(box)) continue;
     if (is_pointed(box, 0)) pointed_.band = &band;
+    if (band.kind == Band::Kind::phases) paint_phases(band, box);
     if (band.kind == Band::Kind::ledger) paint_ledger(band, box);
     if (band.kind == Band::Kind::events) paint_track(band, place, box);
   }
   return pointed_;
+}
+
+void TrackPainter::paint_phases(const Band& band, const Box& box) {
+  const Theme& theme = ui_->theme;
+  const PhaseRow& row = job_->parts[band.part]->rank_of(band.process)->phases;
+  std::vector<ImU32> colours;
+  colours.reserve(row.phases().size());
+  for (const analyzers::PhaseLane::Named& phase : row.phases())
+    colours.push_back(colour_for_phase(phase.name));
+  std::vector<int64_t> times_ns;
+  for (const PhaseBlock& block : row.blocks_in(view_.time, kFoldPixels * pixel_ns_)) {
+    Box shape = span_of(block.at, box.top, box.bottom);
+    if (is_pointed(shape, 0)) pointed_.phases = block;
+    if (block.count() > 1) {
+      row.times_in(block, times_ns);
+      paint_shares(shape, times_ns, colours);
+      continue;
+    }
+    fill(shape, colours[row.phase_of(block)]);
+    if (shape.width() < theme.px(kLeastLabelledWidth)) continue;
+    shape.left = std::max(shape.left, area_.left);
+    draw_text(inset(shape, theme.px(3)), theme.small, kInk,
+              printable(row.phases()[row.phase_of(block)].name));
+  }
 }
 
 void TrackPainter::paint_ledger(const Band& band, const Box& box) const {
@@ -177,7 +225,8 @@ void TrackPainter::paint_track(const Band& band, const PlacedBand& place, const 
   std::vector<Interval> path;
   if (ui_->session.shows_path && traced != nullptr && traced->over_time.path.contains(band.track))
     path = folded_intervals(traced->over_time.path.at(band.track), view_.time, pixel_ns_);
-  paint_unrecorded(band, box);
+  // The outermost scopes are recorded between the windows too.
+  if (band.layer != Rows::Layer::scopes) paint_unrecorded(band, box);
   if (band.shows_samples)
     paint_samples(band, {box.left, box.top, box.right, box.top + place.rows_offset_px});
   for (size_t depth = 0; depth < place.rows; ++depth) {
@@ -273,7 +322,8 @@ void TrackPainter::paint_row(const Band& band, size_t row, const Box& box,
     if (shape.width() < theme.px(kLeastLabelledWidth)) continue;
     shape.left = std::max(shape.left, area_.left);
     std::string_view name = part.name_of(block.label);
-    if (width_of(theme.small, name) + theme.px(6) > shape.width()) name = without_scope(name);
+    if (width_of(theme.small, name) + theme.px(6) > shape.width())
+      name = band.layer == Rows::Layer::scopes ? without_parents(name) : without_scope(name);
     draw_text(inset(shape, theme.px(3)), theme.small, is_lit ? kInk : rgb(0x8b939d), name);
   }
 }

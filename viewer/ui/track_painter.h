@@ -11,6 +11,7 @@ BandHeights band_heights(const Theme& theme);
 struct Pointed {
   const Band* band = nullptr;
   std::optional<Block> block;
+  std::optional<PhaseBlock> phases;
   const Sample* sample = nullptr;
   /// The pointer is where nothing was recorded.
   bool is_unrecorded = false;
@@ -39,6 +40,7 @@ class TrackPainter {
   [[nodiscard]] bool is_in_sight(const Box& box) const;
   [[nodiscard]] bool is_pointed(const Box& box, float slack_px) const;
 
+  void paint_phases(const Band& band, const Box& box);
   void paint_ledger(const Band& band, const Box& box) const;
   /// In order; none if they would be too close to tell apart.
   [[nodiscard]] std::vector<float> step_bounds_px(const Band& band) const;

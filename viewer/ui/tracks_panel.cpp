@@ -67,6 +67,10 @@ void describe(Ui& ui, const Side& side, const Pointed& pointed, Interval under_p
     tooltip(
         ui, part.name_of(block.label),
         {fmt::format("{}  {}", duration(block.longest_ns), line_name(part.trace, site)), others});
+  } else if (pointed.phases) {
+    const PhaseCaption caption =
+        caption_of(part.rank_of(pointed.band->process)->phases, *pointed.phases);
+    tooltip(ui, caption.heading, caption.lines);
   } else if (pointed.sample != nullptr) {
     describe_sample(ui, part, *pointed.sample);
   } else if (pointed.band->kind == Band::Kind::ledger) {
