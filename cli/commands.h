@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,7 @@ int report(const std::vector<std::filesystem::path>& traces, render::Format form
 
 /// Each side is a trace, or a folder of one job's.
 int diff(const std::filesystem::path& before, const std::filesystem::path& after,
-         analyzers::DiffBasis basis, render::Format format);
+         std::optional<analyzers::DiffBasis> basis, render::Format format);
 
 int import_trace(const std::filesystem::path& trace, const std::filesystem::path& output);
 /// `format` is "perfetto" or "speedscope", or empty to go by the name of `output`.

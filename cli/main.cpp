@@ -191,12 +191,13 @@ class CommandLine {
         ->required();
 
     CLI::App& comparing = add("diff", "Say why one run's steps are longer than another's", [this] {
-      return diff(trace_, later_trace_, from_name<analyzers::DiffBasis>(basis_),
-                  from_name<render::Format>(format_));
+      std::optional<analyzers::DiffBasis> basis;
+      if (!basis_.empty()) basis = from_name<analyzers::DiffBasis>(basis_);
+      return diff(trace_, later_trace_, basis, from_name<render::Format>(format_));
     });
     comparing.add_option("BEFORE", trace_, any_trace + ", or a folder of one job's")->required();
     comparing.add_option("AFTER", later_trace_, "Another, in any of these forms")->required();
-    comparing.add_option("--per", basis_, "Compare mean steps, or whole runs [step]")
+    comparing.add_option("--per", basis_, "Compare mean steps, or runs [step, if steps are alike]")
         ->check(CLI::IsMember({"step", "run"}));
     for (CLI::App* rendering : {&reporting, &comparing}) {
       rendering->add_option("-f,--format", format_, "[text]")

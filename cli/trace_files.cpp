@@ -131,7 +131,7 @@ void report_on_recording(const fs::path& path, std::FILE* to) {
   viewer::store_overview(trace, report, path);
 }
 
-int diff(const fs::path& before, const fs::path& after, analyzers::DiffBasis basis,
+int diff(const fs::path& before, const fs::path& after, std::optional<analyzers::DiffBasis> basis,
          render::Format format) {
   const analyzers::Report first = report_on_job({before});
   const analyzers::Diff difference = analyzers::compare(first, report_on_job({after}), basis);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analyzers/diff/run_coverage.h"
 #include "analyzers/diff/unlike_steps.h"
 #include "analyzers/results/warnings.h"
 #include "base/numbers.h"
@@ -47,22 +48,27 @@ void note_steps(const Diff& diff, Warnings& warnings) {
 
 /// Gives the answer of the other basis, where that may be the one that the reader is after.
 void note_other_basis(const Diff& diff, const Report& before, const Report& after,
-                      Warnings& warnings) {
+                      std::string_view why_unlike, Warnings& warnings) {
   if (!diff.why_not_steps.empty()) {
-    const auto step_ns = [](const Report& report) {
-      return report.steady_ns / std::max<int64_t>(1, report.step_count());
-    };
     warnings.push_back(fmt::format(
-        "the mean step took {} before and {} after; to compare steps, call gapscope.step() after "
-        "the same work in both",
-        duration(step_ns(before)), duration(step_ns(after))));
-  } else if (diff.basis == DiffBasis::step && steps_and_run_disagree(before, after)) {
-    warnings.push_back(fmt::format(
-        "all steps together went the other way, from {} to {}; if both runs did the same work, "
-        "compare with --per run",
-        duration(before.steady_ns / diff.before.ranks),
-        duration(after.steady_ns / diff.after.ranks)));
+        "the mean step took {} before and {} after; if a step is the same work in both, "
+        "compare with --per step, or mark it with gapscope.step()",
+        duration(mean_step_ns(before)), duration(mean_step_ns(after))));
+  } else if (diff.basis == DiffBasis::step && !why_unlike.empty()) {
+    warnings.push_back(fmt::format("steps are compared as asked, though {}", why_unlike));
   }
+}
+
+/// As when an evaluation or a second loop was added after the last step.
+void note_left_out_work(const Diff& diff, const Report& before, const Report& after,
+                        Warnings& warnings) {
+  if (diff.scope == DiffScope::whole_run || !phases_cover_run(before) || !phases_cover_run(after) ||
+      !leave_out_unequal_parts(before, after, /*with_setup=*/false))
+    return;
+  warnings.push_back(fmt::format(
+      "the work outside the steady state, which only the phases include, went from {} to {}",
+      duration(left_out_ns(before, /*with_setup=*/false)),
+      duration(left_out_ns(after, /*with_setup=*/false))));
 }
 
 void note_measuring(const Diff& diff, Warnings& warnings) {
@@ -72,6 +78,11 @@ void note_measuring(const Diff& diff, Warnings& warnings) {
                     "ways of dividing "
                     "host time are part of the difference",
                     diff.before.source, diff.after.source));
+  }
+  if (!diff.compares_operators) {
+    warnings.emplace_back(
+        "one run recorded no operators in its steady state, so the other's are not new; to compare "
+        "them, record both with --full");
   }
   if (std::abs(diff.crowding_share()) > 0.1 &&
       std::abs(diff.crowding_ns) > diff.whole.after.total_ns() / 100) {
@@ -93,10 +104,12 @@ void note_measuring(const Diff& diff, Warnings& warnings) {
 
 }  // namespace
 
-Warnings caveats_of(const Diff& diff, const Report& before, const Report& after) {
+Warnings caveats_of(const Diff& diff, const Report& before, const Report& after,
+                    std::string_view why_unlike) {
   Warnings warnings;
   note_steps(diff, warnings);
-  note_other_basis(diff, before, after, warnings);
+  note_other_basis(diff, before, after, why_unlike, warnings);
+  note_left_out_work(diff, before, after, warnings);
   note_measuring(diff, warnings);
   const Warnings of_before = warnings_of(before);
   const Warnings of_after = warnings_of(after);

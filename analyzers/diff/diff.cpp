@@ -40,8 +40,15 @@ class Side {
 
   [[nodiscard]] DiffSide summary() const {
     const int64_t ranks = std::ssize(report_->ranks);
-    return {report_->steps(), ranks, report_->startup_ns / ranks, margin_ns_,
-            report_->capture.source};
+    int64_t apart_ns = 0;
+    for (const RankSummary& rank : report_->ranks) apart_ns += rank.steps.apart_ns;
+    return {.steps = report_->steps(),
+            .ranks = ranks,
+            .startup_ns = report_->startup_ns / ranks,
+            .margin_ns = margin_ns_,
+            .source = report_->capture.source,
+            .steady_ns = report_->steady_ns / ranks,
+            .apart_ns = divided(std::max<int64_t>(0, apart_ns))};
   }
 
   /// Rounds the running total, so that the parts add up to `ledger()` exactly.
@@ -217,6 +224,17 @@ class Comparison {
   const Side* after_;
 };
 
+bool has_named_operators(const Report& report) {
+  return std::ranges::any_of(report.steady.operators,
+                             [](const auto& row) { return !row.first.empty(); });
+}
+
+/// Windows are few, and may all have fallen into another loop.
+bool misses_operators_of(const Report& report, const Report& other) {
+  return report.capture.samples > 0 && report.capture.windowed_ns == 0 &&
+         !has_named_operators(report) && has_named_operators(other);
+}
+
 Diff subtract(const Report& before, const Report& after, DiffBasis basis) {
   const Side first(before, basis);
   const Side second(after, basis);
@@ -243,7 +261,7 @@ Ledger Change::drivers() const {
   return moved;
 }
 
-Diff compare(const Report& before, const Report& after, DiffBasis wanted) {
+Diff compare(const Report& before, const Report& after, std::optional<DiffBasis> wanted) {
   bool both_have_steps = true;
   for (const auto& [report, which] : {std::pair(&before, "first"), {&after, "second"}}) {
     if (report->steady_ns == 0) {
@@ -254,17 +272,24 @@ Diff compare(const Report& before, const Report& after, DiffBasis wanted) {
   }
   const UnlikeSteps unlike = both_have_steps ? find_unlike_steps(before, after) : UnlikeSteps();
   const bool are_alike = both_have_steps && unlike.reason.empty();
-  const DiffBasis basis = are_alike ? wanted : DiffBasis::run;
-  const bool by_whole_run = basis == DiffBasis::run && phases_cover_run(before) &&
-                            phases_cover_run(after) &&
-                            (unlike.are_of_different_loops ||
-                             leave_out_unequal_parts(before, after, /*with_setup=*/!are_alike));
+  const DiffBasis basis = both_have_steps
+                              ? wanted.value_or(are_alike ? DiffBasis::step : DiffBasis::run)
+                              : DiffBasis::run;
+  // An optimizer's passes are phases wherever they lie, so none of them can be in the set-up.
+  const bool with_setup = before.steps().source != StepSource::optimizer ||
+                          after.steps().source != StepSource::optimizer;
+  const bool by_whole_run =
+      basis == DiffBasis::run && !are_alike && phases_cover_run(before) &&
+      phases_cover_run(after) &&
+      (unlike.are_of_different_loops || leave_out_unequal_parts(before, after, with_setup));
   Diff diff = by_whole_run ? subtract(as_whole_run(before), as_whole_run(after), basis)
                            : subtract(before, after, basis);
   diff.scope = by_whole_run ? DiffScope::whole_run : DiffScope::steady_state;
-  if (wanted == DiffBasis::step) diff.why_not_steps = unlike.reason;
+  if (!wanted) diff.why_not_steps = unlike.reason;
+  diff.compares_operators =
+      by_whole_run || (!misses_operators_of(before, after) && !misses_operators_of(after, before));
   diff.phases = phase_changes(before, after);
-  diff.warnings = caveats_of(diff, before, after);
+  diff.warnings = caveats_of(diff, before, after, unlike.reason);
   return diff;
 }
 

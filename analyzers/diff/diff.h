@@ -74,6 +74,9 @@ struct DiffSide {
   int64_t startup_ns = 0;  // of a mean rank
   int64_t margin_ns = kUnknown;
   std::string source;
+  int64_t steady_ns = 0;  // of a mean rank
+  /// The part of the compared time that is in evaluations and the like, between the steps.
+  int64_t apart_ns = 0;
 };
 
 /// Categories, lines and operators each add up to `whole`, exactly. Each list begins with what does
@@ -98,6 +101,8 @@ struct Diff {
   /// Why steps were not compared though both runs have some, as a clause; else empty.
   std::string why_not_steps;
   std::vector<PhaseChange> phases;
+  /// Not if one side's operators went unrecorded, so that all of the other's would seem new.
+  bool compares_operators = true;
 
   [[nodiscard]] double crowding_share() const {
     return whole.delta_ns() == 0
@@ -106,8 +111,8 @@ struct Diff {
   }
 };
 
-/// Compares runs, whatever is `wanted`, unless both have steps and these are alike. Throws
-/// InputError if either has no time at all.
-Diff compare(const Report& before, const Report& after, DiffBasis wanted = DiffBasis::step);
+/// With nothing `wanted`, compares steps if they are alike. Compares runs in any case unless both
+/// have steps. Throws InputError if either has no time at all.
+Diff compare(const Report& before, const Report& after, std::optional<DiffBasis> wanted = {});
 
 }  // namespace gapscope::analyzers

@@ -3,18 +3,6 @@
 #include "base/numbers.h"
 
 namespace gapscope::analyzers {
-namespace {
-
-/// Of a mean rank. A first compile is start-up, which a diff leaves out on purpose.
-int64_t left_out_ns(const Report& report, bool with_setup) {
-  const int64_t first_compiles_ns = std::max<int64_t>(
-      0, phase_ns(report, kCompilePhase) - report.steady.ledger[Category::compile]);
-  const int64_t ns = report.run_ns() - report.steady_ns - phase_ns(report, kIdlePhase) -
-                     first_compiles_ns - (with_setup ? 0 : phase_ns(report, kSetupPhase));
-  return std::max<int64_t>(0, ns) / std::ssize(report.ranks);
-}
-
-}  // namespace
 
 int64_t phase_ns(const Report& report, std::string_view phase) {
   const auto found = report.phases.find(std::string(phase));
@@ -24,6 +12,14 @@ int64_t phase_ns(const Report& report, std::string_view phase) {
 bool phases_cover_run(const Report& report) {
   const int64_t after_imports_ns = report.steady_ns - report.steady.activities[Activity::importing];
   return report.run_ns() > std::max<int64_t>(0, scaled(after_imports_ns, 0.95));
+}
+
+int64_t left_out_ns(const Report& report, bool with_setup) {
+  const int64_t first_compiles_ns = std::max<int64_t>(
+      0, phase_ns(report, kCompilePhase) - report.steady.ledger[Category::compile]);
+  const int64_t ns = report.run_ns() - report.steady_ns - phase_ns(report, kIdlePhase) -
+                     first_compiles_ns - (with_setup ? 0 : phase_ns(report, kSetupPhase));
+  return std::max<int64_t>(0, ns) / std::ssize(report.ranks);
 }
 
 bool leave_out_unequal_parts(const Report& before, const Report& after, bool with_setup) {

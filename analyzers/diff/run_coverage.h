@@ -14,8 +14,12 @@ int64_t phase_ns(const Report& report, std::string_view phase);
 /// Not in a stored summary of an earlier release.
 bool phases_cover_run(const Report& report);
 
-/// Whether one steady state leaves out much more than the other. Set-up counts only
-/// `with_setup`, where it may hold work that the other side has in its steps.
+/// The work of a mean rank outside its steady state. A first compile is start-up, which a diff
+/// leaves out on purpose. So is set-up, unless it may hold work that the other side has in its
+/// steps.
+int64_t left_out_ns(const Report& report, bool with_setup);
+
+/// Whether one steady state leaves out much more than the other.
 bool leave_out_unequal_parts(const Report& before, const Report& after, bool with_setup);
 
 /// As if all of the run but its idle time were the steady state. Lines and operators are known

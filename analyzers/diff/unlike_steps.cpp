@@ -76,7 +76,24 @@ bool come_from_different_loops(const Report& before, const Report& after) {
   return has_room && run_different_lines(before, after);
 }
 
+/// Whether one run has several times the steps, and they are far shorter though the run is longer.
+bool steps_and_run_disagree(const Report& before, const Report& after) {
+  const bool before_has_more = before.steps().count > after.steps().count;
+  const Report& many = before_has_more ? before : after;
+  const Report& few = before_has_more ? after : before;
+  const auto rank_ns = [](const Report& each) {
+    return ratio(each.steady_ns, std::ssize(each.ranks));
+  };
+  // A run that is merely longer has steps of about the same length.
+  return many.steps().count > 2 * few.steps().count &&
+         mean_step_ns(few) > scaled(mean_step_ns(many), 1.5) && rank_ns(many) > 1.1 * rank_ns(few);
+}
+
 }  // namespace
+
+int64_t mean_step_ns(const Report& report) {
+  return report.steady_ns / std::max<int64_t>(1, report.step_count());
+}
 
 std::string why_kinds_differ(const StepStats& one, const StepStats& other, std::string_view first,
                              std::string_view second) {
@@ -88,19 +105,6 @@ std::string why_kinds_differ(const StepStats& one, const StepStats& other, std::
   if (one.source != other.source || one.batches == other.batches) return {};
   return fmt::format("a step has {} {} {} and {} {}", one.batches,
                      one.batches == 1 ? "batch" : "batches", first, other.batches, second);
-}
-
-bool steps_and_run_disagree(const Report& before, const Report& after) {
-  const bool before_has_more = before.steps().count > after.steps().count;
-  const Report& many = before_has_more ? before : after;
-  const Report& few = before_has_more ? after : before;
-  const auto step_ns = [](const Report& each) { return ratio(each.steady_ns, each.step_count()); };
-  const auto rank_ns = [](const Report& each) {
-    return ratio(each.steady_ns, std::ssize(each.ranks));
-  };
-  // A run that is merely longer has steps of about the same length.
-  return many.steps().count > 2 * few.steps().count && step_ns(few) > 1.5 * step_ns(many) &&
-         rank_ns(many) > 1.1 * rank_ns(few);
 }
 
 UnlikeSteps find_unlike_steps(const Report& before, const Report& after) {
@@ -116,8 +120,11 @@ UnlikeSteps find_unlike_steps(const Report& before, const Report& after) {
   const bool are_inferred =
       may_be_of_any_size(one) || may_be_of_any_size(other) || one.source != other.source;
   if (!are_inferred || !steps_and_run_disagree(before, after)) return {};
-  return {fmt::format("the {} before and the {} after seem to divide the work differently",
-                      counted(one.count, one.unit), counted(other.count, other.unit))};
+  // The guess may be wrong, so the verdict must show that the steps went the other way.
+  return {
+      fmt::format("the {} of {} before and the {} of {} after seem to divide the work differently",
+                  counted(one.count, one.unit), duration(mean_step_ns(before)),
+                  counted(other.count, other.unit), duration(mean_step_ns(after)))};
 }
 
 }  // namespace gapscope::analyzers

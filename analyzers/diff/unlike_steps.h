@@ -9,13 +9,12 @@
 
 namespace gapscope::analyzers {
 
+int64_t mean_step_ns(const Report& report);
+
 /// Why steps of these kinds cannot be the same work, as a clause; empty if they can. `first` and
 /// `second` name the sides, as "before" does. Only the units, sources and batches are read.
 std::string why_kinds_differ(const StepStats& one, const StepStats& other, std::string_view first,
                              std::string_view second);
-
-/// Whether one run has several times the steps, and they are far shorter though the run is longer.
-bool steps_and_run_disagree(const Report& before, const Report& after);
 
 struct UnlikeSteps {
   std::string reason;  // a clause; empty if the steps can be compared

@@ -22,10 +22,11 @@ _SIZES = ["before_ns", "after_ns", "delta_ns", "margin_ns", "within_noise"]
 class Diff:
     """What `diff` returns. Printing it shows the comparison."""
 
-    def __init__(self, before: Analysis, after: Analysis, per: Per) -> None:
-        check_choice(per, Per, "basis for a comparison")
+    def __init__(self, before: Analysis, after: Analysis, per: Per | None) -> None:
+        if per is not None:
+            check_choice(per, Per, "basis for a comparison")
         self._names = shown_name(before.path), shown_name(after.path)
-        self._diff = _native.Diff(before._analysis, after._analysis, per)
+        self._diff = _native.Diff(before._analysis, after._analysis, per or "")
 
     def render(self, format: Format = "text") -> str:
         """The comparison as `gapscope diff --format` prints it."""
@@ -70,9 +71,12 @@ def diff(
     before: Analysis | str | os.PathLike[str],
     after: Analysis | str | os.PathLike[str],
     *,
-    per: Per = "step",
+    per: Per | None = None,
 ) -> Diff:
-    """Compare two traces or jobs, each loaded or named by its path."""
+    """Compare two traces or jobs, each loaded or named by its path.
+
+    With no `per`, steps are compared if they are alike, and otherwise runs.
+    """
     first, second = (
         side if isinstance(side, Analysis) else load_job(side) for side in (before, after)
     )

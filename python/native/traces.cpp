@@ -90,6 +90,7 @@ void bind_traces(py::module_& module) {
   py::class_<analyzers::Diff>(module, "Diff")
       .def(py::init([](const analyzers::Report& before, const analyzers::Report& after,
                        std::string_view per) {
+        if (per.empty()) return compare(before, after);
         return compare(before, after, from_name<analyzers::DiffBasis>(per));
       }))
       .def("render", [](const analyzers::Diff& diff, std::string_view format,

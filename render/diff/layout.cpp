@@ -98,6 +98,34 @@ std::string cause_phrase(const analyzers::Diff& diff) {
                      line_phrase(diff, *diff.cause));
 }
 
+/// A larger batch makes fewer and longer steps, and cannot be told from a slowdown in a shorter
+/// run.
+std::string all_steps_phrase(const analyzers::Diff& diff) {
+  const analyzers::DiffSide& before = diff.before;
+  const analyzers::DiffSide& after = diff.after;
+  const auto [fewer, more] = std::minmax(before.steps.count, after.steps.count);
+  if (diff.basis != analyzers::DiffBasis::step || diff.whole.delta_ns() == 0 ||
+      diff.whole.is_within_noise() || ratio(more, fewer) < 1.3 ||
+      (after.steps.count > before.steps.count) == (diff.whole.delta_ns() > 0))
+    return "";
+  const auto [before_time, after_time] = before_and_after(before.steady_ns, after.steady_ns);
+  return fmt::format(
+      " But there are {} before and {} after, and together they went from {} to {}: "
+      "if both runs did the same work, as with another batch size, compare with --per run.",
+      counted(before.steps.count, "step"), with_commas(after.steps.count), before_time, after_time);
+}
+
+/// The mean step has a share of what lies between the steps, which a report's step has not.
+std::string between_steps_phrase(const analyzers::Diff& diff) {
+  const int64_t delta_ns = diff.whole.delta_ns();
+  const int64_t apart_ns = diff.after.apart_ns - diff.before.apart_ns;
+  if (diff.basis != analyzers::DiffBasis::step || delta_ns == 0 || diff.whole.is_within_noise() ||
+      4 * (delta_ns < 0 ? -apart_ns : apart_ns) < std::abs(delta_ns))
+    return "";
+  return fmt::format(" Work between the steps, such as evaluations, makes {} of that.",
+                     signed_duration(apart_ns));
+}
+
 /// Phases are of the whole run, so only its difference can be laid on one.
 std::string leading_phase_phrase(const analyzers::Diff& diff) {
   if (diff.scope != analyzers::DiffScope::whole_run || diff.whole.delta_ns() == 0) return "";
@@ -217,7 +245,7 @@ class DiffLayout {
     const auto is_named = [](const analyzers::OperatorChange& change) {
       return !change.name.empty();
     };
-    if (std::ranges::none_of(diff_->operators, is_named)) return {};
+    if (std::ranges::none_of(diff_->operators, is_named) || !diff_->compares_operators) return {};
     Section section = table("By operator", {"operator or range", Style::code});
     section.columns.push_back({"calls", Style::number});
     add_rows(section, diff_->operators, kMostDiffRows, least_ns_,
@@ -340,7 +368,8 @@ std::string verdict_phrase(const analyzers::Diff& diff) {
   const std::string why = diff.why_not_steps.empty()
                               ? ""
                               : fmt::format(" Runs are compared, since {}.", diff.why_not_steps);
-  return size_phrase(diff) + why + cause_phrase(diff) + leading_phase_phrase(diff);
+  return size_phrase(diff) + why + between_steps_phrase(diff) + all_steps_phrase(diff) +
+         cause_phrase(diff) + leading_phase_phrase(diff);
 }
 
 Document lay_out(const analyzers::Diff& diff, std::string_view before_name,

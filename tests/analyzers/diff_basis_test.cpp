@@ -3,6 +3,7 @@
 
 #include "analyzers/diff/diff.h"
 #include "base/numbers.h"
+#include "render/diff/diff.h"
 #include "render/render.h"
 
 namespace gapscope::test {
@@ -11,7 +12,9 @@ namespace {
 using namespace analyzers;
 
 using testing::AllOf;
+using testing::Contains;
 using testing::HasSubstr;
+using testing::Not;
 
 void add_phase_ms(Report& report, std::string_view name, int64_t count, int64_t ms) {
   PhaseTime& phase = report.phases[std::string(name)];
@@ -64,11 +67,77 @@ TEST(LikeWithLike, SoAreStepsOfMoreBatches) {
             "a step has 1 batch before and 8 after");
 }
 
+TEST(LikeWithLike, ALongerSetUpIsNoPartOfAnOptimizersRun) {
+  Report after = training_report(100, 4000);
+  after.ranks.front().steps.batches = 8;
+  add_phase_ms(after, kSetupPhase, 0, 9000);
+  const Diff diff = compare(training_report(800, 8000), after);
+  EXPECT_EQ(diff.scope, DiffScope::steady_state);
+  EXPECT_EQ(diff.whole.delta_ns(), -4000 * kMillisecondNs);
+}
+
+TEST(LikeWithLike, OperatorsThatOnlyOneRunRecordedAreNotNew) {
+  Report before = training_report(100, 1000);
+  Report after = training_report(100, 2000);
+  before.capture.samples = after.capture.samples = 100;
+  before.capture.windowed_ns = after.capture.windowed_ns = kMillisecondNs;
+  after.steady.operators = {{"product", after.steady.ledger}};
+  EXPECT_THAT(diff_text(compare(before, after)), HasSubstr("By operator"));
+  before.capture.windowed_ns = 0;
+  const Diff diff = compare(before, after);
+  EXPECT_THAT(diff_text(diff), Not(HasSubstr("By operator")));
+  EXPECT_THAT(diff.warnings, Contains(HasSubstr("recorded no operators")));
+}
+
+TEST(LikeWithLike, StepsAreComparedOnRequestThoughTheyAreUnlike) {
+  Report after = training_report(100, 4000);
+  after.ranks.front().steps.batches = 8;
+  const Diff diff = compare(training_report(800, 8000), after, DiffBasis::step);
+  EXPECT_EQ(diff.basis, DiffBasis::step);
+  EXPECT_EQ(diff.whole.delta_ns(), 30 * kMillisecondNs);
+  EXPECT_EQ(diff.why_not_steps, "");
+  EXPECT_THAT(diff.warnings, Contains(HasSubstr("as asked, though a step has 1 batch")));
+  const Report no_steps = loop_report(StepSource::whole_run, "step", 1, 4000);
+  EXPECT_EQ(compare(no_steps, after, DiffBasis::step).basis, DiffBasis::run);
+}
+
+TEST(LikeWithLike, TheVerdictSaysWhenLongerStepsAreFewer) {
+  const auto verdict = [](int64_t steps, int64_t ms) {
+    return render::verdict_phrase(compare(training_report(800, 8000), training_report(steps, ms)));
+  };
+  EXPECT_THAT(verdict(400, 5000), HasSubstr("800 steps before and 400 after"));
+  EXPECT_THAT(verdict(100, 8000), HasSubstr("together they went"));
+  EXPECT_THAT(verdict(1600, 9000), HasSubstr("together they went"));
+  for (const auto& [steps, ms] : {std::pair(800, 9000), {1600, 20000}, {400, 4000}, {400, 3000}})
+    EXPECT_THAT(verdict(steps, ms), Not(HasSubstr("together they went")));
+}
+
+TEST(LikeWithLike, TheVerdictSaysWhenTheWorkBetweenStepsGrew) {
+  const Report before = training_report(100, 1000);
+  Report after = training_report(100, 1500);
+  EXPECT_THAT(render::verdict_phrase(compare(before, after)), Not(HasSubstr("between the steps")));
+  after.ranks.front().steps.apart_ns = 500 * kMillisecondNs;
+  EXPECT_THAT(render::verdict_phrase(compare(before, after)), HasSubstr("evaluations, makes +5"));
+}
+
+TEST(LikeWithLike, RunsOfLikeStepsKeepTheirLinesAndNoteWhatIsLeftOut) {
+  Report after = training_report(100, 1200);
+  add_phase_ms(after, kEvalPhase, 1, 700);
+  for (const DiffBasis basis : {DiffBasis::step, DiffBasis::run}) {
+    const Diff diff = compare(training_report(100, 1000), after, basis);
+    EXPECT_EQ(diff.scope, DiffScope::steady_state);
+    EXPECT_EQ(diff.lines.front().place().line, 10);
+    EXPECT_THAT(diff.warnings, Contains(HasSubstr("outside the steady state")));
+  }
+}
+
 TEST(LikeWithLike, InferredStepsGiveWayToARunThatWentTheOtherWay) {
-  EXPECT_EQ(compare(period_report(800, 8000), period_report(100, 4000)).basis, DiffBasis::run);
+  const Diff periods = compare(period_report(800, 8000), period_report(100, 4000));
+  EXPECT_EQ(periods.basis, DiffBasis::run);
+  EXPECT_THAT(periods.why_not_steps, HasSubstr("100 steps of 40"));
   const Diff counted_steps = compare(training_report(800, 8000), training_report(100, 4000));
   EXPECT_EQ(counted_steps.basis, DiffBasis::step);
-  EXPECT_THAT(diff_text(counted_steps), HasSubstr("went the other way"));
+  EXPECT_THAT(diff_text(counted_steps), HasSubstr("together they went"));
 }
 
 TEST(LikeWithLike, PortsRenamesRewritesAndLongerRunsAreComparedByTheStep) {

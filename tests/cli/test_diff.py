@@ -74,6 +74,17 @@ def test_slower_kernels_are_found_in_other_profilers_traces(place):
     assert compared(place, "fast.json", "job", "--per", "run")["delta_ns"] == 8_000_000
 
 
+def test_unlike_steps_are_compared_only_on_request(place):
+    write_profile(place, "marked.json", 900)
+    host = {"ph": "X", "pid": 50, "tid": 50, "cat": "cpu_op", "name": "aten::mm", "dur": 90}
+    events = [host | {"ts": 100 * step} for step in range(400)]
+    place.write(json.dumps({"traceEvents": events}), "periodic.json")
+    chosen = compared(place, "marked.json", "periodic.json")
+    assert chosen["per"] == "run" and "divide the work differently" in chosen["why_not_steps"]
+    forced = compared(place, "marked.json", "periodic.json", "--per", "step")
+    assert (forced["per"], forced["why_not_steps"]) == ("step", None)
+
+
 @pytest.mark.parametrize(
     ("format", "start"), [("text", "No difference"), ("markdown", "# "), ("html", "<!doctype")]
 )
@@ -92,6 +103,9 @@ def test_python_gives_what_the_command_gives(place):
         diff = gapscope.diff("fast.json", gapscope.load("slow.json"))
         assert diff.categories.delta_ns["compute"] == diff.lines.compute.sum() == 2_000_000
         assert diff.operators.name[0] == "aten::mm" and "3.2x slower" in repr(diff)
+        assert diff.phases.delta_ns.sum() == diff.phases.compute.sum() == 8_000_000
+        assert list(diff.phases.name) == [phase["name"] for phase in diff.report["phases"]]
+        assert gapscope.diff("fast.json", "slow.json", per="run").report["per"] == "run"
         print(json.dumps(diff.report))
     """)
     printed = place.execute(PYTHON, script, env={"PYTHONPATH": PACKAGES}).stdout
