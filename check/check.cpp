@@ -69,7 +69,7 @@ void note_what_is_compared(const Runner& runner, CheckResult& result) {
 void note_what_is_left_out(const Timing& base, const Timing& head, CheckResult& result) {
   if (result.verdict.measure == Measure::wall || result.verdict.answer == Answer::regression)
     return;
-  if (!result.verdict.baseline_is_outdated &&
+  if (result.verdict.ignores_number_of_steps &&
       std::max(base.steps, head.steps) > 2 * std::min(base.steps, head.steps)) {
     result.notes.push_back(fmt::format("The head made {} and the base {}, which does not count.",
                                        counted(std::llround(head.steps), "step"),

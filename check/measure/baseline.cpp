@@ -48,6 +48,7 @@ render::Json json_of(const Timing& timing) {
           {"lines", json_of(timing.lines)},
           {"run_queue_ns", timing.run_queue_ns},
           {"phases", timing.phases},
+          {"warm_up_steps", timing.warm_up_steps},
           {"other_work", timing.outside ? json_of(*timing.outside) : render::Json()}};
 }
 
@@ -125,6 +126,7 @@ Timing timing_in(const render::Json& json) {
   if (has(json, "phases")) {
     for (const auto& [name, ns] : json["phases"].items()) timing.phases[name] = nanoseconds_in(ns);
   }
+  if (has(json, "warm_up_steps")) timing.warm_up_steps = amount_in(json["warm_up_steps"]);
   if (has(json, "other_work")) {
     const render::Json& outside = json["other_work"];
     timing.outside = {nanoseconds_in(outside.at("loops_ns")), amount_in(outside.at("loop_steps")),
@@ -152,6 +154,8 @@ Baseline baseline_in(const render::Json& json) {
         .unit = kind.at("unit").get<std::string>(),
         .batches = std::llround(amount_in(kind.at("batches")))};
   }
+  if (has(json, "batch_size"))
+    counting_run.batch_size = std::llround(amount_in(json["batch_size"]));
   for (const render::Json& run : json.at("runs"))
     baseline.measurements.runs.push_back(timing_in(run));
   baseline.measurements.runs_are_recorded_whole = json.at("runs_are_recorded_whole");
@@ -226,6 +230,7 @@ void write_baseline(const Baseline& baseline, const fs::path& path) {
        {"other_counts", other_counts.empty() ? render::Json() : json_of(other_counts)},
        {"steps_are_guessed", measured.counting_run.steps_are_guessed},
        {"step_kind", step_kind_json(measured.counting_run.step_kind)},
+       {"batch_size", measured.counting_run.batch_size},
        {"survey", json_of(measured.counting_run.timing)},
        {"runs_are_recorded_whole", measured.runs_are_recorded_whole},
        {"runs", runs}}));

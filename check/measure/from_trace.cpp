@@ -5,6 +5,7 @@
 #include "analyzers/diff/run_coverage.h"
 #include "analyzers/job/job.h"
 #include "analyzers/operations/details.h"
+#include "analyzers/steps/passes.h"
 #include "base/numbers.h"
 #include "check/measure/outside_main_loop.h"
 #include "trace/model/left_out.h"
@@ -40,12 +41,25 @@ Timing timing_of(const Timeline& timeline, const Report& report, int64_t wall_ns
   for (const ThreadClock& clock : timeline.trace().thread_clocks)
     timing.run_queue_ns = std::max(timing.run_queue_ns, clock.run_queue_ns);
   for (const auto& [name, phase] : report.phases) timing.phases[name] = phase.total_ns() / ranks;
+  timing.warm_up_steps = static_cast<double>(report.steps().warm_up);
   // What a program leaves out of its recording must not count.
   timing.outside =
       has_steps && !leaves_time_out(timeline.trace())
           ? outside_main_loop_of(timeline, find_ranks(timeline), end_ns, visit_other_loop)
           : OutsideMainLoop{.rest_ns = report.trailing_ns / ranks};
   return timing;
+}
+
+int64_t batch_size_of(const Timeline& timeline, const Steps& steps) {
+  if (steps.source != StepSource::optimizer) return 0;
+  std::vector<int64_t> sizes;
+  for (const EventIndex pass : timeline.scopes(steps.thread, {Role::training_pass})) {
+    if (!steps.steady.holds(timeline[pass].start_ns)) continue;
+    const auto given = analyzers::shapes_given(timeline.trace(), timeline[pass].detail);
+    if (!given.empty() && given.front().sizes.size() >= 2)
+      sizes.push_back(given.front().sizes.front());
+  }
+  return sizes.empty() ? 0 : std::max<int64_t>(0, quantile(sizes, 0.5));
 }
 
 /// Counts over the steps of one rank that were recorded whole.
@@ -297,6 +311,7 @@ CountingRun counting_run_of(const Trace& trace, int64_t wall_ns, int64_t end_ns)
   counting_run.steady_start_ns = report.ranks.front().steady.start_ns;
   double watching = 0;
   std::vector<Steps> ranks = find_ranks(timeline);
+  if (!ranks.empty()) counting_run.batch_size = batch_size_of(timeline, ranks.front());
   counting_run.has_waiting_helper = !ranks.empty() && has_waiting_helper(timeline, ranks);
   for (Steps& steps : ranks) {
     counting_run.has_crash =

@@ -67,6 +67,7 @@ struct Timing {
   int64_t run_queue_ns = 0;  // of the thread that waited longest for a CPU
   /// Of the whole run. A baseline may lack them.
   PhaseTimes phases;
+  double warm_up_steps = 0;  // before the steady ones; 0 in a baseline that lacks them
 
   /// From the main loop's end to the command's.
   [[nodiscard]] int64_t tail_ns() const {
@@ -100,6 +101,8 @@ struct CountingRun {
   bool has_crash = false;
   /// What a step is: only the source, the unit and the batches are set. A baseline may lack it.
   std::optional<analyzers::StepStats> step_kind;
+  /// The usual first axis of what a model is trained on; 0 if unknown.
+  int64_t batch_size = 0;
 
   [[nodiscard]] bool has_steps_from(analyzers::StepSource source) const {
     return step_kind && step_kind->source == source;

@@ -33,10 +33,7 @@ Interval loop_of(const Timeline& timeline, const Steps& steps) {
 
 /// The time between a service's requests is no work.
 int64_t busy_ns_of(const Steps& steps) {
-  if (steps.source != StepSource::request) return steps.steady.duration_ns();
-  int64_t busy_ns = 0;
-  for (const Interval request : steps.known) busy_ns += request.duration_ns();
-  return busy_ns;
+  return steps.steady.duration_ns() - covered_ns(steps.idle, steps.steady);
 }
 
 /// Of all processes, since a command may run several programs.
@@ -74,7 +71,7 @@ class LoopSearch {
   void take_long_warm_up(const Timeline& timeline, const Steps& steps) {
     constexpr size_t kExcusedSteps = 2;
     // How long the first requests take together is up to the client.
-    if (steps.source == StepSource::request) return;
+    if (!steps.requests.empty()) return;
     const std::optional<Steps> marked = analyzers::marked_steps(timeline, steps.process);
     if (!marked || marked->known.size() <= kExcusedSteps || steps.count == 0) return;
     const Interval slow{marked->known[kExcusedSteps].start_ns, steps.steady.start_ns};

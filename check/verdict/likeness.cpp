@@ -1,9 +1,12 @@
 #include "check/verdict/likeness.h"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "analyzers/diff/line_matching.h"
 #include "analyzers/diff/unlike_steps.h"
+#include "analyzers/results/phases.h"
 
 namespace gapscope::check {
 namespace {
@@ -29,12 +32,32 @@ bool differ_in_number_and_size(const CountingRun& base, const CountingRun& head)
          differ_by(base.operators(), head.operators(), kUnlike);
 }
 
+/// Where the data grew too, the head simply does more work in a step.
+bool divide_the_same_data_differently(const CountingRun& base, const CountingRun& head) {
+  const auto size = [](const CountingRun& run) { return static_cast<double>(run.batch_size); };
+  const auto examples = [&](const CountingRun& run) {
+    return size(run) * (run.timing.steps + run.timing.warm_up_steps);
+  };
+  return base.batch_size > 0 && head.batch_size > 0 && differ_by(size(base), size(head), 1.1) &&
+         !differ_by(examples(base), examples(head), 1.03);
+}
+
+/// A service's handler may mark its steps, which are then no `StepSource::request`.
+bool waits_for_requests(const Timing& run) {
+  const auto idle = run.phases.find(std::string(analyzers::kIdlePhase));
+  return run.phases.contains(std::string(analyzers::kRequestPhase)) && idle != run.phases.end() &&
+         50 * idle->second > run.steady_ns;
+}
+
 }  // namespace
 
 std::string why_steps_differ(const CountingRun& base, const CountingRun& head) {
   if (!base.step_kind || !head.step_kind) return {};
-  return analyzers::why_kinds_differ(*base.step_kind, *head.step_kind, "in the base",
-                                     "in the head");
+  std::string why =
+      analyzers::why_kinds_differ(*base.step_kind, *head.step_kind, "in the base", "in the head");
+  if (!why.empty() || !divide_the_same_data_differently(base, head)) return why;
+  return fmt::format("the batch size is {} in the base and {} in the head", base.batch_size,
+                     head.batch_size);
 }
 
 bool steps_may_be_unlike(const CountingRun& base, const CountingRun& head) {
@@ -67,7 +90,7 @@ bool have_the_same_loops(const CountingRun& base, const CountingRun& head) {
 bool has_outdated_steps(const CountingRun& base, const CountingRun& head) {
   if (base.step_kind || base.timing.steps == 0) return false;
   // The time between requests was a part of the steps then.
-  if (head.has_steps_from(StepSource::request)) return true;
+  if (head.has_steps_from(StepSource::request) || waits_for_requests(head.timing)) return true;
   if (base.timing.outside && has_another_main_loop(base.timing, head.timing)) return false;
   if (head.has_steps_from(StepSource::training_call) || head.has_steps_from(StepSource::token))
     return base.steps_are_guessed && differ_by(base.timing.steps, head.timing.steps, kUnlike);

@@ -112,6 +112,12 @@ Metric Metric::across_loops(const Measurements& base, const Measurements& head) 
   return metric;
 }
 
+Metric Metric::of_unlike_steps(const Measurements& base, const Measurements& head) {
+  Metric metric(base, head, Measure::run, Scope::after_start_up);
+  metric.counts_warm_up_ = true;
+  return metric;
+}
+
 bool Metric::is_crossed(const Timing& run) const {
   return loops_may_cross_ && has_another_main_loop(base_->counting_run.timing, run);
 }
@@ -126,6 +132,7 @@ double Metric::steps_of(const Measurements& side, const Timing& run) const {
 }
 
 double Metric::main_factor(const Measurements& side, const Timing& run) const {
+  if (counts_warm_up_ && run.steps > 0) return 1 + run.warm_up_steps / run.steps;
   if (measure_ != Measure::step) return 1;
   if (const auto& outside = base_->counting_run.timing.outside; loops_may_cross_ && outside) {
     // The counting run of `side` may have another main loop, so its steps cannot stand in.
@@ -214,7 +221,9 @@ double Metric::times_in_a_run() const {
 }
 
 Verdict Metric::blank_verdict() const {
-  return {.measure = scope_ == Scope::main_loop ? measure_ : Measure::run, .scope = scope_};
+  return {.measure = scope_ == Scope::main_loop ? measure_ : Measure::run,
+          .scope = scope_,
+          .ignores_number_of_steps = measure_ == Measure::step};
 }
 
 std::vector<Metric> metrics_for(const Measurements& base, const Measurements& head,
@@ -230,7 +239,8 @@ std::vector<Metric> metrics_for(const Measurements& base, const Measurements& he
     return {Metric::across_loops(base, head)};
   if (loops_differ ||
       (!rules.measure && !why_steps_differ(base.counting_run, head.counting_run).empty())) {
-    const Metric whole(base, head, Measure::run, Scope::after_start_up);
+    const Metric whole = loops_differ ? Metric(base, head, Measure::run, Scope::after_start_up)
+                                      : Metric::of_unlike_steps(base, head);
     return {may_have_missed_a_loop(base, head, whole) ? Metric(base, head, Measure::wall) : whole};
   }
   const Measure measure =

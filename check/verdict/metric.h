@@ -16,6 +16,10 @@ class Metric {
   /// Of all after the start-up, where the main loop of one run may be the other loop of the next.
   static Metric across_loops(const Measurements& base, const Measurements& head);
 
+  /// Of all after the start-up, unscaled. The steps of the warm-up count as usual ones, since they
+  /// are more of the work on the side whose steps are larger.
+  static Metric of_unlike_steps(const Measurements& base, const Measurements& head);
+
   /// `run` is one of `side`'s, or its counting run.
   [[nodiscard]] int64_t time_ns(const Measurements& side, const Timing& run) const;
   [[nodiscard]] std::vector<int64_t> times_ns(const Measurements& side) const;
@@ -41,6 +45,7 @@ class Metric {
   Scope scope_;
   bool steps_are_fixed_;
   bool loops_may_cross_ = false;
+  bool counts_warm_up_ = false;
 };
 
 /// Those by which a slower head is a regression. The first is of the main loop, unless the sides'

@@ -105,6 +105,8 @@ struct Verdict {
   std::optional<PhaseGrowth> phase;
   /// Nothing was compared, since the baseline's steps were found by other rules.
   bool baseline_is_outdated = false;
+  /// The times are those of a step, or are scaled to the base's numbers of steps.
+  bool ignores_number_of_steps = false;
 
   [[nodiscard]] bool has_counted() const {
     return std::ranges::any_of(

@@ -2,10 +2,12 @@
 
 #include <random>
 
+#include "check/measure/baseline.h"
 #include "check/measure/from_trace.h"
 #include "check/report/layout.h"
 #include "check/verdict/out_of_time.h"
 #include "check/verdict/verdict.h"
+#include "tests/support/files.h"
 #include "tests/support/program.h"
 
 namespace gapscope::test {
@@ -279,6 +281,80 @@ TEST(UnlikeSteps, AreJudgedByTheRun) {
   EXPECT_EQ(judge(faster, base, Pairing::rounds, {}).answer, Answer::regression);
   EXPECT_EQ(judge(base, faster, Pairing::rounds, {.measure = Measure::step}).answer,
             Answer::regression);
+}
+
+/// Each step takes 0.5 ms, and 1 ms for every 8 examples.
+Measurements trained_in_batches(int steps, int64_t size) {
+  Scene scene;
+  const DetailId given =
+      scene.trace.details.intern({scene.trace.strings.intern(fmt::format("[[{},4]]", size)),
+                                  scene.trace.strings.intern(R"(["float32"])")});
+  const int64_t work_us = 125 * size;
+  int64_t now_us = 1000;
+  for (int step = 0; step < steps; ++step, now_us += work_us + 500) {
+    scene.scope(Role::training_pass, "Net (Net)", now_us, work_us, 10).detail = given;
+    scene.op("aten::mm", now_us, work_us, 10);
+    scene.op("aten::add", now_us + work_us, 490, 11).label =
+        scene.trace.label(EventKind::range, Role::optimizer_step, "step");
+  }
+  Measurements side{.counting_run = counting_run_of(scene.trace, now_us * kUs)};
+  side.runs.assign(4, side.counting_run.timing);
+  return side;
+}
+
+TEST(UnlikeSteps, TheSameDataInOtherBatchesIsJudgedByTheRun) {
+  const Measurements small = trained_in_batches(200, 8);
+  const Measurements large = trained_in_batches(50, 32);
+  EXPECT_EQ(large.counting_run.batch_size, 32);
+  const Verdict verdict = judge(small, large, Pairing::rounds, {});
+  EXPECT_EQ(verdict.answer, Answer::no_regression);
+  EXPECT_FALSE(verdict.ignores_number_of_steps);
+  EXPECT_EQ(judge(large, small, Pairing::rounds, {}).answer, Answer::regression);
+  const Verdict less_data = judge(small, trained_in_batches(25, 32), Pairing::rounds, {});
+  EXPECT_EQ(less_data.answer, Answer::regression);
+  EXPECT_TRUE(less_data.ignores_number_of_steps);
+}
+
+TEST(UnlikeSteps, ALargeFirstStepIsNoSaving) {
+  // 160 batches of a second each, of which the steady states hold 144 and 159.
+  Measurements base = side_with(accumulating(16), 9, 144);
+  Measurements head = side_with(accumulating(1), 159, 159);
+  for (Measurements* side : {&base, &head}) {
+    for (Timing& run : side->runs) run.warm_up_steps = 1;
+  }
+  const Verdict verdict = judge(base, head, Pairing::rounds, {});
+  EXPECT_EQ(verdict.answer, Answer::no_regression);
+  EXPECT_NEAR(verdict.typical.head_ns / verdict.typical.base_ns, 1, 1e-6);
+}
+
+TEST(UnlikeSteps, StoredMarksOfAServiceHeldItsIdleTime) {
+  Measurements stored = side_with({}, 100, 20);
+  stored.counting_run.steps_are_guessed = false;
+  Measurements head = side_with(StepStats{.source = StepSource::marks, .unit = "request"}, 100, 8);
+  head.counting_run.timing.phases = {{"request", 8 * kSecond}};
+  EXPECT_FALSE(judge(stored, head, Pairing::stored, {}).baseline_is_outdated);
+  head.counting_run.timing.phases["idle"] = 16 * kSecond;
+  EXPECT_TRUE(judge(stored, head, Pairing::stored, {}).baseline_is_outdated);
+}
+
+TEST(StoredBaseline, KeepsWhatAStepIsAndThePhases) {
+  Baseline baseline{.measurements = side_with(accumulating(4), 100, 6)};
+  baseline.measurements.counting_run.batch_size = 32;
+  baseline.measurements.runs.front().warm_up_steps = 3;
+  const ScratchFolder folder;
+  write_baseline(baseline, folder / "speed.json");
+  const Measurements stored = read_baseline(folder / "speed.json").measurements;
+  const StepStats kind = stored.counting_run.step_kind.value_or(StepStats());
+  EXPECT_EQ(kind.source, StepSource::optimizer);
+  EXPECT_EQ(kind.unit, "optimizer step");
+  EXPECT_EQ(kind.batches, 4);
+  EXPECT_EQ(stored.counting_run.batch_size, 32);
+  EXPECT_EQ(stored.runs.front().warm_up_steps, 3);
+  EXPECT_EQ(stored.runs.front().phases, baseline.measurements.runs.front().phases);
+
+  baseline.measurements.counting_run.step_kind.reset();
+  write_baseline(baseline, folder / "speed.json");
+  EXPECT_FALSE(read_baseline(folder / "speed.json").measurements.counting_run.step_kind);
 }
 
 TEST(UnlikeSteps, ALoopThatMovedIntoACompiledCallIsNoRegression) {
