@@ -3,20 +3,34 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/interval.h"
 #include "base/numbers.h"
+#include "trace/model/left_out.h"
 
 namespace gapscope::formats {
 namespace {
 
-/// A thread that runs is sampled often, so a far longer gap is a pause or a wait that none saw.
+/// A thread that runs is sampled often, so a far longer gap is a stop or a wait that none saw.
 constexpr int64_t kMostUsualGaps = 10;
 
-void weigh_by_spacing(std::vector<StackTime>& samples) {
+std::vector<Interval> ended_pauses_of(const Trace& trace) {
+  std::vector<Interval> pauses;
+  if (!has_pauses(trace)) return pauses;
+  for (const Event& event : trace.events) {
+    if (trace.kind(event) == EventKind::call && trace.name(event.label) == kPauseName)
+      pauses.push_back({event.start_ns, event.end_ns()});
+  }
+  return union_of(std::move(pauses));
+}
+
+void weigh_by_spacing(std::vector<StackTime>& samples, std::span<const Interval> pauses) {
   std::ranges::stable_sort(samples, {}, &StackTime::start_ns);
   std::vector<int64_t> gaps_ns;
   gaps_ns.reserve(samples.size());
-  for (size_t i = 1; i < samples.size(); ++i)
-    gaps_ns.push_back(samples[i].start_ns - samples[i - 1].start_ns);
+  for (size_t i = 1; i < samples.size(); ++i) {
+    const Interval gap{samples[i - 1].start_ns, samples[i].start_ns};
+    gaps_ns.push_back(gap.duration_ns() - covered_ns(pauses, gap));
+  }
   const int64_t usual_ns = gaps_ns.empty() ? kMillisecondNs : std::max<int64_t>(1, median(gaps_ns));
   for (size_t i = 0; i < gaps_ns.size(); ++i) {
     // A gap beside a blocked sample is part of that wait.
@@ -64,7 +78,8 @@ StackTimes sampled_stack_times(const Trace& trace) {
     threads[sample.track].push_back({sample.time_ns, 0, stack, sample.blocked});
   }
   if (!has_stack) return {};
-  for (auto& [track, samples] : threads) weigh_by_spacing(samples);
+  const std::vector<Interval> pauses = ended_pauses_of(trace);
+  for (auto& [track, samples] : threads) weigh_by_spacing(samples, pauses);
   return threads;
 }
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/formats/samples.h"
+#include "trace/model/left_out.h"
 
 namespace gapscope::test {
 namespace {
@@ -55,6 +56,16 @@ TEST_F(Speedscope, SamplesAreWeighedByTheirSpacing) {
   EXPECT_EQ(name_at(file, samples.at(1).at(1)), "a\"b");
   EXPECT_EQ(name_at(file, samples.at(3).at(1)), "(blocked)");
   EXPECT_EQ(name_at(file, samples.at(6).at(0)), "(no stack)");
+}
+
+TEST_F(Speedscope, APauseIsNoWait) {
+  const StackId stack = push({}, "main");
+  for (const int64_t time_ns : {0, 10, 20, 9'030})
+    trace.samples.push_back({.time_ns = time_ns, .track = thread, .stack = stack, .blocked = true});
+  trace.events.push_back(
+      {25, 9'000, 0, trace.label(EventKind::call, Role::profiler, kPauseName), thread});
+  trace.metadata[kPausesUntilKey] = "9025";
+  EXPECT_EQ(exported().at("profiles").at(0).at("weights"), json::parse("[10,10,10,10]"));
 }
 
 TEST_F(Speedscope, CallsNestEvenWhereOneOverhangsItsCaller) {
