@@ -41,6 +41,9 @@ struct GpuProperties {
 std::optional<CpuRates> cpu_rates_of(const Trace& trace);
 void store_cpu_rates(const CpuRates& rates, Trace& trace);
 
+/// 0 if the parts make no sense.
+int64_t compute_capability(int64_t major, int64_t minor);
+
 GpuProperties gpu_properties_of(const Trace& trace, int64_t device);
 void store_gpu_properties(int64_t device, const GpuProperties& properties, Trace& trace);
 
