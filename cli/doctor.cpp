@@ -6,11 +6,13 @@
 
 #include "analyzers/results/compiles.h"
 #include "base/error.h"
+#include "base/quantities.h"
 #include "base/strings.h"
 #include "base/text.h"
 #include "cli/run.h"
 #include "cli/trace_files.h"
 #include "trace/model/attributes.h"
+#include "trace/model/hardware.h"
 
 namespace gapscope::cli {
 namespace {
@@ -135,6 +137,20 @@ void check_trace(const Trace& trace, const std::string& torch_version, const std
       "operators are recorded, with shapes", "use PyTorch 2.4 or later");
   list.check(any_sample([](const Sample& s) { return s.activity == Activity::kernel; }),
              "kernels are told from overhead", "use a PyTorch whose libraries this user can read");
+}
+
+void check_cpu(const Trace& trace, Checklist& list) {
+  const std::optional<CpuRates> cpu = cpu_rates_of(trace);
+  if (!cpu) return list.check(false, "the CPU's peaks are measured", "leave 200 MB of memory free");
+  list.check(true, fmt::format("{}, {}", cpu->name, counted(cpu->cores, "core")), "");
+  list.note(fmt::format("one core does {:.0f} GFLOP/s in float32{}", cpu->core_flops_per_s / 1e9,
+                        cpu->has_bfloat16_units ? ", and has units for bfloat16" : ""));
+  list.note(
+      fmt::format("it moves {:.0f} GB/s within 128 KiB, {:.0f} within 4 MiB and {:.0f} in main "
+                  "memory; all cores move {:.0f}",
+                  cpu->near_bytes_per_s / 1e9, cpu->cached_bytes_per_s / 1e9,
+                  cpu->memory_bytes_per_s / 1e9, cpu->all_cores_bytes_per_s / 1e9));
+  list.note(fmt::format("fresh memory costs {:.2f} ms a MB", cpu->fresh_ns_per_byte));
 }
 
 void check_torch_compile(const Trace& trace, Checklist& list) {
@@ -265,6 +281,7 @@ int doctor(const std::string& python) {
         record({.command = {python, scratch / "probe.py", scratch / "versions"}, .full = true},
                scratch / "probe.db"));
     const Trace trace = open_trace(scratch / "probe.db", status);
+    check_cpu(trace, list);
     std::ifstream versions(scratch / "versions");
     std::string python_version;
     std::string torch_version;

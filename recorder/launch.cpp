@@ -78,7 +78,8 @@ void detach_from_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, stream);
 }
 
-RecorderProcess::RecorderProcess(const fs::path& output, const SpoolFolder& folder) {
+RecorderProcess::RecorderProcess(const fs::path& output, const SpoolFolder& folder,
+                                 Measuring measuring) {
   std::array<int, 2> ends{-1, -1};
   const bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
   channel_ = FileDescriptor(ends[0]);
@@ -102,7 +103,7 @@ RecorderProcess::RecorderProcess(const fs::path& output, const SpoolFolder& fold
     ProcessIdentity root;
     if (read(theirs.get(), &root, sizeof(root)) == sizeof(root)) {
       theirs = {};
-      recorder->run(root);
+      recorder->run(root, measuring);
     } else {
       recorder.reset();
       abandon_trace(output, folder);
@@ -120,7 +121,7 @@ void RecorderProcess::follow(pid_t program) {
 }
 
 pid_t fork_recorder(const fs::path& output, const SpoolFolder& folder, pid_t program) {
-  RecorderProcess recorder(output, folder);
+  RecorderProcess recorder(output, folder, Measuring::never);
   recorder.follow(program);
   return recorder.pid();
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "recorder/recorder.h"
 #include "recorder/spool/folder.h"
 
 namespace gapscope::recorder {
@@ -21,7 +22,8 @@ std::map<std::string, std::string> preloading_environment(const std::filesystem:
 class RecorderProcess {
  public:
   /// Returns once the trace is open, so that a program which is started next cannot lose it.
-  RecorderProcess(const std::filesystem::path& output, const SpoolFolder& folder);
+  RecorderProcess(const std::filesystem::path& output, const SpoolFolder& folder,
+                  Measuring measuring = Measuring::if_needed);
 
   [[nodiscard]] pid_t pid() const { return pid_; }
 
@@ -33,7 +35,8 @@ class RecorderProcess {
   FileDescriptor channel_;
 };
 
-/// For a program that runs already.
+/// For a program that runs already. It never measures the CPU, since another program may be being
+/// timed when this one ends.
 pid_t fork_recorder(const std::filesystem::path& output, const SpoolFolder& folder, pid_t program);
 
 void detach_from_streams();

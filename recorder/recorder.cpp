@@ -250,8 +250,19 @@ bool Recorder::catch_up() {
   return !sources_.empty();
 }
 
-void Recorder::run(ProcessIdentity root) {
+void Recorder::add_cpu_rates(Measuring measuring) {
+  if (cpu_rates_of(trace_)) return;
+  RatesCache cache = RatesCache::of_user(static_cast<pid_t>(root_.pid));
+  if (const std::optional<CpuRates> rates = cache.read()) {
+    store_cpu_rates(*rates, trace_);
+  } else if (measuring == Measuring::if_needed) {
+    rates_cache_ = std::move(cache);
+  }
+}
+
+void Recorder::run(ProcessIdentity root, Measuring measuring) {
   root_ = root;
+  add_cpu_rates(measuring);
   int64_t stored_at_ns = 0;
   int64_t deadline_ns = INT64_MAX;
   for (int64_t now_ns = spool::now_ns(); now_ns < deadline_ns; now_ns = spool::now_ns()) {
@@ -288,6 +299,8 @@ void Recorder::finish() {
     trace_.capture.warn("the spool folder was deleted during the run");
   }
   hand_over();
+  if (const auto rates = rates_cache_ ? rates_cache_->read_or_measure() : std::nullopt)
+    store_cpu_rates(*rates, trace_);
   if (retention_->file().move_into_place()) {
     trace_.metadata.erase(kSpoolFolderKey);
     forget_states(trace_);
@@ -307,6 +320,7 @@ void settle(const fs::path& trace) {
     if (folder->try_lock()) {
       if (!SpoolFolder::of_trace(trace)) return;  // it finished just now
       Recorder successor(trace, *folder);
+      successor.add_cpu_rates(Measuring::if_needed);
       return successor.catch_up() ? successor.hand_over() : successor.finish();
     }
     const auto awaits_recorder = [](const fs::path& file) {

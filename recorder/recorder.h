@@ -14,6 +14,7 @@
 
 #include "recorder/beginning.h"
 #include "recorder/decode/process_decoder.h"
+#include "recorder/machine/rates_cache.h"
 #include "recorder/raised_file_limit.h"
 #include "recorder/spool/folder.h"
 #include "recorder/spool/limits.h"
@@ -25,6 +26,9 @@ class Retention;
 
 /// The most files that we have open at once, beside the spools.
 constexpr size_t kOwnOpenFiles = 16;
+
+/// Whether the CPU is measured after the run, if its rates are not cached.
+enum class Measuring : uint8_t { if_needed, never };
 
 struct ProcessIdentity {
   int64_t pid = 0;
@@ -42,7 +46,10 @@ class Recorder {
 
   /// Records until `root` and every recorded process have ended, or until shortly after a stop is
   /// requested; then finishes.
-  void run(ProcessIdentity root);
+  void run(ProcessIdentity root, Measuring measuring = Measuring::if_needed);
+
+  /// Gives the trace this CPU's rates: now if they are cached, and else as it is finished.
+  void add_cpu_rates(Measuring measuring);
 
   /// Stores what the spools hold now. Returns whether any process is still being recorded.
   bool catch_up();
@@ -72,6 +79,8 @@ class Recorder {
   DecodingContext context_;
   std::map<std::filesystem::path, std::unique_ptr<Source>> sources_;
   ProcessIdentity root_;
+  /// Set while the trace is owed its rates.
+  std::optional<RatesCache> rates_cache_;
   /// All that was written before then has been decoded.
   int64_t read_until_ns_ = 0;
   int stores_behind_ = 0;

@@ -6,11 +6,12 @@ rest on them, are asserted on a stored run (support/stored_runs.py). Tests wait 
 time-out only guards against hanging.
 """
 
+import os
 import signal
 
 import pytest
 
-from product import Workplace
+from product import BUILD, CACHE, Workplace
 from stored_runs import StoredWorkplace, file_for
 
 
@@ -23,6 +24,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
+    # All recordings share one measurement of the CPU, and keep it out of the user's home.
+    os.environ["GAPSCOPE_CACHE"] = str(CACHE)
+    os.environ["XDG_CACHE_HOME"] = str(BUILD / "test-cache")
     # Under nohup, the programs that tests hang up on would inherit that it is ignored.
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)

@@ -152,6 +152,7 @@ def test_doctor_says_what_works(place):
     healthy = place.gapscope("doctor", "--python", PYTHON).stdout
     assert "ok  operators are recorded, with shapes" in healthy
     assert "ok  torch.compile's recompiles are explained" in healthy
+    assert "GFLOP/s in float32" in healthy
     assert "NO" not in healthy
 
 
