@@ -105,12 +105,18 @@ void ActivityDecoder::decode_record(const CUpti_Activity& record) {
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
     case CUPTI_ACTIVITY_KIND_CUDA_EVENT: return add_sync(record);
     case CUPTI_ACTIVITY_KIND_OVERHEAD: return add_overhead(record);
-    case CUPTI_ACTIVITY_KIND_DEVICE:
-      stream_->append(spool::CudaDeviceRecord{.device = as<Device>(record).id,
-                                              .name = name_at(as<Device>(record).name)});
-      return;
+    case CUPTI_ACTIVITY_KIND_DEVICE: return add_device(record);
     default: ++unknown_records_;
   }
+}
+
+void ActivityDecoder::add_device(const CUpti_Activity& record) {
+  const auto& device = as<Device>(record);
+  const std::array<uint64_t, 4> properties = {
+      device.numMultiprocessors, device.computeCapabilityMajor, device.computeCapabilityMinor,
+      device.globalMemorySize};
+  stream_->append(spool::CudaDeviceRecord{.device = device.id, .name = name_at(device.name)},
+                  std::string_view(reinterpret_cast<const char*>(&properties), sizeof(properties)));
 }
 
 void ActivityDecoder::add_call(const CUpti_ActivityAPI& call) {

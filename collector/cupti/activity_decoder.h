@@ -44,6 +44,7 @@ class ActivityDecoder {
   };
 
   void add_call(const CUpti_ActivityAPI& call);
+  void add_device(const CUpti_Activity& record);
   void add_overhead(const CUpti_Activity& record);
   void add_sync(const CUpti_Activity& record);
   template <typename Activity>

@@ -9,6 +9,7 @@
 #include "formats/chrome/chrome_events.h"
 #include "formats/chrome/exported.h"
 #include "formats/json/json_cursor.h"
+#include "trace/model/hardware.h"
 #include "trace/model/process_groups.h"
 
 namespace gapscope::formats {
@@ -71,10 +72,7 @@ class ChromeFile {
     if (cursor_.take('[')) {
       return read_items(']', [&] {
         const JsonRecord& item = cursor_.value();
-        const auto id = item.integer(Field::id);
-        if (key == "deviceProperties" && id && item.has(Field::name)) {
-          builder_.trace.device_names[*id] = builder_.text(item[Field::name]);
-        }
+        if (key == "deviceProperties") read_device(item);
       });
     }
     const JsonRecord& value = cursor_.value();
@@ -87,6 +85,20 @@ class ChromeFile {
     } else if (key == "baseTimeNanoseconds") {
       keep_number("base_time_ns", value.integer(Field::value));
     }
+  }
+
+  void read_device(const JsonRecord& device) {
+    const auto id = device.integer(Field::id);
+    if (!id) return;
+    if (device.has(Field::name))
+      builder_.trace.device_names[*id] = builder_.text(device[Field::name]);
+    const auto number = [&](Field field) { return device.integer(field).value_or(0); };
+    store_gpu_properties(
+        *id,
+        {number(Field::multiprocessors),
+         compute_capability(number(Field::compute_major), number(Field::compute_minor)),
+         number(Field::memory_bytes)},
+        builder_.trace);
   }
 
   void keep_number(const std::string& key, std::optional<int64_t> number) {

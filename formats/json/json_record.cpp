@@ -57,7 +57,11 @@ constexpr KeyTable kMembers = {{"ph", Field::phase},
                                {"rank", Field::rank},
                                {"args", Field::args},
                                {"world_size", Field::world_size},
-                               {"pg_count", Field::group_count}};
+                               {"pg_count", Field::group_count},
+                               {"numSms", Field::multiprocessors},
+                               {"computeMajor", Field::compute_major},
+                               {"computeMinor", Field::compute_minor},
+                               {"totalGlobalMem", Field::memory_bytes}};
 
 constexpr KeyTable kArguments = {{"name", Field::given_name},
                                  {"correlation", Field::correlation},

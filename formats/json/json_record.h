@@ -27,6 +27,10 @@ enum class Field : uint8_t {
   rank,
   world_size,
   group_count,
+  multiprocessors,
+  compute_major,
+  compute_minor,
+  memory_bytes,
   args,
   // Members of its "args".
   given_name,

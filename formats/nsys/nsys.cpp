@@ -11,6 +11,7 @@
 #include "formats/events/nvtx_names.h"
 #include "formats/events/torch_names.h"
 #include "formats/nsys/nsys_tables.h"
+#include "trace/model/hardware.h"
 
 namespace gapscope::formats {
 namespace {
@@ -249,9 +250,14 @@ class NsysReader {
         trace_.processes[process(r.integer(0))].command = builder_.text(r.text(1));
       }
     });
-    tables_.for_rows("TARGET_INFO_GPU", {"id", "name"}, [&](const Row& r) {
-      if (!r.text(1).empty()) trace_.device_names[r.integer(0)] = builder_.text(r.text(1));
-    });
+    tables_.for_rows(
+        "TARGET_INFO_GPU", {"id", "name", "smCount", "computeMajor", "computeMinor", "totalMemory"},
+        [&](const Row& r) {
+          if (!r.text(1).empty()) trace_.device_names[r.integer(0)] = builder_.text(r.text(1));
+          store_gpu_properties(
+              r.integer(0),
+              {r.integer(2), compute_capability(r.integer(3), r.integer(4)), r.integer(5)}, trace_);
+        });
     tables_.for_rows("TARGET_INFO_SESSION_START_TIME", {"utcEpochNs"}, [&](const Row& r) {
       trace_.metadata["base_time_ns"] = std::to_string(r.integer(0));
     });

@@ -13,6 +13,7 @@
 #include "formats/input/limits.h"
 #include "formats/input/numbers.h"
 #include "formats/xplane/xplane_fields.h"
+#include "trace/model/hardware.h"
 
 namespace gapscope::formats {
 namespace {
@@ -36,6 +37,8 @@ class PlaneReader {
       if (value.field == kPlaneEventMetadata) read_event_metadata(value.bytes);
       if (value.field == kPlaneStat) read_plane_stat(stat(value.bytes));
     });
+    properties_.compute_capability = compute_capability(compute_major_, compute_minor_);
+    if (device_) store_gpu_properties(*device_, properties_, builder_.trace);
     if (!device_ && !name_.starts_with("/host:")) return;
     for_fields(plane, [&](const ProtoValue& value) {
       if (value.field == kPlaneLine) read_line(value.bytes);
@@ -65,6 +68,10 @@ class PlaneReader {
                (stat.name == "gpu_device_name" || stat.name == "device_type_string")) {
       builder_.trace.device_names[*device_] = builder_.text(stat.text);
     }
+    if (stat.name == "core_count") properties_.multiprocessors = stat.number;
+    if (stat.name == "memory_size") properties_.memory_bytes = stat.number;
+    if (stat.name == "compute_cap_major") compute_major_ = stat.number;
+    if (stat.name == "compute_cap_minor") compute_minor_ = stat.number;
   }
 
   void read_event_metadata(std::string_view entry) {
@@ -126,6 +133,9 @@ class PlaneReader {
   std::optional<int64_t> device_;
   std::unordered_map<int64_t, std::string_view> stat_names_;
   std::unordered_map<int64_t, XlaEvent> event_metadata_;
+  GpuProperties properties_;
+  int64_t compute_major_ = 0;
+  int64_t compute_minor_ = 0;
 };
 
 std::string read_all(InputFile& file) {

@@ -11,6 +11,7 @@
 #include "formats/events/torch_names.h"
 #include "frameworks/frameworks.h"
 #include "recorder/native/demangle.h"
+#include "trace/model/hardware.h"
 #include "trace/model/marks.h"
 
 namespace gapscope::recorder {
@@ -94,8 +95,13 @@ bool CudaDecoder::add(const spool::CudaNameRecord& record, RecordBytes rest) {
   return true;
 }
 
-bool CudaDecoder::add(const spool::CudaDeviceRecord& record, RecordBytes /*rest*/) {
+bool CudaDecoder::add(const spool::CudaDeviceRecord& record, RecordBytes rest) {
   if (record.name != 0) trace_->device_names[record.device] = name(record.name);
+  if (const auto properties = rest.take<std::array<int64_t, 4>>()) {
+    const auto [multiprocessors, major, minor, memory_bytes] = *properties;
+    store_gpu_properties(
+        record.device, {multiprocessors, compute_capability(major, minor), memory_bytes}, *trace_);
+  }
   return true;
 }
 

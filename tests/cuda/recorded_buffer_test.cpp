@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -108,6 +109,9 @@ TEST_F(RecordedBuffer, GivesEveryKernelAndCopyWithTheCallBeforeIt) {
   EXPECT_EQ(downloads, 10);
   EXPECT_THAT(records<spool::CudaProblemRecord>(), testing::IsEmpty());
   EXPECT_EQ(names[records<spool::CudaDeviceRecord>().at(0).first.name], "NVIDIA H100 80GB HBM3");
+  std::array<uint64_t, 4> properties{};
+  std::memcpy(&properties, records<spool::CudaDeviceRecord>().at(0).second, sizeof(properties));
+  EXPECT_THAT(properties, testing::ElementsAre(132, 9, 0, testing::Gt(80'000'000'000U)));
 }
 
 TEST_F(RecordedBuffer, WithASimulatedHangGivesWhatHasFinishedAndNothingTwice) {

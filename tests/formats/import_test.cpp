@@ -1,6 +1,7 @@
 // What each format's events become.
 #include "formats/events/python_frames.h"
 #include "tests/formats/samples.h"
+#include "trace/model/hardware.h"
 
 namespace gapscope::test {
 namespace {
@@ -37,6 +38,7 @@ TEST(Kineto, FillsTheModel) {
   EXPECT_EQ(trace.processes[ProcessId{1}].rank, 3);
   EXPECT_EQ(trace.processes[ProcessId{1}].command, "python");
   EXPECT_EQ(trace.device_names.at(2), "A100");
+  EXPECT_THAT(gpu_properties_of(trace, 2), testing::FieldsAre(108, 80, 42297524224));
   EXPECT_EQ(trace.metadata.at("base_time_ns"), "1711964646000000001");
   EXPECT_EQ(trace.metadata.at("python_tracing"), "1");
   EXPECT_EQ(trace.capture.source, "kineto");

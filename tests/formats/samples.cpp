@@ -104,7 +104,8 @@ std::vector<std::string> kineto_records() {
 
 std::string kineto_json(const std::vector<std::string>& records) {
   return fmt::format(
-      R"({{"deviceProperties": [{{"id": 2, "name": "A100"}}], "distributedInfo": {{"rank": 3}},
+      R"({{"deviceProperties": [{{"id": 2, "name": "A100", "totalGlobalMem": 42297524224,
+"computeMajor": 8, "computeMinor": 0, "numSms": 108}}], "distributedInfo": {{"rank": 3}},
 "traceEvents": [
 {}
 ], "env": {{"TOKEN": "hunter2"}}, "baseTimeNanoseconds": 1711964646000000001}})",
