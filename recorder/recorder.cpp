@@ -194,6 +194,7 @@ bool Recorder::poll() {
 void Recorder::store() {
   forget_states(trace_);
   for (auto& [path, source] : sources_) {
+    source->decoder.release_held();
     source->decoder.link_tensors();
     trace_.metadata[state_key(path, "read")] =
         fmt::format("{}", fmt::join(source->reader->progress(), " "));

@@ -18,4 +18,5 @@ gapscope_embed_python(gapscope_collector
   jax _gapscope_jax_compiles.py
   jax _gapscope_jax_kernels.py
   jax _gapscope_jax_arguments.py
+  jax _gapscope_jax_settings.py
   jax _gapscope_jax.py)

@@ -17,6 +17,7 @@ import _gapscope_jax_compiles as compiles
 import _gapscope_jax_kernels as kernels
 import _gapscope_jax_native as native
 import _gapscope_jax_programs as programs
+import _gapscope_jax_settings as settings
 import _gapscope_spool as spool
 
 _MOST_NAMES = 8192
@@ -25,7 +26,7 @@ _MOST_NAMES = 8192
 class _ValueKind(IntEnum):
     """As in leaves.h."""
 
-    OTHER, ARRAY, ABSTRACT_ARRAY, HOST_ARRAY, TUPLE, LIST, DICT, WRAPPER, NODE = range(9)
+    OTHER, ARRAY, ABSTRACT_ARRAY, HOST_ARRAY, TUPLE, LIST, DICT, WRAPPER, NODE, PLAIN = range(10)
 
 
 _CONTAINERS: dict[type, _ValueKind] = {
@@ -50,6 +51,8 @@ def _classify(value_type: type) -> int:
     ):
         if issubclass(value_type, base):
             return kind
+    if value_type in (bool, int, float, str):
+        return _ValueKind.PLAIN
     if value_type in _CONTAINERS:
         return _CONTAINERS[value_type]
     trees = _private("tree_util")
@@ -85,6 +88,7 @@ def _describe(jitted: Any, is_first: bool) -> tuple[str, bool, bool, bool, int, 
     _look_at_device()
     if is_first:
         programs.add_existing()
+        settings.add_existing()
     state = jitted.__getstate__()
     name = programs.plain_name(state["function_name"])
     if hasattr(jitted, "__wrapped__"):
@@ -160,6 +164,8 @@ def _attach(_api: ModuleType) -> None:
         _watch_uploads()
     with host.feature(arguments.LOSS):
         arguments.watch(_private("pjit"))
+    with host.feature(settings.LOSS):
+        settings.watch(_private("config").config)
     with host.feature(compiles.LOSS):
         compiles.watch(_private("dispatch"), _private("monitoring"))
     with host.feature(programs.LOSS):

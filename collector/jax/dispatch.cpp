@@ -114,6 +114,17 @@ int64_t handed_over_ns(const Dispatch& call, int64_t end_ns) {
   return std::min(end_ns, call.start_ns + cpu_ns);
 }
 
+/// As the recorder's CallMarks, by which it tells which program ran.
+std::array<uint64_t, 4> marks_of(const Dispatch& call, const Function& function,
+                                 const Leaves& arguments, const Leaves& results) {
+  // A new function may have the address of one that has died.
+  const std::hash<std::string_view> hash;
+  uint64_t shapes = hash_combine(address_of(call.function), hash(function.name()));
+  shapes = hash_combine(shapes, hash(results.shapes()));
+  shapes = hash_combine(shapes, arguments.hash_of_shapes());
+  return {executor::programs_so_far(), call.program, shapes, arguments.hash_of_others()};
+}
+
 void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns) {
   spool::XlaRunRecord run{.time_ns = call.start_ns,
                           .end_ns = end_ns,
@@ -126,6 +137,12 @@ void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns
   Leaves results;
   add_arguments(call, arguments);
   results.add(result);
+  const bool has_values = results.outer_arrays()[0] != nullptr;
+  // Without jit, or on JAX's slow path, the calls inside this one do the work.
+  const bool ran = has_values && (call.compiled || !call.encloses_a_run);
+  if (has_values && call.outer != nullptr) call.outer->encloses_a_run = true;
+  std::array<uint64_t, 4> marks{};
+  if (ran) marks = marks_of(call, function, arguments, results);
   thread.events.append(
       spool::XlaDispatchRecord{.time_ns = call.start_ns,
                                .end_ns = end_ns,
@@ -135,9 +152,10 @@ void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns
                                .name_bytes = function.name_bytes,
                                .argument_bytes = static_cast<uint32_t>(arguments.shapes().size()),
                                .result_bytes = static_cast<uint32_t>(results.shapes().size())},
-      function.name(), arguments.shapes(), results.shapes());
+      function.name(), arguments.shapes(), results.shapes(),
+      std::string_view(reinterpret_cast<const char*>(&marks), ran ? sizeof(marks) : 0));
 
-  if (results.outer_arrays()[0] == nullptr) return;  // it was only traced
+  if (!has_values) return;  // it was only traced
   if (const std::vector<Object*> uploaded = uploaded_by(call, arguments); !uploaded.empty()) {
     // Inside the dispatch, so that it is not taken to enclose it; beside a compile, of no length.
     run.upload_bytes = record_uploads("NumPy argument", uploaded,

@@ -23,6 +23,8 @@ struct Dispatch {
   bool is_timed = false;  // else `start_ns` is that of the earliest compiling seen inside it
   bool compiled = false;
   bool has_scope = false;
+  bool encloses_a_run = false;
+  uint64_t program = 0;               // the number of the last one that it compiled
   std::optional<Function> described;  // if the call is to be recorded
 
   void note_running_at(int64_t time_ns) {

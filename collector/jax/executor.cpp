@@ -28,6 +28,7 @@ std::array<Object*, 2> watched{};
 /// The latest runs since the executor was last seen idle, as a ring.
 std::array<Queued, kMostQueuedRuns + 1> queue{};
 size_t runs_since_idle = 0;
+uint64_t programs = 0;
 
 std::span<const Queued> queued() {
   return std::span(queue).first(std::min(runs_since_idle, queue.size()));
@@ -105,11 +106,14 @@ void poll_after_blocking(int64_t time_ns) {
        latest_has_finished() == false ? State::earlier_just_finished : State::just_finished);
 }
 
+uint64_t programs_so_far() { return programs; }
+
 void add_program(std::string_view name, int64_t estimated_ns, std::string_view hlo) {
+  ++programs;
   stream.append(spool::XlaProgramRecord{.estimated_ns = estimated_ns,
                                         .message_bytes = append_message(hlo),
                                         .name_bytes = name.size()},
-                name);
+                name, std::string_view(reinterpret_cast<const char*>(&programs), sizeof(programs)));
 }
 
 void add_window_edge(int64_t time_ns, bool opens, std::string_view xspace) {

@@ -29,7 +29,10 @@ void poll();
 /// The same, when a wait for an array that was not ready has just ended.
 void poll_after_blocking(int64_t time_ns);
 
+/// Its record ends with the program's number, which counts from 1.
 void add_program(std::string_view name, int64_t estimated_ns, std::string_view hlo);
+[[nodiscard]] uint64_t programs_so_far();
+
 void add_window_edge(int64_t time_ns, bool opens, std::string_view xspace);
 
 }  // namespace gapscope::collector::jax::executor

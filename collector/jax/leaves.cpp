@@ -69,12 +69,30 @@ void classify_values_with(Object* classify) { replace_reference(classifier, clas
 
 Leaves::~Leaves() {
   for (const FoundArray& found : listed_) api()->dec_ref(found.array);
+  for (Object* array : last_) {
+    if (array != nullptr) api()->dec_ref(array);
+  }
+}
+
+uint64_t Leaves::hash_of_shapes() const {
+  uint64_t hash = hash_combine(std::hash<std::string_view>()(shapes()), count_);
+  for (Object* array : last_) {
+    if (array == nullptr) continue;
+    const Reference shape = kind_of(array) == ValueKind::array
+                                ? attribute(attribute(array, names.aval).get(), names.shape)
+                                : attribute(array, names.shape);
+    const ssize_t part = shape ? objects.object_hash(shape.get()) : -1;
+    if (part == -1) discard_error();
+    hash = hash_combine(hash, static_cast<uint64_t>(part));
+  }
+  return hash;
 }
 
 void Leaves::add(Object* value, uint64_t path) {
   if (value == nullptr || classifier == nullptr || --visits_left_ < 0) return;
   switch (const ValueKind kind = kind_of(value)) {
-    case ValueKind::other: return;
+    case ValueKind::other: others_ += hash_combine(path, address_of(value)); return;
+    case ValueKind::plain: others_ += path_to(path, objects.object_hash(value)); return;
     case ValueKind::array:
     case ValueKind::abstract_array:
     case ValueKind::host_array: return add_leaf(value, kind, path);
@@ -136,7 +154,10 @@ void Leaves::add_leaf(Object* value, ValueKind kind, uint64_t path) {
     listed_.push_back({value, path, kind == ValueKind::host_array, node_depth_ > 0});
     api()->inc_ref(value);
   }
-  if (++count_ > kMostDescribed) return;
+  if (++count_ > kMostDescribed) {
+    if (kind != ValueKind::abstract_array) replace_reference(last_[count_ % last_.size()], value);
+    return;
+  }
   if (kind == ValueKind::host_array) return describe(value);
   describe(attribute(value, names.aval).get());
 }

@@ -21,7 +21,8 @@ enum class ValueKind : uint8_t {
   list,
   dict,
   wrapper,  // JAX's own, around a NumPy array
-  node      // only its own code knows which of its members are leaves
+  node,     // only its own code knows which of its members are leaves
+  plain     // a number or a string, whose hash runs no Python
 };
 
 /// `classify` is a Python function from a type to its ValueKind.
@@ -56,6 +57,11 @@ class Leaves {
   /// The first and the last array that has a value, as opposed to a tracer; or nulls. Borrowed.
   [[nodiscard]] std::array<Object*, 2> outer_arrays() const { return outer_arrays_; }
 
+  /// Of the shapes of the first arrays and the last, where a batch follows many parameters.
+  [[nodiscard]] uint64_t hash_of_shapes() const;
+  /// Of the values that are no arrays.
+  [[nodiscard]] uint64_t hash_of_others() const { return others_; }
+
  private:
   static constexpr uint32_t kMostDescribed = 32;
 
@@ -68,6 +74,9 @@ class Leaves {
   Listing listing_;
   std::vector<FoundArray> listed_;  // with a reference to each
   std::array<Object*, 2> outer_arrays_{};
+  /// The latest of those not described, as a ring, with a reference to each.
+  std::array<Object*, 8> last_{};
+  uint64_t others_ = 0;
   uint32_t count_ = 0;
   int depth_ = 0;
   int node_depth_ = 0;

@@ -89,8 +89,11 @@ Object* add_program(Object* /*self*/, Object* arguments) {
                         {reinterpret_cast<const char*>(hlo.data), static_cast<size_t>(hlo.bytes)});
   objects.buffer_release(&hlo);
   mark_functions_outdated();
-  if (current_dispatch != nullptr)
+  if (current_dispatch != nullptr) {
+    // Those that were there before the recording are added from inside a call too.
+    if (current_dispatch->compiled) current_dispatch->program = executor::programs_so_far();
     kernel_windows::before_dispatch(look_up(current_dispatch->function));
+  }
   return unless_interrupted(new_none());
 }
 

@@ -27,6 +27,13 @@ Attributes& Attributes::text(std::string_view key, std::string_view value) {
   return *this;
 }
 
+Attributes& Attributes::count(std::string_view key, int64_t value) {
+  if (value == 0) return *this;
+  start_member(key);
+  members_ += std::to_string(value);
+  return *this;
+}
+
 Attributes& Attributes::numbers(std::string_view key, std::string_view value) {
   if (value.size() < 3 || value.front() != '[' || value.back() != ']') return *this;
   size_t digits = 0;

@@ -16,6 +16,8 @@ namespace gapscope::formats {
 class Attributes {
  public:
   Attributes& text(std::string_view key, std::string_view value);
+  /// Leaves out 0.
+  Attributes& count(std::string_view key, int64_t value);
   /// `value` is a list such as "[8,1,1]"; anything but a list of whole numbers is left out.
   Attributes& numbers(std::string_view key, std::string_view value);
   [[nodiscard]] std::string json() const { return members_.empty() ? "" : members_ + "}"; }

@@ -191,13 +191,18 @@ bool ProcessDecoder::add(int32_t tid, const spool::EventRecord& record, RecordBy
   const std::string attributes = valid_utf8(rest.take_padded(record.attribute_bytes));
   const std::string_view file = rest.take_padded(record.file_bytes);
   const std::string_view function = rest.take_padded(record.function_bytes);
+  // A negative line says that no line of the user's is the cause.
+  StackId stack{};
+  if (record.line >= 0) {
+    stack = file.empty() ? python_.call_site_at(record.user_position)
+                         : python_.users_line(file, function, record.line);
+  }
   trace_->events.push_back(
       {.start_ns = record.time_ns,
        .duration_ns = std::max<int64_t>(0, record.end_ns - record.time_ns),
        .label = trace_->label(record.kind, record.role, name),
        .track = thread(tid).track,
-       .stack = file.empty() ? python_.call_site_at(record.user_position)
-                             : python_.users_line(file, function, record.line),
+       .stack = stack,
        .detail = trace_->details.intern({.bytes = formats::TraceBuilder::bytes(record.bytes),
                                          .attributes = trace_->strings.intern(attributes)})});
   note_membership(*trace_, trace_->events.back());

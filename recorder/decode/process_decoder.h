@@ -52,6 +52,9 @@ class ProcessDecoder {
   /// Adds the tensor edges of what has been decoded to the trace.
   void link_tensors() { links_.resolve(trace_->tensor_edges); }
 
+  /// Adds the events that were held back for a record that might follow.
+  void release_held() { xla_.release_dispatches(); }
+
   /// Ends what the process left open.
   void finish(int64_t end_ns);
 

@@ -1,7 +1,6 @@
 #include "recorder/xla/hlo_program.h"
 
 #include <set>
-#include <unordered_map>
 #include <vector>
 
 #include "formats/input/proto_fields.h"
@@ -12,99 +11,12 @@ namespace gapscope::recorder {
 namespace {
 
 // Field numbers of hlo.proto and xla_data.proto.
-enum ModuleField : uint32_t {
-  kModuleName = 1,
-  kModuleComputation = 3,
-  kModuleId = 5,
-  kModuleEntry = 6,
-  kModuleFrames = 17
-};
-enum ComputationField : uint32_t { kComputationInstruction = 2, kComputationId = 5 };
-enum InstructionField : uint32_t {
-  kName = 1,
-  kOpcode = 2,
-  kShape = 3,
-  kMetadata = 7,
-  kCallTarget = 28,
-  kId = 35,
-  kOperands = 36,
-  kCalled = 38,
-  kFrontendAttributes = 68
-};
-enum ShapeField : uint32_t { kElementType = 2, kDimensions = 3, kTupleShape = 4 };
 enum MetadataField : uint32_t { kOperation = 2, kSourceFile = 3, kSourceLine = 4, kFrame = 15 };
 enum FramesField : uint32_t { kFileName = 1, kFunctionName = 2, kLocation = 3, kStackFrame = 4 };
 enum LocationField : uint32_t { kLocationFile = 1, kLocationFunction = 2, kLocationLine = 3 };
 enum StackFrameField : uint32_t { kFrameLocation = 1, kFrameParent = 2 };
 
 constexpr double kMostBytes = 1e15;
-
-/// A repeated field may be packed or not.
-void append_numbers(const formats::ProtoValue& value, std::vector<int64_t>& numbers) {
-  if (value.bytes.data() == nullptr) return numbers.push_back(value.number);
-  const char* end = value.bytes.data() + value.bytes.size();
-  for (const char* at = value.bytes.data(); at < end;) {
-    numbers.push_back(static_cast<int64_t>(protozero::decode_varint(&at, end)));
-  }
-}
-
-/// By PrimitiveType. Those beyond bfloat16 and complex128 are 8 bits wide or less.
-double element_bytes(int64_t type) {
-  constexpr std::array<double, 19> kBytes = {0, 1, 1, 2, 4, 8, 1, 2, 4, 8,
-                                             2, 4, 8, 0, 0, 8, 2, 0, 16};
-  return static_cast<uint64_t>(type) < kBytes.size() ? kBytes[static_cast<size_t>(type)] : 1;
-}
-
-double shape_bytes(std::string_view outermost) {
-  double total = 0;
-  for (std::vector<std::string_view> shapes = {outermost}; !shapes.empty();) {
-    const std::string_view shape = shapes.back();
-    shapes.pop_back();
-    std::vector<int64_t> dimensions;
-    double bytes = 0;
-    formats::for_fields(shape, [&](const formats::ProtoValue& value) {
-      if (value.field == kElementType) bytes = element_bytes(value.number);
-      if (value.field == kDimensions) append_numbers(value, dimensions);
-      if (value.field == kTupleShape) shapes.push_back(value.bytes);
-    });
-    for (const int64_t size : dimensions) {
-      bytes = std::clamp(bytes * static_cast<double>(size), 0.0, kMostBytes);
-    }
-    total += bytes;
-  }
-  return total;
-}
-
-struct Instruction {
-  std::string_view name;
-  std::string_view opcode;
-  std::string_view call_target;
-  std::string_view metadata;
-  bool is_one_kernel = false;  // a call that was compiled whole
-  int64_t id = 0;
-  double bytes = 0;
-  std::vector<int64_t> operands;
-  std::vector<int64_t> called;
-};
-
-Instruction read_instruction(std::string_view message) {
-  Instruction read;
-  formats::for_fields(message, [&](const formats::ProtoValue& value) {
-    switch (value.field) {
-      case kName: read.name = value.bytes; break;
-      case kOpcode: read.opcode = value.bytes; break;
-      case kShape: read.bytes = shape_bytes(value.bytes); break;
-      case kMetadata: read.metadata = value.bytes; break;
-      case kCallTarget: read.call_target = value.bytes; break;
-      case kId: read.id = value.number; break;
-      case kOperands: append_numbers(value, read.operands); break;
-      case kCalled: append_numbers(value, read.called); break;
-      case kFrontendAttributes: read.is_one_kernel = contains(value.bytes, "small_call"); break;
-      default: break;
-    }
-  });
-  return read;
-}
 
 /// The module's tables of source lines, whose ids count from 1.
 class SourceTables {
@@ -151,14 +63,12 @@ class SourceTables {
   std::array<std::vector<std::string_view>, kStackFrame + 1> tables_;
 };
 
-using Computations = std::map<int64_t, std::vector<Instruction>>;
-
 bool runs_nothing(std::string_view opcode) {
   return opcode == "parameter" || opcode == "constant" || opcode == "tuple" ||
          opcode == "get-tuple-element" || opcode == "bitcast";
 }
 
-Role role_of_opcode(const Instruction& instruction) {
+Role role_of_opcode(const HloInstruction& instruction) {
   if (instruction.opcode == "dot") return Role::matmul;
   if (instruction.opcode == "fusion") return Role::fused;
   if (instruction.opcode == "copy") return Role::layout;
@@ -166,19 +76,16 @@ Role role_of_opcode(const Instruction& instruction) {
       kernel_key(instruction.call_target.empty() ? instruction.opcode : instruction.call_target));
 }
 
-HloKernel describe(const Instruction& instruction, const Computations& computations,
+HloKernel describe(const HloInstruction& instruction, const HloModule& module,
                    const SourceTables& sources) {
   const std::string_view opcode = instruction.opcode;
   HloKernel kernel{.role = role_of_opcode(instruction),
                    .is_control_flow = opcode == "while" || opcode == "conditional" ||
                                       (opcode == "call" && !instruction.is_one_kernel)};
   std::string_view metadata = instruction.metadata;
-  const auto fused = opcode == "fusion" && !instruction.called.empty()
-                         ? computations.find(instruction.called.front())
-                         : computations.end();
-  if (fused != computations.end()) {
+  if (opcode == "fusion") {
     // A product outweighs all that is fused with it.
-    for (const Instruction& part : fused->second) {
+    for (const HloInstruction& part : module.called_by(instruction).instructions) {
       const bool dominates = part.opcode == "dot" || part.opcode == "convolution";
       if (dominates) kernel.role = role_of_opcode(part);
       if (!part.metadata.empty() && (dominates || metadata.empty())) metadata = part.metadata;
@@ -187,6 +94,16 @@ HloKernel describe(const Instruction& instruction, const Computations& computati
   kernel.operation = formats::find_field(metadata, kOperation).bytes;
   sources.find_users_line(metadata, kernel);
   return kernel;
+}
+
+ProgramSummary summary_of(const HloModule& module, HloCosts& costs) {
+  ProgramSummary summary{{costs.of(module.entry()), missed_donation_of(module)}};
+  for (const HloInstruction& each : module.entry().instructions) {
+    if (each.opcode == "parameter") summary.parameters.push_back(each.array().sizes);
+  }
+  for (const HloArray& result : module.entry().root->arrays)
+    summary.results.push_back(result.sizes);
+  return summary;
 }
 
 }  // namespace
@@ -198,40 +115,29 @@ std::string kernel_key(std::string_view name) {
   return key;
 }
 
-HloProgram read_hlo_program(std::string_view module) {
-  Computations computations;
-  formats::for_fields(module, [&](const formats::ProtoValue& computation) {
-    if (computation.field != kModuleComputation) return;
-    auto& instructions =
-        computations[formats::find_field(computation.bytes, kComputationId).number];
-    formats::for_fields(computation.bytes, [&](const formats::ProtoValue& value) {
-      if (value.field == kComputationInstruction)
-        instructions.push_back(read_instruction(value.bytes));
-    });
-  });
-
-  HloProgram program{std::string(formats::find_field(module, kModuleName).bytes),
-                     formats::find_field(module, kModuleId).number};
-  const SourceTables sources(formats::find_field(module, kModuleFrames).bytes);
-  const int64_t entry = formats::find_field(module, kModuleEntry).number;
-  std::set<int64_t> reached = {entry};
-  for (std::vector<int64_t> pending = {entry}; !pending.empty();) {
-    const int64_t id = pending.back();
+HloProgram read_hlo_program(std::string_view message) {
+  const HloModule module(message);
+  HloCosts costs(module);
+  HloProgram program{
+      .name = std::string(module.name), .id = module.id, .summary = summary_of(module, costs)};
+  const SourceTables sources(module.source_tables);
+  std::set<const HloComputation*> reached = {&module.entry()};
+  for (std::vector pending = {&module.entry()}; !pending.empty();) {
+    const HloComputation* computation = pending.back();
     pending.pop_back();
-    const std::vector<Instruction>& instructions = computations[id];
-    std::unordered_map<int64_t, double> bytes_by_id;
-    for (const Instruction& each : instructions) bytes_by_id[each.id] = each.bytes;
-    for (const Instruction& instruction : instructions) {
+    for (const HloInstruction& instruction : computation->instructions) {
       if (runs_nothing(instruction.opcode)) continue;
-      HloKernel kernel = describe(instruction, computations, sources);
+      HloKernel kernel = describe(instruction, module, sources);
       double bytes = instruction.bytes;
-      for (const int64_t operand :
+      for (const HloInstruction* operand :
            std::set(instruction.operands.begin(), instruction.operands.end())) {
-        bytes += bytes_by_id[operand];
+        bytes += operand->bytes;
       }
       kernel.bytes = static_cast<int64_t>(std::min(bytes, kMostBytes));
-      kernel.runs_once = id == entry;
-      for (const int64_t called : instruction.called) {
+      kernel.flops = static_cast<int64_t>(costs.of(instruction).flops);
+      kernel.runs_once = computation == &module.entry();
+      for (size_t position = 0; position < instruction.called.size(); ++position) {
+        const HloComputation* called = &module.called_by(instruction, position);
         if (instruction.opcode != "fusion" && reached.insert(called).second)
           pending.push_back(called);
       }

@@ -44,48 +44,85 @@ std::string_view without_jit_prefix(std::string_view module) {
   return module;
 }
 
+std::string attributes_of_dispatch(uint32_t leaves, const ProgramCost& cost) {
+  std::string json = fmt::format(R"({{"leaves":{})", leaves);
+  const auto add = [&](std::string_view key, double count) {
+    if (count >= 1)
+      fmt::format_to(std::back_inserter(json), R"(,"{}":{})", key, static_cast<int64_t>(count));
+  };
+  add("flops", cost.work.flops);
+  add("product_flops", cost.work.product_flops);
+  add("bytes_accessed", cost.work.bytes);
+  add("unknown_trips", cost.work.has_unknown_trips ? 1 : 0);
+  add("copied_bytes", cost.donation.copied_bytes);
+  add("undonated_bytes", cost.donation.undonated_bytes);
+  return json + "}";
+}
+
 }  // namespace
 
-XlaDecoder::ArrayTexts XlaDecoder::texts_of(std::string_view arrays) {
-  const size_t id = index_of(seen_arrays_.intern(arrays));
-  if (id < array_texts_.size()) return array_texts_[id];
+StringId XlaDecoder::id_of_arrays(std::string_view arrays) {
+  const StringId id = seen_arrays_.intern(arrays);
+  if (index_of(id) < array_texts_.size()) return id;
+  ArrayTexts& texts = array_texts_.emplace_back();
   std::vector<std::string> shapes;
   std::vector<std::string> dtypes;
   while (!arrays.empty()) {
     std::string_view array = take_until(arrays, ';');
     dtypes.push_back(json_string(valid_utf8(take_until(array, ':'))));
-    std::vector<int64_t> sizes;
+    std::vector<int64_t>& sizes = texts.sizes.emplace_back();
     while (!array.empty())
       sizes.push_back(formats::parse_integer(take_until(array, ',')).value_or(kUnknown));
     shapes.push_back(fmt::format("[{}]", fmt::join(sizes, ",")));
   }
-  StringPool& strings = trace_->strings;
-  return array_texts_.emplace_back(
-      ArrayTexts{strings.intern(fmt::format("[{}]", fmt::join(shapes, ","))),
-                 strings.intern(fmt::format("[{}]", fmt::join(dtypes, ",")))});
+  texts.shapes = trace_->strings.intern(fmt::format("[{}]", fmt::join(shapes, ",")));
+  texts.dtypes = trace_->strings.intern(fmt::format("[{}]", fmt::join(dtypes, ",")));
+  return id;
 }
 
 bool XlaDecoder::add(int32_t tid, const spool::XlaDispatchRecord& record, RecordBytes rest) {
   if (!is_time(record.end_ns) || record.end_ns < record.time_ns) return false;
   const std::string name = valid_utf8(rest.take_padded(record.name_bytes));
-  const ArrayTexts arguments = texts_of(rest.take_padded(record.argument_bytes));
-  const ArrayTexts results = texts_of(rest.take_padded(record.result_bytes));
   const Role role = record.role == Role::compiled_call || record.role == Role::data_loading
                         ? record.role
                         : Role::none;
-  const Detail detail{
-      .shapes = arguments.shapes,
-      .dtypes = arguments.dtypes,
-      .output_shapes = results.shapes,
-      .output_dtypes = results.dtypes,
-      .attributes = trace_->strings.intern(fmt::format(R"({{"leaves":{}}})", record.leaves))};
-  trace_->events.push_back({.start_ns = record.time_ns,
-                            .duration_ns = record.end_ns - record.time_ns,
-                            .label = trace_->label(EventKind::op, role, name),
-                            .track = thread_track_(tid),
-                            .stack = python_->call_site_at(record.user_position),
-                            .detail = trace_->details.intern(detail)});
+  const Dispatch dispatch{.event = {.start_ns = record.time_ns,
+                                    .duration_ns = record.end_ns - record.time_ns,
+                                    .label = trace_->label(EventKind::op, role, name),
+                                    .track = thread_track_(tid),
+                                    .stack = python_->call_site_at(record.user_position)},
+                          .leaves = record.leaves,
+                          .arguments = id_of_arrays(rest.take_padded(record.argument_bytes)),
+                          .results = id_of_arrays(rest.take_padded(record.result_bytes)),
+                          .marks = rest.take<CallMarks>()};
+  if (!waiting_.empty() || (dispatch.marks && dispatch.marks->programs_so_far > latest_program_)) {
+    waiting_.push_back(dispatch);
+  } else {
+    emit(dispatch);
+  }
   return true;
+}
+
+void XlaDecoder::release_dispatches() {
+  for (const Dispatch& dispatch : std::exchange(waiting_, {})) emit(dispatch);
+}
+
+void XlaDecoder::emit(const Dispatch& dispatch) {
+  const ArrayTexts& arguments = array_texts_[index_of(dispatch.arguments)];
+  const ArrayTexts& results = array_texts_[index_of(dispatch.results)];
+  std::optional<ProgramCost> cost;
+  if (dispatch.marks) {
+    cost = index_.cost_of({trace_->name(dispatch.event.label), *dispatch.marks, &arguments.sizes,
+                           arguments.sizes.size() == dispatch.leaves, &results.sizes});
+  }
+  trace_->events.push_back(dispatch.event);
+  trace_->events.back().detail =
+      trace_->details.intern({.shapes = arguments.shapes,
+                              .dtypes = arguments.dtypes,
+                              .output_shapes = results.shapes,
+                              .output_dtypes = results.dtypes,
+                              .attributes = trace_->strings.intern(attributes_of_dispatch(
+                                  dispatch.leaves, cost.value_or(ProgramCost())))});
 }
 
 bool XlaDecoder::add(int32_t /*tid*/, const spool::XlaRunRecord& record, RecordBytes rest) {
@@ -130,13 +167,16 @@ std::string XlaDecoder::take_message(uint64_t expected_bytes) {
 bool XlaDecoder::add(int32_t /*tid*/, const spool::XlaProgramRecord& record, RecordBytes rest) {
   const std::string hlo = take_message(record.message_bytes);
   if (!is_time(record.estimated_ns)) return false;
-  estimates_ns_[{comparable_name(rest.take_padded(record.name_bytes)), 0}] = record.estimated_ns;
+  const std::string name = comparable_name(rest.take_padded(record.name_bytes));
+  estimates_ns_[{name, 0}] = record.estimated_ns;
+  latest_program_ = rest.take<uint64_t>().value_or(0);
   if (hlo.empty()) {
     trace_->capture.warn("a program's HLO was too large to keep, so its kernels have no lines");
     return true;
   }
   try {
     HloProgram program = read_hlo_program(hlo);
+    index_.add(latest_program_, name, std::exchange(program.summary, {}));
     const auto key = programs_by_age_.emplace_back(program.name, program.id);
     programs_[key] = std::move(program);
   } catch (const protozero::exception&) {
@@ -181,7 +221,7 @@ Event XlaDecoder::describe(const Thunk& thunk, const HloKernel* kernel) {
   attributes.text("hlo_op", name).text("hlo_module", valid_utf8(thunk.program));
   Detail detail;
   if (kernel != nullptr) {
-    attributes.text("operation", valid_utf8(kernel->operation));
+    attributes.text("operation", valid_utf8(kernel->operation)).count("flops", kernel->flops);
     detail.bytes = formats::TraceBuilder::bytes(kernel->bytes);
     if (!kernel->file.empty()) {
       event.stack = python_->users_line(kernel->file, kernel->function, kernel->line);

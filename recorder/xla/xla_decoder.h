@@ -1,7 +1,8 @@
 // Turns what the JAX probe recorded into a host that dispatches and a device that runs.
 //
 // A dispatch becomes an event on its thread. hlo_program.h reads the compiled program, for each
-// kernel's bytes and line; executor_timeline.h places the work of XLA's CPU executor on a stream.
+// kernel's work and line; program_index.h finds a dispatch's program; executor_timeline.h places
+// the work of XLA's CPU executor on a stream.
 #pragma once
 
 #include <functional>
@@ -11,6 +12,7 @@
 #include "recorder/frames/python_frames.h"
 #include "recorder/xla/executor_timeline.h"
 #include "recorder/xla/hlo_program.h"
+#include "recorder/xla/program_index.h"
 #include "recorder/xla/thunks.h"
 
 namespace gapscope::recorder {
@@ -38,12 +40,30 @@ class XlaDecoder {
   /// Gives a GPU kernel the bytes and the line of the instruction that it was made from.
   void describe_gpu_kernel(uint32_t correlation, Event& event);
 
-  void finish(int64_t end_ns) { executor_.finish(end_ns); }
+  /// Adds the dispatches that wait for a program. That is in another stream, which may be read
+  /// later.
+  void release_dispatches();
+
+  void finish(int64_t end_ns) {
+    release_dispatches();
+    executor_.finish(end_ns);
+  }
 
  private:
   struct ArrayTexts {
     StringId shapes{};
     StringId dtypes{};
+    ProgramIndex::Shapes sizes;
+  };
+
+  /// One whose detail has yet to get its attributes.
+  struct Dispatch {
+    Event event;
+    uint32_t leaves = 0;
+    /// Ids in `seen_arrays_`.
+    StringId arguments{};
+    StringId results{};
+    std::optional<CallMarks> marks;
   };
 
   struct Launch {
@@ -53,7 +73,8 @@ class XlaDecoder {
     std::string instruction;
   };
 
-  ArrayTexts texts_of(std::string_view arrays);
+  StringId id_of_arrays(std::string_view arrays);
+  void emit(const Dispatch& dispatch);
   /// Empty unless all of its pieces came.
   std::string take_message(uint64_t expected_bytes);
 
@@ -72,6 +93,9 @@ class XlaDecoder {
   /// By name and id.
   std::map<std::pair<std::string, int64_t>, HloProgram> programs_;
   std::deque<std::pair<std::string, int64_t>> programs_by_age_;
+  ProgramIndex index_;
+  uint64_t latest_program_ = 0;
+  std::vector<Dispatch> waiting_;
   /// The latest launches, by the low bits of their correlation.
   std::vector<Launch> launches_;
   /// By name and the signature of the call that compiled it; with signature 0, the latest.

@@ -101,9 +101,9 @@ def test_compile_counts_equal_those_of_jax_monitoring(mixed):
 
 
 def test_a_dispatch_has_its_line_shapes_and_dtypes(mixed):
-    columns = "role, shapes, dtypes, output_shapes, attributes"
+    columns = "role, shapes, dtypes, output_shapes, json_extract(attributes, '$.leaves')"
     arguments = ("[[8,4],[4],[3,8]]", '["float32","bfloat16","float64"]')
-    expected = [("compiled_call", *arguments, "[[3,4]]", '{"leaves":3}')] * 5
+    expected = [("compiled_call", *arguments, "[[3,4]]", 3)] * 5
     assert events_at(mixed, "# same data", columns, "kind = 'op'") == expected
     assert events_at(mixed, "# new data", columns, "kind = 'op'") == expected
     assert events_at(mixed, "# eager", "role", "kind = 'op' AND name = 'sin'") == [("none",)] * 5

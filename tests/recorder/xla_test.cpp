@@ -115,6 +115,25 @@ TEST_F(Xla, AGpuKernelGetsTheLineAndBytesOfItsOwnProgramsInstruction) {
   EXPECT_EQ(line_of(gpu_kernel(3, "loop_fusion_1")), 0);
 }
 
+TEST_F(Xla, ADispatchThatIsReadBeforeItsProgramStillGetsItsCosts) {
+  const auto as_bytes = [](const auto& value) {
+    return std::string(reinterpret_cast<const char*>(&value), sizeof(value));
+  };
+  const std::string name = std::string("f").append(7, '\0');
+  const spool::XlaDispatchRecord dispatch{.time_ns = 1, .end_ns = 2, .name_bytes = 1};
+  decoder.add(0, dispatch, RecordBytes(name + as_bytes(CallMarks{1, 1})));
+  decoder.add(0, dispatch, RecordBytes(name));  // it was only traced
+  const std::string hlo = hlo_module("jit_f", 1, 10);
+  decoder.add(0, spool::XlaPieceRecord{.bytes = hlo.size()}, RecordBytes(hlo));
+  decoder.add(0, spool::XlaProgramRecord{{}, 0, hlo.size(), 1},
+              RecordBytes(name + as_bytes(uint64_t{1})));
+  decoder.release_dispatches();
+  std::vector<std::string_view> attributes;
+  for (const Event& event : trace.events)
+    attributes.push_back(trace.strings[trace.details[event.detail].attributes]);
+  EXPECT_THAT(attributes, ElementsAre(R"({"leaves":0,"bytes_accessed":96})", R"({"leaves":0})"));
+}
+
 TEST_F(Xla, DamagedMessagesAreRefusedAndLoseNoRun) {
   const std::string hlo = hlo_module("jit_f", 1, 10);
   EXPECT_FALSE(compile("f", 0, hlo.substr(0, hlo.size() - 3)));
