@@ -84,7 +84,8 @@ Interval sampled_run(const Timeline& timeline, TrackId thread) {
   for (const Sample& sample : users) {
     if (sample.activity == Activity::importing) {
       run.start_ns = sample.time_ns;
-    } else if (10 * ++passed > working + 50) {
+    } else if (sample.activity != Activity::gc && sample.activity != Activity::profiler &&
+               10 * ++passed > working + 50) {
       break;
     }
   }

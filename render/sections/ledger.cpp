@@ -50,12 +50,15 @@ std::vector<Section> ledger_tables(const ReportContext& context) {
                   {{}, {"", Style::bar}, {"share", Style::number}, {"a step", Style::number}, {}}};
   const analyzers::Report& report = context.report;
   // A step's mean would differ from the headline's median by what lies between the steps.
-  const bool in_all = shows_phases(report);
+  const bool serves = report.requests.most_at_once > 0;
+  const bool in_all = shows_phases(report) || report.requests.most_at_once > 1 ||
+                      std::ranges::any_of(report.ranks, [](const analyzers::RankSummary& rank) {
+                        return rank.steps.apart_ns > 0;
+                      });
   if (in_all) {
     section.heading =
         fmt::format("Why, in the {} {}", context.per_rank(report.steady_ns),
-                    report.requests.most_at_once > 0 ? "with a request running"
-                                                     : "from the first steady step to the last");
+                    serves ? "with a request running" : "from the first steady step to the last");
     section.columns[2].heading = section.columns[3].heading = "";
   }
   section.bar_whole_ns = context.report.steady_ns;

@@ -35,6 +35,7 @@ struct CudaNameRecord {
   uint32_t name_bytes;
 };
 
+/// Followed by four words: multiprocessors, the two parts of the compute capability, and memory.
 struct CudaDeviceRecord {
   static constexpr RecordType kType = RecordType::cuda_device;
   RecordHeader header;

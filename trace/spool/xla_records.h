@@ -7,7 +7,8 @@
 namespace gapscope::inline trace::spool {
 
 /// TensorFlow's operators too. Followed by the name, the arguments and the results, each padded.
-/// The last two are texts with one "float32:32,8;" for each array.
+/// The last two are texts with one "float32:32,8;" for each array. A call that ran a program ends
+/// with the recorder's CallMarks.
 struct XlaDispatchRecord {
   static constexpr RecordType kType = RecordType::xla_dispatch;
   RecordHeader header;
@@ -59,7 +60,8 @@ struct XlaPieceRecord {
   uint64_t bytes;
 };
 
-/// Its message is the optimized HloModuleProto, or is empty. Followed by the padded name.
+/// Its message is the optimized HloModuleProto, or is empty. Followed by the padded name, and
+/// the program's number.
 struct XlaProgramRecord {
   static constexpr RecordType kType = RecordType::xla_program;
   RecordHeader header;

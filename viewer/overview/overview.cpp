@@ -21,16 +21,6 @@ std::vector<PhaseShare> phase_shares_of(const render::ReportContext& context) {
   return shares;
 }
 
-/// Empty if the steady state is just one step after another.
-std::string totals_heading_of(const render::ReportContext& context) {
-  const analyzers::Report& report = context.report;
-  if (render::shows_phases(report)) return render::kLedgerSection.tables(context).front().heading;
-  const bool has_time_apart = std::ranges::any_of(
-      report.ranks, [](const analyzers::RankSummary& rank) { return rank.steps.apart_ns > 0; });
-  if (!has_time_apart && report.requests.most_at_once <= 1) return "";
-  return fmt::format("Why, in the {} of the steady state", context.per_rank(report.steady_ns));
-}
-
 }  // namespace
 
 RankSteps steps_of(const analyzers::Rank& rank, const analyzers::LedgerLane& lane) {
@@ -63,7 +53,7 @@ Overview overview_of(const analyzers::Report& report, std::vector<RankSteps> ran
                     .phases = phase_shares_of(context),
                     .run_ns = report.run_ns(),
                     .rank_count = std::ssize(report.ranks),
-                    .totals_heading = totals_heading_of(context),
+                    .totals_heading = render::kLedgerSection.tables(context).front().heading,
                     .step_unit = report.steps().unit};
   const render::LocationNamer& name = context.name;
   const render::Section findings = render::what_to_fix_table(report, name);
