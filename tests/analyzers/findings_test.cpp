@@ -580,7 +580,7 @@ TEST(DeviceFindings, AnInnocentReadIsCleared) {
   EXPECT_EQ(std::pair(suspect.place.line, suspect.counted_at.line), std::pair(91, 85));
   EXPECT_THAT(suspect.summary, HasSubstr("its copy is 4 B and takes 2.00 us"));
   for (const Format format : all_values<Format>())
-    EXPECT_THAT(render::render(report, format, ""), HasSubstr("Nothing to gain"));
+    EXPECT_THAT(render::render(report, format, ""), HasSubstr("No finding"));
 }
 
 TEST(DeviceFindings, SmallCopies) {

@@ -1,0 +1,262 @@
+// Findings inside compute: for each, a program where it fires and a near miss where it must not.
+#include <gmock/gmock.h>
+
+#include "render/render.h"
+#include "tests/support/shaped_program.h"
+
+namespace gapscope::test {
+namespace {
+
+using enum FindingKind;
+using testing::HasSubstr;
+
+struct Found {
+  Finding finding;
+  double saving = 0;
+};
+
+/// `set_up` returns the step. The program makes the finding first; its near miss does not make it.
+Found expect_first(FindingKind kind, int32_t line,
+                   const std::function<std::function<void()>(ShapedProgram&, bool)>& set_up,
+                   bool on_gpu = false) {
+  ShapedProgram near(on_gpu);
+  const Report missed = near.report_on(set_up(near, true));
+  EXPECT_EQ(std::ranges::count(missed.findings.ranked, kind, &Finding::kind), 0)
+      << render::render(missed, render::Format::text, "");
+  ShapedProgram p(on_gpu);
+  const Report report = p.report_on(set_up(p, false));
+  const Finding first = report.findings.ranked.empty() ? Finding{} : report.findings.ranked.front();
+  EXPECT_EQ(std::pair(name_of(first.kind), first.place.line), std::pair(name_of(kind), line))
+      << render::render(report, render::Format::text, "");
+  return {first, render::saving_of(report, first.saved_ns).expected};
+}
+
+int32_t line_to_edit(const Found& found) {
+  return found.finding.fix_at.value_or(SourceLocation{}).line;
+}
+
+TEST(SlowKernels, Float32LeavesTensorCoresIdle) {
+  const auto set_up = [](ShapedProgram& p, bool in_tf32) {
+    if (in_tf32) p.kernel_name = "sm80_xmma_gemm_tf32f32_tf32f32_f32_tn_n";
+    return [&p] {
+      p.product(3, p.array({2048, 2048}), p.array({2048, 2048}), 1000);
+      p.synchronize(4);
+    };
+  };
+  const Found found = expect_first(idle_tensor_cores, 3, set_up, true);
+  // TF32's peak is 8 times as high, and 60% as much of it is reached.
+  EXPECT_NEAR(found.saving, 1 - 1 / 4.8, 0.03);
+  EXPECT_THAT(found.finding.advice, HasSubstr("set_float32_matmul_precision"));
+}
+
+TEST(SlowKernels, ChannelsFirstOnACpu) {
+  const Found found = expect_first(memory_layout, 3, [](ShapedProgram& p, bool is_last) {
+    return [&p, is_last] {
+      const Array image =
+          p.apply("aten::convolution", 2, {p.array({1, 32, 50, 50}), p.array({32, 32, 3, 3})},
+                  {1, 32, 50, 50}, 800, fmt::format(R"({{"channels_last":{:d}}})", is_last));
+      p.apply("aten::max_pool2d", 3, {image}, {1, 32, 25, 25}, 1200);
+    };
+  });
+  EXPECT_NEAR(found.saving, 0.57, 0.04);
+}
+
+TEST(SlowKernels, ReorderingOnAGpu) {
+  const auto set_up = [](ShapedProgram& p, bool is_last) {
+    return [&p, is_last] {
+      p.enqueue(3, 300, is_last ? "scale_kernel" : "cudnn::ops::nchwToNhwcKernel<__half>");
+      p.enqueue(3, 700, "sm80_xmma_fprop_implicit_gemm_f16f16_f16f32_f32_nhwckrsc");
+      p.synchronize(4);
+    };
+  };
+  EXPECT_NEAR(expect_first(memory_layout, 3, set_up, true).saving, 0.3, 0.02);
+}
+
+TEST(SlowKernels, AttentionWrittenOutUnlessItsWeightsAreUsed) {
+  const Found found = expect_first(manual_attention, 4, [](ShapedProgram& p, bool keeps_weights) {
+    return [&p, keeps_weights] {
+      const Array scores = p.product(3, p.array({4, 256, 32}), p.array({4, 32, 256}), 400);
+      const Array weights =
+          p.apply("aten::softmax", 4, {p.apply("aten::div", 3, {scores}, scores.sizes, 300)},
+                  scores.sizes, 1000);
+      p.product(4, weights, p.array({4, 256, 32}), 300);
+      if (keeps_weights) p.apply("aten::mean", 5, {weights}, {256, 256}, 50);
+    };
+  });
+  EXPECT_THAT(found.finding.advice, HasSubstr("scaled_dot_product_attention"));
+  EXPECT_GT(found.saving, 0.4);
+}
+
+std::function<void()> training_a_table(ShapedProgram& p, bool is_tied, std::string_view optimizer) {
+  p.note("embedding made", 1, R"({"rows":100000,"width":16,"sparse":0})");
+  p.records_graph = true;
+  return [&p, is_tied, optimizer, table = p.array({100'000, 16})] {
+    const Array indices = p.array({64}, "int64");
+    const Array rows = p.apply("aten::embedding", 3, {table, indices}, {64, 16}, 10);
+    p.product(4, rows, p.array({16, is_tied ? 100'000 : 50'000}), 2000);
+    Array gradient;
+    p.backward_of(rows, 5, [&] {
+      gradient = p.apply("aten::embedding_dense_backward", 5, {rows, indices}, table.sizes, 1000);
+    });
+    p.update(
+        6,
+        [&] {
+          p.apply("aten::add_", 6, {table, gradient}, table.sizes, 1000);
+        },
+        optimizer);
+  };
+}
+
+TEST(SlowKernels, ADenseGradientUnlessTheTableIsTied) {
+  const Found found = expect_first(dense_embedding_gradient, 3, [](ShapedProgram& p, bool is_tied) {
+    return training_a_table(p, is_tied, "SGD");
+  });
+  EXPECT_NEAR(found.saving, 0.5, 0.02);
+  EXPECT_EQ(line_to_edit(found), 1);
+  const Found with_adam = expect_first(
+      dense_embedding_gradient, 3,
+      [](ShapedProgram& p, bool is_tied) { return training_a_table(p, is_tied, "Adam"); });
+  EXPECT_THAT(with_adam.finding.advice, HasSubstr("Adam does not take sparse gradients"));
+}
+
+TEST(SlowKernels, OneRowAtATimeUnlessEachNeedsTheLast) {
+  expect_first(small_products, 3, [](ShapedProgram& p, bool recurs) {
+    return [&p, recurs, weight = p.array({1000, 1000}), state = p.array({1, 1000})]() mutable {
+      state = p.product(3, recurs ? state : p.array({1, 1000}), weight, 400);
+    };
+  });
+}
+
+TEST(SlowKernels, OddSizesOnAGpu) {
+  const auto set_up = [](ShapedProgram& p, bool is_aligned) {
+    p.kernel_name = fmt::format("cutlass_75_tensorop_bf16_s1688gemm_bf16_256x128_tn_align{}",
+                                is_aligned ? 8 : 1);
+    return [&p] {
+      p.product(3, p.array({1024, 768}, "bfloat16"), p.array({768, 50'257}, "bfloat16"), 1500);
+      p.synchronize(4);
+    };
+  };
+  EXPECT_THAT(expect_first(small_products, 3, set_up, true).finding.advice,
+              HasSubstr("multiple of 8"));
+}
+
+TEST(SlowKernels, ACopyThatReplacesItsSource) {
+  const Found found = expect_first(needless_copy, 3, [](ShapedProgram& p, bool keeps_source) {
+    return [&p, keeps_source, buffer = p.array({10'000, 100})]() mutable {
+      const Array copy = p.apply(
+          "aten::index_put", 3, {buffer, p.array({1}, "int64"), p.array({100})}, buffer.sizes, 800);
+      if (!keeps_source) buffer = copy;
+      p.product(4, p.array({200, 200}), p.array({200, 200}), 200);
+    };
+  });
+  EXPECT_NEAR(found.saving, 0.78, 0.02);
+}
+
+TEST(SlowKernels, AnArgumentThatIsNotDonated) {
+  const Found found = expect_first(needless_copy, 3, [](ShapedProgram& p, bool is_donated) {
+    return [&p, is_donated] {
+      p.apply("add_row", 3, {p.array({10'000, 100})}, {10'000, 100}, 800,
+              fmt::format(R"({{"flops":100,"bytes_accessed":8000000,"copied_bytes":{}}})",
+                          is_donated ? 0 : 4'000'000));
+    };
+  });
+  EXPECT_THAT(found.finding.evidence.at(0), HasSubstr("not donated"));
+}
+
+TEST(NeedlessWork, ATensorThatGrowsByConcatenation) {
+  const Found found =
+      expect_first(growing_concatenation, 4, [](ShapedProgram& p, bool starts_anew) {
+        return [&p, starts_anew, all = p.array({10'000, 100})]() mutable {
+          const Array piece = p.product(3, p.array({100, 100}), p.array({100, 100}), 100);
+          p.run_under("at::_ops::cat::call(c10::IListRef<at::Tensor> const&, long)");
+          const Array joined =
+              p.apply("aten::cat", 4, {all, piece}, {all.sizes[0] + 100, 100}, 900);
+          p.run_under("");
+          if (!starts_anew) all = joined;
+        };
+      });
+  EXPECT_NEAR(found.saving, 0.85, 0.03);
+}
+
+TEST(NeedlessWork, APrefixThatIsComputedAgain) {
+  const Found found = expect_first(recomputed_prefix, 3, [](ShapedProgram& p, bool varies) {
+    return [&p, varies, weight = p.array({500, 500}), step = int64_t{0}]() mutable {
+      ++step;
+      const int64_t length = 100 + (varies ? step * 7 % 5 : step);
+      p.product(3, p.array({2 * length, 500}), weight, 15 * length);
+    };
+  });
+  // What is left is to read 1 MB of weights.
+  EXPECT_NEAR(found.saving, 0.91, 0.02);
+}
+
+TEST(NeedlessWork, GradientsThatNoOptimizerUses) {
+  const Found found = expect_first(unused_gradients, 5, [](ShapedProgram& p, bool is_read) {
+    p.note("unoptimized parameters", 1, R"({"parameters":1,"elements":90000,"module":"Net.body"})");
+    p.records_graph = true;
+    return [&p, is_read, body = p.array({300, 300}), head = p.array({300, 300})] {
+      const Array hidden = p.product(3, p.array({300, 300}), body, 1000);
+      const Array result = p.product(4, hidden, head, 1000);
+      Array of_head;
+      Array of_hidden;
+      Array of_body;
+      p.backward_of(result, 5, [&] {
+        of_head = p.product(5, hidden, result, 1000);
+        of_hidden = p.product(5, result, head, 1000);
+      });
+      p.backward_of(hidden, 5, [&] { of_body = p.product(5, hidden, of_hidden, 1000); });
+      if (is_read) p.apply("aten::sub_", 7, {body, of_body}, body.sizes, 10);
+      p.update(6, [&] { p.apply("aten::add_", 6, {head, of_head}, head.sizes, 10); });
+    };
+  });
+  EXPECT_NEAR(found.saving, 0.4, 0.01);
+  EXPECT_EQ(line_to_edit(found), 1);
+}
+
+TEST(NeedlessWork, AGraphThatNoBackwardPassFollows) {
+  expect_first(unused_graph, 3, [](ShapedProgram& p, bool goes_back) {
+    p.records_graph = true;
+    p.graph_us = 30;
+    return [&p, goes_back] {
+      const Array result = p.product(3, p.array({100, 100}), p.array({100, 100}), 100);
+      if (goes_back) p.backward_of(result, 4, [&] { p.product(4, result, result, 100); });
+    };
+  });
+}
+
+TEST(NeedlessWork, PaddingBeyondTheLongestRow) {
+  const Found found = expect_first(padding, 3, [](ShapedProgram& p, bool is_tight) {
+    p.note("padding", 2,
+           fmt::format(
+               R"({{"rows":8,"length":100,"padding_permille":{},"beyond_longest_permille":{}}})",
+               is_tight ? 300 : 700, is_tight ? 0 : 600));
+    return [&p] {
+      p.product(3, p.array({800, 300}), p.array({300, 300}), 2000);
+      p.product(4, p.array({330, 330}), p.array({330, 630}), 2000);
+    };
+  });
+  // The second product has nothing to do with the batch.
+  EXPECT_NEAR(found.saving, 0.3, 0.01);
+}
+
+TEST(NeedlessWork, AnomalyDetectionIsNotBlamedOnTheOperators) {
+  const auto set_up = [](ShapedProgram& p, bool is_off) {
+    p.note("setting", 1,
+           fmt::format(R"({{"name":"anomaly_detection","value":"{}"}})", is_off ? "off" : "on"));
+    return [&p] {
+      Array x = p.array({4});
+      for (int round = 0; round < 30; ++round) {
+        p.run_under("torch::autograd::PyAnomalyMetadata::store_stack()");
+        p.spend(90, Activity::framework_python, 3);
+        p.run_under("");
+        x = p.apply("aten::mul", 3, {x}, x.sizes, 8);
+      }
+    };
+  };
+  const Found found = expect_first(debugging_switch, 3, set_up);
+  EXPECT_NEAR(found.saving, 0.9, 0.02);
+  EXPECT_EQ(line_to_edit(found), 1);
+}
+
+}  // namespace
+}  // namespace gapscope::test
