@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import _gapscope_signals as signals
@@ -41,6 +41,10 @@ class Place(NamedTuple):
     function: str = ""
 
 
+# For an event that belongs to no line.
+NOWHERE = Place("", -1)
+
+
 def _storable(text: str) -> str:
     return text[:_MOST_CHARACTERS].replace("\0", "").encode(errors="replace").decode()
 
@@ -69,6 +73,17 @@ def without_strings(message: str) -> str:
 
 def is_users_file(path: str) -> bool:
     return spool.is_users_file(_storable(path))
+
+
+def users_place() -> Place:
+    """The user's innermost running line, for an event that is recorded later."""
+    found = spool.users_code_point()
+    return NOWHERE if found is None else place_at(*found)
+
+
+def place_at(code: CodeType, offset: int) -> Place:
+    lines = (line for start, end, line in code.co_lines() if start <= offset < end and line)
+    return Place(code.co_filename, next(lines, code.co_firstlineno), code.co_name)
 
 
 def warn(message: str) -> None:

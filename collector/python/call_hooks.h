@@ -19,6 +19,9 @@ constexpr size_t positional_count(size_t count_and_flag) { return count_and_flag
 /// `ours`.
 bool hook_function(Object* function, VectorCall ours, VectorCall& hosts);
 
+/// Likewise for one native function, which keeps its hash, and for all calls of it.
+bool hook_native_function(Object* function, VectorCall ours, VectorCall& hosts);
+
 /// Likewise for all calls of a native method that takes keywords, given bound to any instance.
 bool hook_native_method(Object* method, KeywordCall ours, KeywordCall& hosts);
 

@@ -86,6 +86,8 @@ Owner owner_of_file(std::string_view file) {
   if (file.starts_with(kScriptFolder)) return Owner::profiler;
   // What exec() made, as a dataclass's methods or a kernel's launcher, works for its caller.
   if (file == "<string>" && !settings().runs_command_text) return Owner::standard_library;
+  // From Python 3.13 on, the interpreter may put such a frame of its own under a constructor's.
+  if (file == "__init__") return Owner::standard_library;
   for (const std::string& folder : settings().user_code_folders) {
     if (file.starts_with(folder)) return Owner::user;
   }

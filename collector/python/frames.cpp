@@ -139,6 +139,28 @@ size_t read_stack(const Thread& thread, Stream& stream, const spool::Registers& 
   return depth;
 }
 
+struct UserFrame {
+  spool::CodePosition position;
+  uintptr_t code;
+};
+
+[[gnu::always_inline]] inline UserFrame find_user_frame(Thread& thread) {
+  const Layout* layout = verified_layout.load(std::memory_order_acquire);
+  if (layout == nullptr) return {};
+  const uintptr_t state = address_of(api()->gil_state_get_this_thread_state());
+  thread.interpreter_state.store(state, std::memory_order_relaxed);
+  for (uintptr_t frame = top_frame(*layout, state, direct_read<uintptr_t>); frame != 0;) {
+    const FrameFields fields = fields_of(*layout, frame);
+    if (fields.code != 0) {
+      const auto code = identify_code(*layout, fields.code, fields.code, thread.events);
+      if (code && code->owner == Owner::user)
+        return {{code->key, fields.bytecode_offset}, fields.code};
+    }
+    frame = fields.previous;
+  }
+  return {};
+}
+
 constexpr Language kPython{
     .user_position = user_position, .find_frames = find_frames, .read_stack = read_stack};
 
@@ -167,20 +189,11 @@ uintptr_t current_frame(const Thread& thread) {
   return layout != nullptr ? top_frame(*layout, state, direct_read<uintptr_t>) : 0;
 }
 
-spool::CodePosition user_position(Thread& thread) {
-  const Layout* layout = verified_layout.load(std::memory_order_acquire);
-  if (layout == nullptr) return {};
-  const uintptr_t state = address_of(api()->gil_state_get_this_thread_state());
-  thread.interpreter_state.store(state, std::memory_order_relaxed);
-  for (uintptr_t frame = top_frame(*layout, state, direct_read<uintptr_t>); frame != 0;) {
-    const FrameFields fields = fields_of(*layout, frame);
-    if (fields.code != 0) {
-      const auto code = identify_code(*layout, fields.code, fields.code, thread.events);
-      if (code && code->owner == Owner::user) return {code->key, fields.bytecode_offset};
-    }
-    frame = fields.previous;
-  }
-  return {};
+spool::CodePosition user_position(Thread& thread) { return find_user_frame(thread).position; }
+
+CodePoint user_code_point(Thread& thread) {
+  const UserFrame frame = find_user_frame(thread);
+  return {static_cast<Object*>(memory_at(frame.code, 0).iov_base), frame.position.bytecode_offset};
 }
 
 }  // namespace gapscope::collector::python

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/core/threads.h"
+#include "collector/python/interpreter.h"
 
 namespace gapscope::collector::python {
 
@@ -16,6 +17,14 @@ void disable_frames();
 /// The calling thread's innermost frame of the user's own code. It reads directly, since a
 /// thread's frames cannot change while it is in here. Defines the code in `thread.events`.
 spool::CodePosition user_position(Thread& thread);
+
+struct CodePoint {
+  Object* code = nullptr;
+  long bytecode_offset = 0;
+};
+
+/// The same frame's code object, which is borrowed. Unlike a position, it can outlast a recording.
+CodePoint user_code_point(Thread& thread);
 
 /// Tells the sampler where the calling thread's frames are. Async-signal-safe: the interpreter only
 /// reads a thread-specific value.

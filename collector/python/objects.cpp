@@ -29,8 +29,9 @@ bool find_object_api() {
          find("PyUnicode_InternFromString", a.unicode_intern_from_string) &&
          find("PyWeakref_NewRef", a.weakref_new_ref) &&
          find("PyObject_GenericGetDict", a.object_generic_get_dict) &&
-         find("PyDict_GetItem", a.dict_get_item) && find("PyType_IsSubtype", a.type_is_subtype) &&
-         find("_Py_FalseStruct", a.false_object) && find("PyExc_RuntimeError", a.exc_runtime_error);
+         find("PyDict_GetItem", a.dict_get_item) && find("PyDict_SetItem", a.dict_set_item) &&
+         find("PyType_IsSubtype", a.type_is_subtype) && find("_Py_FalseStruct", a.false_object) &&
+         find("PyExc_RuntimeError", a.exc_runtime_error);
 }
 
 void discard_error() {
@@ -45,6 +46,15 @@ std::string_view text_of(Object* object) {
   const char* text = object != nullptr ? api()->unicode_as_utf8(object) : nullptr;
   if (text == nullptr) discard_error();
   return text != nullptr ? text : "";
+}
+
+Object* tuple_of(std::span<Object* const> values) {
+  Object* tuple = objects.tuple_new(std::ssize(values));
+  for (size_t i = 0; tuple != nullptr && i < values.size(); ++i) {
+    api()->inc_ref(values[i]);
+    objects.tuple_set_item(tuple, static_cast<ssize_t>(i), values[i]);
+  }
+  return tuple;
 }
 
 void replace_reference(Object*& slot, Object* object) {

@@ -2,6 +2,7 @@
 // held, which also guards their state.
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "collector/core/safe_read.h"
@@ -30,6 +31,7 @@ struct ObjectApi {
   void (*buffer_release)(Buffer*);
   Object* (*dict_get_item)(Object*, Object*);
   int (*dict_next)(Object*, ssize_t*, Object**, Object**);
+  int (*dict_set_item)(Object*, Object*, Object*);
   void (*err_set_string)(Object*, const char*);
   Object* (*instance_method_new)(Object*);
   Object* (*list_get_item)(Object*, ssize_t);
@@ -106,6 +108,9 @@ Reference attribute(Object* object, Object* name);
 
 /// Empty for anything but a str. It lasts as long as the object.
 std::string_view text_of(Object* object);
+
+/// A new reference, or null.
+Object* tuple_of(std::span<Object* const> values);
 
 /// Replaces a kept reference with a new one to `object`.
 void replace_reference(Object*& slot, Object* object);

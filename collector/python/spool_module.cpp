@@ -68,6 +68,14 @@ Object* is_users_file(Object* /*self*/, Object* arguments) {
   return api()->bool_from_long(owner_of_file(file) == Owner::user ? 1 : 0);
 }
 
+Object* users_code_point(Object* /*self*/, Object* /*arguments*/) {
+  static const bool works = find_object_api();
+  Thread* thread = works ? this_thread() : nullptr;
+  const CodePoint point = thread != nullptr ? user_code_point(*thread) : CodePoint{};
+  return point.code != nullptr ? objects.py_build_value("(Ol)", point.code, point.bytecode_offset)
+                               : new_none();
+}
+
 Object* recording(Object* /*self*/, Object* /*arguments*/) {
   return api()->bool_from_long(is_recording() ? 1 : 0);
 }
@@ -93,6 +101,7 @@ Object* add_warning(Object* /*self*/, Object* arguments) {
 void add_spool_module() {
   static std::array functions = {MethodDef{"append_event", append_event},
                                  MethodDef{"is_users_file", is_users_file},
+                                 MethodDef{"users_code_point", users_code_point},
                                  MethodDef{"is_recording", recording},
                                  MethodDef{"in_window", in_window},
                                  MethodDef{"warn", add_warning},
