@@ -64,6 +64,7 @@ struct Layout {
   size_t inputs;           // a pointer and a count
   size_t outputs;          // a vector
   size_t rank;             // in a TensorImpl; the sizes follow it
+  size_t strides;          // up to kInlineRank; 0 if they were not found
   size_t scalar_type;
   size_t storage;     // 0 if it was not found
   size_t list_items;  // in a list: a vector

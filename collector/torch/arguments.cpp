@@ -1,5 +1,6 @@
 #include "collector/torch/arguments.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "collector/core/safe_read.h"
@@ -22,10 +23,27 @@ std::byte* put_word(std::byte* out, ArgumentWord word) {
   return out + kWordBytes;
 }
 
+bool is_defined(const Layout& layout, const Value& value) {
+  return value.tag == layout.tensor_tag && value.payload != layout.undefined_tensor;
+}
+
+uint64_t rank_of(const Layout& layout, const Value& value) {
+  return is_defined(layout, value) ? direct_read<uint64_t>(value.payload + layout.rank) : 0;
+}
+
+bool is_channels_last(const Layout& layout, const Value& value) {
+  using Axes = std::array<int64_t, Layout::kInlineRank>;
+  const uint64_t rank = rank_of(layout, value);
+  if (rank == 0 || rank > Layout::kInlineRank) return false;
+  const auto sizes = direct_read<Axes>(value.payload + layout.rank + 8);
+  const auto strides = direct_read<Axes>(value.payload + layout.strides);
+  return spool::has_channels_last(std::span(sizes).first(rank), std::span(strides).first(rank));
+}
+
 /// Null if the tensor does not fit before `limit`.
 std::byte* put_tensor(const Layout& layout, const Value& value, std::byte* out,
                       const std::byte* limit) {
-  const bool defined = value.tag == layout.tensor_tag && value.payload != layout.undefined_tensor;
+  const bool defined = is_defined(layout, value);
   const uint64_t rank = defined ? direct_read<uint64_t>(value.payload + layout.rank) : 0;
   if (static_cast<ptrdiff_t>((2 + rank) * kWordBytes) > limit - out) return nullptr;
   if (!defined) return put_word(out, {});
@@ -67,6 +85,20 @@ std::span<const Value> inputs_of(const Layout& layout, const RecordFunction* fun
 
 std::span<const Value> outputs_of(const Layout& layout, const RecordFunction* function) {
   return vector_at(address_of(function) + layout.outputs);
+}
+
+std::byte* put_memory_order(const Layout& layout, std::string_view name,
+                            std::span<const Value> inputs, std::byte* out) {
+  using enum ArgumentWord::Tag;
+  const uint64_t rank = inputs.empty() ? 0 : rank_of(layout, inputs.front());
+  if (rank < 4 || rank > 5 || layout.strides == 0 || name.find("conv") == std::string_view::npos)
+    return out;
+  // A backward operator takes the output's gradient first.
+  inputs = inputs.subspan(name.find("backward") != std::string_view::npos ? 1 : 0);
+  const bool is_last =
+      std::ranges::any_of(inputs.first(std::min<size_t>(inputs.size(), 2)),
+                          [&](const Value& value) { return is_channels_last(layout, value); });
+  return put_word(out, {is_last ? channels_last : channels_first});
 }
 
 std::byte* put_arguments(const Layout& layout, std::span<const Value> values, std::byte* out) {

@@ -102,11 +102,20 @@ class Calibration {
       return own == word(alias_ + at) && own != other && word(own) != 0 && word(own) == word(other);
     });
     if (!rank || !scalar_type) return {};
-    return Layout{*sequence_number_, *inputs_,
-                  *outputs_,         *rank,
-                  *scalar_type,      storage.value_or(0),
-                  *list_items_,      tensor_tag_,
-                  list_tag_,         address_of(operators_.undefined_tensor),
+    const size_t strides = *rank + 8 * (1 + Layout::kInlineRank);
+    const bool has_strides = safe_read<std::array<int64_t, 3>>(tensors_[0] + strides) ==
+                             std::array<int64_t, 3>{35, 7, 1};
+    return Layout{*sequence_number_,
+                  *inputs_,
+                  *outputs_,
+                  *rank,
+                  has_strides ? strides : 0,
+                  *scalar_type,
+                  storage.value_or(0),
+                  *list_items_,
+                  tensor_tag_,
+                  list_tag_,
+                  address_of(operators_.undefined_tensor),
                   observing_ns_};
   }
 

@@ -14,6 +14,15 @@ constexpr int64_t kWindowPieceNs = 250'000'000;
 
 bool is_time(int64_t ns) { return ns >= 0 && ns < kTimeLimitNs; }
 
+/// The attributes of a convolution, or nothing.
+std::string_view take_memory_order(RecordBytes& arguments) {
+  using Tag = spool::ArgumentWord::Tag;
+  const auto word = RecordBytes(arguments).take<spool::ArgumentWord>();
+  if (!word || (word->tag != Tag::channels_first && word->tag != Tag::channels_last)) return {};
+  arguments.take<spool::ArgumentWord>();
+  return word->tag == Tag::channels_last ? R"({"channels_last":1})" : R"({"channels_last":0})";
+}
+
 }  // namespace
 
 ProcessDecoder::ProcessDecoder(DecodingContext& context, ProcessId process)
@@ -155,6 +164,8 @@ bool ProcessDecoder::add(int32_t tid, const spool::BeginRecord& record, RecordBy
                     .track = owner.track,
                     .stack = python_.call_site_at(record.user_position)};
   OpenEvent open{record.token, event};
+  if (const std::string_view order = take_memory_order(rest); !order.empty())
+    open.attributes = trace_->strings.intern(order);
   open.is_linked = name.has_tensors && std::ranges::none_of(owner.open, &OpenEvent::is_linked);
   open.inputs = context_->arguments.of(rest.rest(), open.is_linked ? &open.tensors : nullptr);
   open_event(owner, std::move(open));

@@ -124,6 +124,27 @@ TEST_F(Spool, AnEventEndsOnAnotherThreadOrWithItsProcess) {
             std::pair(20L, 60L));
 }
 
+TEST_F(Spool, AConvolutionsMemoryOrderIsNoArgument) {
+  using enum spool::ArgumentWord::Tag;
+  collector::Stream stream;
+  for (const auto first : {channels_last, channels_first, other}) {
+    const std::array<spool::ArgumentWord, 2> words = {{{first}, {tensor, 6, 0}}};
+    stream.append(spool::BeginRecord{.time_ns = 10, .token = 8, .kind = EventKind::op},
+                  std::string_view(reinterpret_cast<const char*>(words.data()), sizeof(words)));
+    stream.append(spool::EndRecord{.time_ns = 20, .token = 8});
+  }
+  drain();
+  std::vector<std::string> found;
+  for (const Event& event : trace.events) {
+    const Detail& detail = trace.details[event.detail];
+    found.push_back(
+        std::string(trace.strings[detail.dtypes]).append(trace.strings[detail.attributes]));
+  }
+  EXPECT_THAT(found,
+              testing::ElementsAre(R"(["float32"]{"channels_last":1})",
+                                   R"(["float32"]{"channels_last":0})", R"(["","float32"])"));
+}
+
 TEST_F(Spool, CodeObjectsThatCollideStopEvictingEachOther) {
   const auto stream = std::make_unique<collector::Stream>();
   const auto is_known = [&](uint64_t key) {

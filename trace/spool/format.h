@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "trace/model/vocabulary.h"
 
@@ -109,13 +110,29 @@ struct CodePosition {
 
 /// Arguments are a run of 8-byte words: this one, then a tensor's sizes or a list's tensors.
 struct ArgumentWord {
-  /// A `stored_tensor` has the address of its storage after its sizes.
-  enum class Tag : uint16_t { other, tensor, list, stored_tensor };
+  /// A `stored_tensor` has the address of its storage after its sizes. The last two are no
+  /// arguments: one of them comes before a convolution's inputs.
+  enum class Tag : uint16_t { other, tensor, list, stored_tensor, channels_first, channels_last };
   Tag tag;
   uint16_t scalar_type;  // PyTorch's number for it
   uint32_t count;        // of sizes or tensors that follow
 };
 static_assert(sizeof(ArgumentWord) == 8);
+
+/// Whether the second axis varies faster than all later ones. With one channel or one position,
+/// the two orders are the same, and this is false.
+constexpr bool has_channels_last(std::span<const int64_t> sizes, std::span<const int64_t> strides) {
+  if (sizes.size() < 4 || sizes.size() > 5 || strides.size() != sizes.size() || sizes[1] <= 1 ||
+      strides[1] <= 0)
+    return false;
+  int64_t inner_stride = strides[1];
+  for (size_t axis = sizes.size() - 1; axis > 1; --axis) {
+    if (sizes[axis] <= 1) continue;
+    if (strides[axis] <= inner_stride) return false;
+    inner_stride = strides[axis];
+  }
+  return inner_stride > strides[1];
+}
 
 /// Followed by the padded name, then the input arguments.
 struct BeginRecord {
@@ -139,7 +156,8 @@ struct EndRecord {
 };
 
 /// A whole event, from embedded Python. Followed by its name, its attributes as JSON, and the file
-/// and function of `line`, each padded. With no file, its place is `user_position`.
+/// and function of `line`, each padded. With no file, its place is `user_position`, or none if
+/// `line` is negative.
 struct EventRecord {
   static constexpr RecordType kType = RecordType::event;
   RecordHeader header;
