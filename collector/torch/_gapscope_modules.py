@@ -131,6 +131,13 @@ def _name_of(module: Any, is_outermost: bool) -> str | None:
     return None if named is None else named.name
 
 
+def with_paths() -> Iterator[tuple[str, Any]]:
+    """The live modules of the models seen so far, each with its "Model.path"."""
+    for each in list(_names.values()):
+        if (module := each.module()) is not None:
+            yield each.name.rpartition(" (")[0], module
+
+
 def _watch_modules(module: ModuleType) -> None:
     torch = sys.modules["torch"]
     members = vars(module.Module)
@@ -142,6 +149,7 @@ def _watch_modules(module: ModuleType) -> None:
         host.guarded(_NO_MODULES, _name_of),
         _owners,
         torch._C._dynamo.eval_frame.set_eval_frame,
+        torch._C.DisableTorchFunction,
     )
 
 

@@ -12,7 +12,10 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from types import ModuleType
 from typing import Any
 
+import _gapscope_facts as facts
 import _gapscope_host as host
+import _gapscope_padding as padding
+import _gapscope_parameters as parameters
 import _gapscope_passes as passes
 
 _NO_OPTIMIZERS = "the optimizers' options were not recorded, so advice goes by their names"
@@ -22,6 +25,7 @@ _OPTIONS = ("fused", "foreach", "capturable")
 # A program may add hundreds of parameter groups, or iterate anew for each batch.
 _QUIET_NS = 1_000_000_000
 _MOST_REMEMBERED = 256
+_MOST_WRAPPERS = 16
 _recorded_ns: dict[Hashable, int] = {}
 
 
@@ -33,7 +37,7 @@ def _record(name: str, attributes: Mapping[str, str | int], identity: int = 0) -
     if len(_recorded_ns) >= _MOST_REMEMBERED:
         _recorded_ns.clear()
     _recorded_ns[key] = now_ns
-    host.record("range", name, now_ns, now_ns, role="profiler", attributes=attributes)
+    facts.record(name, attributes)
 
 
 def _constructor_names(kind: type) -> set[str]:
@@ -51,13 +55,13 @@ def _constructor_names(kind: type) -> set[str]:
     return names
 
 
-def _layout_of(parameters: Iterable[Any]) -> str:
+def _layout_of(tensors: Iterable[Any]) -> str:
     """On a CPU, a fused kernel updates the wrong elements of a strided view, with no error."""
     torch = sys.modules["torch"]
     layout = "dense"
-    for each in parameters:
-        if type(each) not in (torch.Tensor, torch.nn.Parameter):
-            layout = "unknown"  # asking a subclass would run the program's code
+    for each in tensors:
+        if not facts.is_plain(each):
+            layout = "unknown"
         elif not (
             each.is_floating_point()
             and each.layout == torch.strided
@@ -65,6 +69,11 @@ def _layout_of(parameters: Iterable[Any]) -> str:
         ):
             return "other"
     return layout
+
+
+def _is_in_use(coefficient: object) -> bool:
+    """A tensor counts as in use, since reading it could wait for a device."""
+    return coefficient != 0 if isinstance(coefficient, int | float) else coefficient is not None
 
 
 def _record_group(optimizer: Any, group: Mapping[str, Any], *, is_restored: bool) -> None:
@@ -84,9 +93,15 @@ def _record_group(optimizer: Any, group: Mapping[str, Any], *, is_restored: bool
         "hides_options": bool(hidden),
         "tensor_rate": any(isinstance(rate, tensor) for rate in rates),
         "restored": is_restored,
+        **{name: _is_in_use(group.get(name)) for name in ("weight_decay", "momentum")},
     }
     attributes: dict[str, str | int] = {name: int(flag) for name, flag in flags.items()}
-    attributes |= {"class": kind.__name__, "layout": _layout_of(group["params"])}
+    attributes |= {
+        "class": kind.__name__,
+        "layout": _layout_of(group["params"]),
+        "parameters": len(group["params"]),
+        "elements": sum(each.numel() for each in group["params"] if facts.is_plain(each)),
+    }
     _record("optimizer options", attributes)
 
 
@@ -102,6 +117,7 @@ def _unwrapped(optimizer: Any) -> Any:
 
 def _after_new_group(optimizer: Any) -> None:
     optimizer = _unwrapped(optimizer)
+    parameters.note_optimizer(optimizer, host.users_place())
     # What PyTorch's own wrapper calls, inside the step's range.
     passes.watch_step(getattr(type(optimizer).step, "__wrapped__", None))
     for group in optimizer.param_groups[-1:]:
@@ -120,20 +136,58 @@ def _number_of(dataset: Any) -> int:
     return id(dataset) >> 4 & 0xFFFFFF
 
 
+def _behind_wrappers(dataset: Any) -> tuple[type, bool]:
+    """The class that has the rows, and whether a loader's fetch of a whole batch reaches it."""
+    kinds = sys.modules["torch.utils.data.dataset"]
+    passes_batches = True
+    for _ in range(_MOST_WRAPPERS):
+        kind = type(dataset)
+        if issubclass(kind, kinds.Subset) and kind.__getitem__ is kinds.Subset.__getitem__:
+            inner = facts.members_of(dataset).get("dataset")
+        elif issubclass(kind, kinds.ConcatDataset) and not _fetches_batches(kind):
+            parts = facts.members_of(dataset).get("datasets")
+            inner = parts[0] if type(parts) is list and parts else None
+            passes_batches = False
+        else:
+            break
+        if inner is None:
+            break
+        dataset = inner
+    return type(dataset), passes_batches and _fetches_batches(type(dataset))
+
+
+def _fetches_batches(kind: type) -> bool:
+    found = (vars(base)["__getitems__"] for base in kind.__mro__ if "__getitems__" in vars(base))
+    return next(found, None) is not None
+
+
+def _batch_size_of(loader: Any) -> int:
+    """A loader that was given a batch sampler has no size itself."""
+    size = loader.batch_size
+    if size is None:
+        size = facts.members_of(loader.batch_sampler).get("batch_size")
+    return size if type(size) is int else 0
+
+
 def _after_new_iterator(loader: Any) -> None:
+    kind, fetches_batches = _behind_wrappers(loader.dataset)
     iterable = sys.modules["torch.utils.data.dataset"].IterableDataset
-    attributes = {
+    attributes: dict[str, str | int] = {
         "iterable": int(isinstance(loader.dataset, iterable)),
         "workers": int(loader.num_workers),
         "persistent_workers": int(bool(loader.persistent_workers)),
         "pin_memory": int(bool(loader.pin_memory)),
         "cores": len(os.sched_getaffinity(0)),
         "dataset": _number_of(loader.dataset),
+        "dataset_class": kind.__name__,
+        "batch_size": _batch_size_of(loader),
+        "batched_fetch": int(fetches_batches),
     }
     _record("data loader options", attributes, id(loader))
 
 
 def _after_new_loader(loader: Any) -> None:
+    padding.note_loader(loader, loader.dataset, host.users_place())
     _record("data loader made", {"dataset": _number_of(loader.dataset)})
 
 
@@ -142,7 +196,8 @@ def _unseen_by_dynamo(function: Callable[[Any], None], argument: Any) -> None:
     set_eval_frame = sys.modules["torch"]._C._dynamo.eval_frame.set_eval_frame
     previous = set_eval_frame(None)
     try:
-        function(argument)
+        with sys.modules["torch"]._C.DisableTorchFunction():
+            function(argument)
     finally:
         set_eval_frame(previous)
 

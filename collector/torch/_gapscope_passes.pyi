@@ -12,6 +12,7 @@ def watch_modules(
     name_of: Callable[[Any, bool], str | None],
     owners: list[weakref.ref[Any]],
     set_eval_frame: Callable[[Any], object],
+    disable_modes: type,
     /,
 ) -> None: ...
 def watch_backward(run_backward: Callable[..., object], /) -> None: ...

@@ -2,11 +2,11 @@
 
 #include <array>
 #include <span>
+#include <utility>
 
 #include "collector/core/monitor.h"
 #include "collector/core/safe_read.h"
 #include "collector/core/scopes.h"
-#include "collector/core/session.h"
 #include "collector/core/symbols.h"
 #include "collector/python/call_hooks.h"
 #include "collector/python/frames.h"
@@ -15,6 +15,7 @@
 #include "collector/python/scripts.h"
 #include "collector/torch/arguments.h"
 #include "collector/torch/compiled_code.h"
+#include "collector/torch/looks.h"
 #include "collector/torch/module_names.h"
 #include "collector/torch/probe.h"
 #include "trace/model/marks.h"
@@ -42,6 +43,7 @@ bool (*has_gradients_on)() = nullptr;
 int (*backward_pass_number)() = nullptr;  // -1 outside one
 Object* module_type = nullptr;
 Object* tensor_type = nullptr;
+Object* disable_modes = nullptr;
 Object* training_key = nullptr;
 /// Where a Python tensor points to its TensorImpl: 0 until it is looked for, 1 if it was not found.
 size_t tensor_offset = 0;
@@ -50,20 +52,19 @@ uint32_t passes_seen = 0;
 
 enum class Nesting : uint8_t { outside, in_plain_pass, in_detailed_pass };
 [[gnu::tls_model("initial-exec")]] thread_local Nesting nesting = Nesting::outside;
-
-Thread* recording_thread() {
-  return compile_depth == 0 && is_recording() &&
-                 !recording_is_paused.load(std::memory_order_relaxed)
-             ? this_thread()
-             : nullptr;
-}
+/// Settings are read at the first call inside a pass, since `forward` may be what sets them.
+[[gnu::tls_model("initial-exec")]] thread_local bool wants_settings = false;
 
 void learn_tensor_offset(std::span<Object* const> values) {
   for (Object* value : values) {
     if (tensor_offset != 0) return;
     if (python::type_of(value) != tensor_type) continue;
     tensor_offset = 1;
+    // The program's function modes would see the question.
+    const Reference guard(objects.object_call_no_args(disable_modes));
+    if (!guard || !Reference(api()->object_call_method(guard.get(), "__enter__", nullptr))) return;
     const Reference address(api()->object_get_attr_string(value, "_cdata"));
+    const Reference left(api()->object_call_method(guard.get(), "__exit__", nullptr));
     for (const size_t offset : {size_t{16}, size_t{24}}) {
       if (address &&
           direct_read<long>(address_of(value) + offset) == api()->long_as_long(address.get()))
@@ -106,8 +107,9 @@ bool is_in_evaluation_mode(Object* module) {
   // Before the modules inside it are asked about.
   name_of_module(module, true);
   ++passes_seen;
-  if (window_is_open.load(std::memory_order_relaxed) || passes_seen <= kFirstDetailedPasses ||
-      passes_seen % kDetailedStride == 0)
+  wants_settings = is_pass_to_look_at();
+  if (wants_settings || window_is_open.load(std::memory_order_relaxed) ||
+      passes_seen <= kFirstDetailedPasses || passes_seen % kDetailedStride == 0)
     nesting = Nesting::in_detailed_pass;
   return start_ns;
 }
@@ -128,6 +130,7 @@ bool is_in_evaluation_mode(Object* module) {
        .user_position = python::user_position(*thread),
        .role = evaluates || !has_gradients_on() ? Role::inference_pass : Role::training_pass},
       name, shapes_of(values));
+  if (std::exchange(wants_settings, false)) look_at_pass();
 }
 
 [[gnu::noinline]] void end_inner_module(Object* module, int64_t start_ns) {
@@ -148,6 +151,7 @@ bool is_in_evaluation_mode(Object* module) {
                   .role = Role::backward},
                  "backward");
   }
+  look_at_backward();
 }
 
 [[gnu::noinline]] void end_step(Object* optimizer, int64_t start_ns) {
@@ -174,12 +178,16 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_module(Object
   if (outer == Nesting::in_plain_pass || count == 0)
     return hosts_module_call(function, values, count_and_flag, keyword_names);
   const int64_t start_ns = outer == Nesting::outside ? begin_pass(values[0]) : spool::now_ns();
+  const ssize_t keywords = keyword_names != nullptr ? objects.tuple_size(keyword_names) : 0;
+  const std::span all(values, count + static_cast<size_t>(keywords));
+  if (outer != Nesting::outside && compile_depth == 0 && std::exchange(wants_settings, false))
+    look_at_pass();
+  if (start_ns != 0) look_at_call(all, keyword_names, start_ns);
   Object* result = hosts_module_call(function, values, count_and_flag, keyword_names);
   nesting = outer;
   if (start_ns == 0 || result == nullptr) return result;
   if (outer == Nesting::outside) {
-    const ssize_t keywords = keyword_names != nullptr ? objects.tuple_size(keyword_names) : 0;
-    end_pass({values, count + static_cast<size_t>(keywords)}, start_ns);
+    end_pass(all, start_ns);
   } else if (compile_depth == 0) {
     end_inner_module(values[0], start_ns);
   }
@@ -190,9 +198,11 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_setattr(Objec
                                                                            Object* const* values,
                                                                            size_t count_and_flag,
                                                                            Object* keyword_names) {
-  if (python::positional_count(count_and_flag) == 3 && compile_depth == 0 &&
-      objects.type_is_subtype(python::type_of(values[2]), module_type) != 0)
-    note_owner(values[0]);
+  if (python::positional_count(count_and_flag) == 3 && compile_depth == 0) {
+    if (objects.type_is_subtype(python::type_of(values[2]), module_type) != 0)
+      note_owner(values[0]);
+    look_at_attribute(values[0], values[1], values[2]);
+  }
   return hosts_setattr(function, values, count_and_flag, keyword_names);
 }
 
@@ -202,7 +212,9 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_step(Object* 
                                                                         Object* keyword_names) {
   const int64_t start_ns = spool::now_ns();
   Object* result = hosts_step(function, values, count_and_flag, keyword_names);
-  if (python::positional_count(count_and_flag) > 0) end_step(values[0], start_ns);
+  if (python::positional_count(count_and_flag) == 0) return result;
+  end_step(values[0], start_ns);
+  if (result != nullptr) look_at_step(values[0]);
   return result;
 }
 
@@ -223,11 +235,11 @@ namespace {
 
 Object* watch_modules(Object* /*self*/, Object* arguments) {
   ModuleNamer namer;
-  std::array<Object*, 4> given{};
-  if (api()->arg_parse_tuple(arguments, "OOOOOOO", &given[0], &given[1], &given[2], &given[3],
-                             &namer.name_of, &namer.owners, &namer.set_eval_frame) == 0)
+  std::array<Object*, 5> given{};
+  if (api()->arg_parse_tuple(arguments, "OOOOOOOO", &given[0], &given[1], &given[2], &given[3],
+                             &namer.name_of, &namer.owners, &namer.set_eval_frame, &given[4]) == 0)
     return nullptr;
-  const auto [module, tensor, call, set_attribute] = given;
+  const auto [module, tensor, call, set_attribute, disable] = given;
   void* library = loaded_library();
   if (library == nullptr ||
       !find_symbol(library, "_ZN3c108GradMode10is_enabledEv", has_gradients_on))
@@ -235,6 +247,7 @@ Object* watch_modules(Object* /*self*/, Object* arguments) {
   find_symbol(library, "_ZN5torch8autograd25get_current_graph_task_idEv", backward_pass_number);
   python::replace_reference(module_type, module);
   python::replace_reference(tensor_type, tensor);
+  python::replace_reference(disable_modes, disable);
   training_key = objects.unicode_intern_from_string("training");
   if (training_key == nullptr) return nullptr;
   name_modules_with(namer);

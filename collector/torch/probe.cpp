@@ -13,8 +13,11 @@
 #include "collector/python/probe.h"
 #include "collector/torch/arguments.h"
 #include "collector/torch/compiled_code.h"
+#include "collector/torch/looks.h"
+#include "collector/torch/padding_counts.h"
 #include "collector/torch/passes.h"
 #include "collector/torch/scripts.inc"
+#include "collector/torch/setters.h"
 #include "trace/spool/host.h"
 
 namespace gapscope::collector::torch {
@@ -71,6 +74,12 @@ spool::CodePosition position_of(const RecordFunction* function, Thread& thread) 
   return position;
 }
 
+void add_operators(Thread& thread, int64_t count) {
+  thread.operators.add(count);
+  if (thread.operators.get() >= operators_at_next_look.load(std::memory_order_relaxed))
+    look_after_operator(thread.operators.get());
+}
+
 OwningPointer begin_operator(const RecordFunction* function) {
   if (compile_depth > 0) return {};
   Thread* thread = this_thread();
@@ -80,15 +89,17 @@ OwningPointer begin_operator(const RecordFunction* function) {
                             .user_position = position_of(function, *thread),
                             .kind = EventKind::op,
                             .name_bytes = static_cast<uint32_t>(name.size())};
-  thread->operators.add(1);
+  add_operators(*thread, 1);
   thread->cost.events_ns.add(operator_cost_ns());
-  std::byte* out =
-      thread->events.reserve(sizeof(record) + spool::padded(name.size()) + kMaxArgumentBytes);
+  std::byte* out = thread->events.reserve(sizeof(record) + spool::padded(name.size()) +
+                                          sizeof(spool::ArgumentWord) + kMaxArgumentBytes);
   if (out == nullptr) return {};
   out = Stream::put_padded(out + sizeof(record), name);
   if (layout) {
     record.correlation = direct_read<int64_t>(address_of(function) + layout->sequence_number) + 1;
-    out = put_arguments(*layout, inputs_of(*layout, function), out);
+    const std::span<const Value> inputs = inputs_of(*layout, function);
+    out = put_memory_order(*layout, name, inputs, out);
+    out = put_arguments(*layout, inputs, out);
   }
   record.time_ns = spool::now_ns();  // last, so that our own work is not the operator's
   thread->events.commit(record, out);
@@ -112,7 +123,7 @@ OwningPointer count_operators(const RecordFunction* /*function*/) {
   if (compile_depth > 0) return {};
   Thread* thread = operators_wanted.load(std::memory_order_relaxed) ? nullptr : this_thread();
   if (thread != nullptr) {
-    thread->operators.add(kCountingStride);
+    add_operators(*thread, kCountingStride);
     // Tells the sampler where a new thread's frames are.
     if (thread->interpreter_state.load(std::memory_order_relaxed) == 0)
       python::user_position(*thread);
@@ -165,6 +176,7 @@ void examine(void* library) {
 void attach() {
   void* library = loaded_library();
   if (library == nullptr || attached.load()) return;
+  start_looks_anew();
   if (!std::exchange(examined, true)) examine(library);
   if (!functions) {
     return warn("this PyTorch lacks the callbacks that we need, so no operator was recorded");
@@ -197,7 +209,10 @@ bool attach_after_import(std::string_view module) {
 
 void add_python_modules() {
   add_compiled_code_module();
+  add_looks_module();
+  add_padding_counts_module();
   add_passes_module();
+  add_setters_module();
 }
 
 void detach() {

@@ -9,7 +9,8 @@
 //   operators   1 in 512      all        1 in 512         between windows they are only counted
 //
 // passes.h records modules and backward passes.
-// The scripts record what only Python knows: compiles, graph breaks, process groups and options.
+// The scripts record what only Python knows: compiles, graph breaks, process groups and options,
+// and, when looks.h calls them, settings, padding and parameters.
 #pragma once
 
 #include "collector/core/probe.h"

@@ -44,7 +44,7 @@ def test_operators_and_shapes_equal_torch_profilers(place):
     done = place.preloaded(PYTHON, place.write(source), "--steps", STEPS, env={"GAPSCOPE_FULL": 1})
     rows = place.rows(
         """SELECT e.name, coalesce(e.shapes, '[]') FROM event_details e, events r
-        WHERE r.name = 'region' AND e.kind IN ('op', 'range')
+        WHERE r.name = 'region' AND e.kind IN ('op', 'range') AND e.role != 'profiler'
         AND e.start_ns > r.start_ns AND e.start_ns < r.start_ns + r.duration_ns"""
     )
     assert sum(expected.values()) > 300 * STEPS
