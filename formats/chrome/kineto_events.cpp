@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
+#include "formats/chrome/kineto_convolutions.h"
 #include "formats/events/python_frames.h"
 #include "formats/events/python_stacks.h"
 #include "formats/events/torch_names.h"
@@ -130,6 +131,11 @@ DetailId KinetoEvents::detail(EventKind kind, const JsonRecord& record) {
     key_ += '\0';
   }
   if (key_.size() == kFields.size()) return {};
+  const bool convolves = kind == EventKind::op && contains(record[Field::name], "conv");
+  if (convolves) {
+    for (const Field field : {Field::name, Field::strides, Field::concrete_inputs})
+      (key_ += record[field]) += '\0';
+  }
   if (const auto found = details_.find(key_); found != details_.end()) return found->second;
 
   Detail detail = kind == EventKind::copy ? copy_detail_from_name(record[Field::name]) : Detail{};
@@ -143,6 +149,15 @@ DetailId KinetoEvents::detail(EventKind kind, const JsonRecord& record) {
                                           .text("group", record[Field::group_name])
                                           .text("group_ranks", record[Field::group_ranks])
                                           .json());
+  if (convolves) {
+    const KinetoConvolution convolution = describe_convolution(record);
+    detail.output_shapes = builder_.string(convolution.output_shapes);
+    detail.output_dtypes = builder_.string(convolution.output_dtypes);
+    if (convolution.is_channels_last) {
+      detail.attributes = builder_.string(*convolution.is_channels_last ? R"({"channels_last":1})"
+                                                                        : R"({"channels_last":0})");
+    }
+  }
   detail.collective_ranks = static_cast<int32_t>(
       std::clamp<int64_t>(record.integer(Field::group_size).value_or(0), 0, INT32_MAX));
   return details_[key_] = builder_.trace.details.intern(detail);

@@ -44,6 +44,8 @@ enum class Field : uint8_t {
   block,
   shapes,
   dtypes,
+  strides,
+  concrete_inputs,
   call_stack,
   called_from,
   collective,

@@ -1,4 +1,6 @@
 // What each format's events become.
+#include <fmt/format.h>
+
 #include "formats/events/python_frames.h"
 #include "tests/formats/samples.h"
 #include "trace/model/hardware.h"
@@ -44,6 +46,44 @@ TEST(Kineto, FillsTheModel) {
   EXPECT_EQ(trace.capture.source, "kineto");
   EXPECT_THAT(trace.capture.warnings, IsEmpty());
   expect_no_secret(trace);
+}
+
+std::string convolution(std::string_view name, std::string_view shapes, std::string_view strides,
+                        std::string_view values) {
+  const Trace trace = load_bytes(fmt::format(
+      R"([{{"ph":"X","cat":"cpu_op","name":"{}","pid":9,"tid":9,"ts":1,"dur":9,"args":{{
+      "Input type":["float"],"Input Dims":[{}],"Input Strides":[{}],"Concrete Inputs":[{}]}}}}])",
+      name, shapes, strides, values));
+  const Detail& detail = trace.details[trace.events.at(0).detail];
+  return fmt::format("{} {} {}", trace.strings[detail.output_shapes],
+                     trace.strings[detail.output_dtypes], trace.strings[detail.attributes]);
+}
+
+TEST(Kineto, WorksOutAConvolutionsOutputAndOrder) {
+  const auto forward = [](std::string_view strides, std::string_view options) {
+    return convolution("aten::convolution", "[2,4,9,9],[4,2,3,3],[],[],[],[],[],[],[]",
+                       fmt::format("{},[18,9,3,1],[],[],[],[],[],[],[]", strides),
+                       fmt::format(R"("","","",{},"2")", options));
+  };
+  EXPECT_EQ(forward("[324,81,9,1]", R"("[2, 1]","[1]","[1, 2]","False","[0, 0]")"),
+            R"([[2,4,5,7]] ["float32"] {"channels_last":0})");
+  EXPECT_EQ(forward("[324,1,36,4]", R"("[2, 2]","[1, 1]","[1, 1]","True","[1, 0]")"),
+            R"([[2,4,18,17]] ["float32"] {"channels_last":1})");
+  EXPECT_EQ(forward("[324,1,36,4]", R"("[0, 0]","[1, 1]","[1, 1]","False","[0, 0]")"),
+            R"(  {"channels_last":1})");
+  EXPECT_EQ(convolution("aten::conv2d", "[2,1,9,9],[4,1,1,1]", "[81,1,9,1],[1,1,1,1]", ""),
+            R"(  {"channels_last":0})");
+  EXPECT_EQ(convolution("aten::conv2d", "[2,4,9,9],[4,4,1,1]", "", ""), "  ");
+  EXPECT_EQ(convolution("aten::relu", "[2,4,9,9]", "[324,1,36,4]", ""), "  ");
+}
+
+TEST(Kineto, AConvolutionsBackwardHasTheGradientsAskedFor) {
+  EXPECT_EQ(
+      convolution("aten::convolution_backward",
+                  "[2,6,7,7],[2,4,9,9],[6,4,3,3],[],[],[],[],[],[],[],[]",
+                  "[294,1,42,6],[324,81,9,1],[36,9,3,1],[],[],[],[],[],[],[],[]",
+                  R"("","","","[6]","[1]","[0]","[1]","False","[0]","1","[False, True, True]")"),
+      R"([[],[6,4,3,3],[6]] ["","float32","float32"] {"channels_last":0})");
 }
 
 TEST(Kineto, ReadsThe2021Generation) {
