@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "check/measure/outside_main_loop.h"
 #include "trace/model/left_out.h"
+#include "trace/model/shapes.h"
 
 namespace gapscope::check {
 namespace {
@@ -55,7 +56,7 @@ int64_t batch_size_of(const Timeline& timeline, const Steps& steps) {
   std::vector<int64_t> sizes;
   for (const EventIndex pass : timeline.scopes(steps.thread, {Role::training_pass})) {
     if (!steps.steady.holds(timeline[pass].start_ns)) continue;
-    const auto given = analyzers::shapes_given(timeline.trace(), timeline[pass].detail);
+    const auto given = input_shapes_of(timeline.trace(), timeline[pass].detail);
     if (!given.empty() && given.front().sizes.size() >= 2)
       sizes.push_back(given.front().sizes.front());
   }

@@ -70,7 +70,7 @@ std::optional<CpuRates> cpu_rates_of(const Trace& trace) {
 void store_cpu_rates(const CpuRates& rates, Trace& trace) {
   trace.metadata[kCpuNameKey] = rates.name;
   trace.metadata[kCpuCoresKey] = std::to_string(rates.cores);
-  trace.metadata[kCpuBfloat16Key] = rates.has_bfloat16_units ? "1" : "0";
+  trace.metadata[kCpuBfloat16Key] = std::to_string(rates.has_bfloat16_units ? 1 : 0);
   for (const auto& [key, rate] : kCpuRateKeys)
     trace.metadata[key] = fmt::format("{:.4g}", rates.*rate);
 }
