@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analyzers/report/unattributed.h"
 #include "analyzers/results/warnings.h"
 #include "analyzers/steps/passes.h"
 #include "base/numbers.h"
@@ -135,6 +136,8 @@ CaptureSummary capture_of(const Rank& rank, const Charges& charges, const Breakd
   note_ending(rank.timeline.trace().processes[rank.steps.process], capture);
   note_host(rank, breakdown, capture);
   note_device(rank, capture);
+  for (std::string& note : notes_on_unattributed(rank, charges))
+    capture.warnings.push_back(std::move(note));
   return capture;
 }
 

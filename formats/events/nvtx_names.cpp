@@ -7,6 +7,15 @@
 #include "formats/input/numbers.h"
 
 namespace gapscope::formats {
+namespace {
+
+/// nvFuser's ranges around scheduling a fusion, and around compiling its kernels.
+bool is_fusion_compile(std::string_view name) {
+  return name == "FusionExecutorCache::getKernelRuntimeFor::compileNewKRT" ||
+         name == "FusionKernelRuntime::compileFusionParallel";
+}
+
+}  // namespace
 
 Event describe_nvtx_range(TraceBuilder& builder, std::string_view text) {
   constexpr std::string_view kSizes = ", sizes = ";
@@ -19,8 +28,9 @@ Event describe_nvtx_range(TraceBuilder& builder, std::string_view text) {
                      (name != text && !is_torch_annotation(name) &&
                       (contains(name, "::") || sequence || name == "record_param_comms"));
 
+  const EventKind otherwise = is_fusion_compile(name) ? EventKind::compile : EventKind::range;
   Event event{.correlation = is_op ? TraceBuilder::sequence(sequence) : 0,
-              .label = builder.label(is_op ? EventKind::op : EventKind::range, name)};
+              .label = builder.label(is_op ? EventKind::op : otherwise, name)};
   if (sizes_at != std::string_view::npos) {
     event.detail = builder.trace.details.intern(
         {.shapes = builder.string(compact_shapes(text.substr(sizes_at + kSizes.size())))});

@@ -11,6 +11,10 @@ enum class Situation {
   usual,
   /// The code does nothing but hand values to Python.
   only_reads,
+  /// The rounds of a loop work on tensors of different shapes.
+  over_parameters,
+  /// What is traced again is a library's function, under a call that the user has not compiled.
+  traced_by_library,
   /// Its backward pass returns the gradients, and does not store them in parameters.
   returns_gradients,
   /// All its tensors have one known type, whose name stands for `{}` in the advice.

@@ -82,6 +82,8 @@ struct OperatorTraits {
   bool is_fused_update = false;
   /// Likewise, in one operator for each term of the update.
   bool is_batched_update = false;
+  /// Another operator does the same to a whole list of tensors.
+  bool has_list_form = false;
   /// In the backward pass, it needs no more of a forward result than its signs.
   bool reads_only_signs = false;
   /// Set if a compiler keeps a mask of its result where nothing reads more than the signs.

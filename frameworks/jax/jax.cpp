@@ -32,6 +32,10 @@ constexpr auto kAdvice = std::to_array<Advice>({
      "Pass values that change as arrays, unless they set a shape or a branch; pad varying shapes "
      "to a few sizes, and mask the padding; and jit the function once, outside the loop, with all "
      "that changes as arguments."},
+    {FindingKind::recompiles,
+     "Jit your outermost call that leads here, once and outside the loop, as in apply = "
+     "jax.jit(model.apply), with flags that set a shape or a branch in static_argnames.",
+     Situation::traced_by_library},
     {FindingKind::hidden_sync,
      "If the next step does not depend on the value, keep it on the device, and fetch it a step "
      "later or once in many steps."},

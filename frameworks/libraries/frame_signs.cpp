@@ -115,6 +115,14 @@ bool is_loader_code(std::string_view file) {
   return contains_any(file, {"torch/utils/data/dataloader.py", "torch/utils/data/_utils/"});
 }
 
+bool makes_batch(const Trace& trace, StackId stack) {
+  for (; is_set(stack); stack = trace.stacks[stack].caller) {
+    const Frame& frame = trace.frames[trace.stacks[stack].frame];
+    if (trace.strings[frame.file].ends_with("torch/utils/data/_utils/fetch.py")) return true;
+  }
+  return false;
+}
+
 // The GIL is a condition variable, while Python's own locks are semaphores.
 bool awaits_gil(const Trace& trace, const Sample& sample) {
   if (!sample.blocked || sample.activity != Activity::lock) return false;

@@ -55,6 +55,9 @@ bool is_plumbing(std::string_view file, std::string_view function);
 /// Whether a file is of the machinery of a data loader, outside which lies the loop that it feeds.
 bool is_loader_code(std::string_view file);
 
+/// Whether a stack is in a loader's fetching and collating of one batch.
+bool makes_batch(const Trace& trace, StackId stack);
+
 /// Whether a blocked sample waits for Python's global interpreter lock.
 bool awaits_gil(const Trace& trace, const Sample& sample);
 

@@ -21,6 +21,12 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {FindingKind::operator_loop,
      "Read all the values at once with .tolist(), if the loop does not change the tensor.",
      Situation::only_reads},
+    {FindingKind::operator_loop,
+     "Put the tensors in lists once, and hand those to the torch._foreach_ operators: "
+     "_foreach_lerp_(targets, sources, tau) for a moving average, _foreach_add_(parameters, "
+     "gradients, alpha=-rate) for a step, _foreach_norm for norms. Update floating-point tensors "
+     "only, under torch.no_grad(), and gather gradients anew in each step.",
+     Situation::over_parameters},
     {FindingKind::small_jit, "Move torch.compile out to the function that makes these calls."},
     {FindingKind::per_parameter_optimizer,
      "If the optimizer's constructor has a fused or foreach option, turn one on; fused needs dense "

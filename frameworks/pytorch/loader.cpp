@@ -53,6 +53,13 @@ LoaderChange Pytorch::loader_change(const LoaderUse& loader) const {
             "dataset between epochs: the workers would keep their old copies. The shuffled order "
             "then differs from the second epoch on."};
   }
+  if (loader.at_restarts > 0 && loader.keeps_workers == true) {
+    return {
+        Remedy::keep_workers,
+        "Make the DataLoader once, outside the loop over the epochs: its persistent workers end "
+        "with it. That holds if nothing changes the dataset between epochs, as the workers "
+        "would keep their old copies."};
+  }
   if (loader.uses_device) {
     return {Remedy::load_faster,
             fmt::format("{} It uses the GPU, which forked workers cannot.", kCheaperLoading)};

@@ -48,6 +48,20 @@ constexpr auto kOperators = std::to_array<OperatorNames>({
     {OperatorClass::intake, " lift_fresh "},
 });
 
+/// The _foreach_ operators. A sum of squares or of absolute values is their norm.
+constexpr std::string_view kListForms =
+    " add sub rsub mul div neg abs sign sqrt rsqrt reciprocal pow square lerp addcmul addcdiv "
+    "clamp "
+    "clamp_min clamp_max clip minimum maximum copy zero exp log tanh sigmoid norm linalg_norm "
+    "linalg_vector_norm sum max ";
+
+bool has_list_form(std::string_view name) {
+  if (!name.starts_with("aten::")) return false;
+  name.remove_prefix(6);
+  if (name.ends_with('_')) name.remove_suffix(1);
+  return contains(kListForms, " " + std::string(name) + " ");
+}
+
 /// Inductor's store of a ReLU's mask, as measured with PyTorch 2.16 on AVX-512. The bound is for
 /// where several threads share it.
 constexpr MaskCost kReluMask{.ns_per_element = 8, .most_times_the_operator = 40};
@@ -120,6 +134,7 @@ void Pytorch::describe_operator(std::string_view name, OperatorTraits& traits) c
   traits.is_fused_update = name.starts_with("aten::_fused_");
   // Clipping gradients takes foreach operators too, but none that adds.
   traits.is_batched_update = starts_with_any(name, {"aten::_foreach_add", "aten::_foreach_sub"});
+  traits.has_list_form = has_list_form(name);
   traits.reads_only_signs = name == "aten::threshold_backward";
   if (name.starts_with("aten::relu")) traits.mask_cost = &kReluMask;
 }

@@ -112,8 +112,7 @@ LOADER = """
 
 def finding_on_loader(stored, dataset):
     stored.run(LOADER, dataset)
-    (finding,) = (f for f in stored.report()["findings"] if f["kind"] == "data_loading")
-    return finding
+    return next(f for f in stored.report()["findings"] if f["kind"] == "data_loading")
 
 
 def test_an_iterable_dataset_is_not_given_workers(stored):

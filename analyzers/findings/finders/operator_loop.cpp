@@ -4,6 +4,8 @@
 
 #include "analyzers/findings/shared/compiling.h"
 #include "analyzers/findings/shared/finder.h"
+#include "analyzers/findings/shared/known_calls.h"
+#include "analyzers/findings/shared/parameter_loops.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
 
@@ -131,8 +133,26 @@ bool only_reads(std::span<const Operation> ops, const OperationIndices& loop) {
   });
 }
 
+/// Neither batching nor compiling cures the operators inside a known slow call, so they are set
+/// aside, also where its own finding comes later.
+void explain_operators_of_known_calls(FindingContext& context) {
+  if (context.ops.empty()) return;
+  for (const KnownCall& known : known_calls_of_program(context)) {
+    const Ledger there = context.host_ledger(known.line_keys);
+    if (!known.is_certain || 2 * known.ns < there[Category::framework_overhead]) continue;
+    const OperationIndices inside = context.select([&](const Operation& op) {
+      return known.line_keys.contains(op.line_key) && !op.is_compiled;
+    });
+    if (known.call->kind == FindingKind::operator_loop && !inside.empty())
+      context.propose(candidate_for(context, known));
+    for (const OperationIndex index : inside) context.explained[index] = true;
+  }
+}
+
 void find_operator_loops(FindingContext& context) {
+  explain_operators_of_known_calls(context);
   if (!context.operations.has_edges) return;
+  for (Candidate& candidate : parameter_loops(context)) context.propose(std::move(candidate));
   const OperationIndices repeated = context.select([&](const Operation& op) {
     return op.repeats >= kLeastLoopRounds && is_tiny(context, op) && op.phase == Phase::forward &&
            !op.is_compiled;

@@ -83,6 +83,47 @@ LineKeys traced_lines(const FindingContext& context) {
   return traced;
 }
 
+/// What the samples at some lines show of a function that is traced there.
+struct TracedFunction {
+  /// A library defines it, so the user cannot make it once.
+  bool is_librarys = false;
+  /// Of the lines' time outside tracing, the share in libraries.
+  double in_libraries = 0;
+};
+
+TracedFunction traced_function_at(const FindingContext& context, std::string_view name,
+                                  const LineKeys& calling) {
+  constexpr int64_t kLeastLead = 3;
+  const Trace& trace = context.trace;
+  const TrackId thread = context.rank.steps.thread;
+  int64_t librarys_lead = 0;
+  std::array<int64_t, 2> untraced{};  // outside libraries, and inside
+  for (const Sample& sample : context.rank.timeline.samples(thread)) {
+    if (sample.blocked || !context.what_if.range().holds(sample.time_ns)) continue;
+    const bool is_tracing = any_holds(context.rank.timeline.compiling(thread), sample.time_ns);
+    const bool is_at_lines =
+        calling.contains(line_key_of(trace, CallSite{trace.stacks[sample.stack].user_frame}));
+    if (!is_tracing && !is_at_lines) continue;
+    bool in_library = false;
+    for (StackId at = sample.stack; is_set(at); at = trace.stacks[at].caller) {
+      const Frame& frame = trace.frames[trace.stacks[at].frame];
+      const std::string_view function = trace.strings[frame.function];
+      const bool is_named = function.substr(function.rfind('.') + 1) == name;
+      if (frame.owner == Owner::user) {
+        librarys_lead -= is_tracing && is_named ? 1 : 0;
+        break;
+      }
+      if (frame.owner != Owner::library) continue;
+      in_library = true;
+      if (!is_tracing || !is_named || !is_at_lines) continue;
+      ++librarys_lead;
+      break;
+    }
+    if (!is_tracing) ++untraced[in_library ? 1 : 0];
+  }
+  return {librarys_lead >= kLeastLead, ratio(untraced[1], untraced[0] + untraced[1])};
+}
+
 void propose(FindingContext& context, std::span<const Recurring> group) {
   const CompiledFunction& worst = *group.front().function;
   const bool only_traces = worst.phases_ns.size() == 1 && worst.phases_ns.contains("tracing");
@@ -115,17 +156,39 @@ void propose(FindingContext& context, std::span<const Recurring> group) {
                 context.reducing_at(calling, {Category::framework_overhead, Category::gc},
                                     Estimate{0, 0.7, 1} * (share * slow_path))});
   fix.is_timed = true;
-  context.propose(
-      {.kind = FindingKind::recompiles,
-       .category = Category::compile,
-       .line_keys = line_keys,
-       .related_line_keys = traced_lines(context),
-       .summary =
-           fmt::format("{} was {} {} in the steady state", *group.front().name,
-                       only_traces ? "traced" : "compiled", counted(worst.steady_count, "time")),
-       .evidence = std::move(evidence),
-       .advice = std::string(only_traces && worst.reasons.empty() ? kTracingAdvice : ""),
-       .fix = std::move(fix)});
+  std::string advice(only_traces && worst.reasons.empty() ? kTracingAdvice : "");
+  std::string conditions;
+  OperationIndices compiled_with_it;
+  const std::string around_library =
+      context.advice(FindingKind::recompiles, Situation::traced_by_library);
+  const TracedFunction traced = advice.empty() || around_library.empty()
+                                    ? TracedFunction{}
+                                    : traced_function_at(context, *group.front().name, calling);
+  if (traced.is_librarys) {
+    evidence.emplace_back(
+        "It is a library's function, which the library makes anew in each eager call.");
+    advice = around_library;
+    conditions = context.framework.compiler().conditions;
+    // Compiling the call also does away with the library's Python and its eager operators.
+    fix = together(
+        {fix, context.reducing_at(calling,
+                                  {Category::framework_overhead, Category::user_code, Category::gc},
+                                  Estimate{0.7, 0.92, 1} * traced.in_libraries)});
+    compiled_with_it =
+        context.select([&](const Operation& op) { return calling.contains(op.line_key); });
+  }
+  context.propose({.kind = FindingKind::recompiles,
+                   .category = Category::compile,
+                   .line_keys = line_keys,
+                   .related_line_keys = traced_lines(context),
+                   .summary = fmt::format("{} was {} {} in the steady state", *group.front().name,
+                                          only_traces ? "traced" : "compiled",
+                                          counted(worst.steady_count, "time")),
+                   .evidence = std::move(evidence),
+                   .advice = std::move(advice),
+                   .conditions = std::move(conditions),
+                   .fix = std::move(fix),
+                   .explains = std::move(compiled_with_it)});
 }
 
 int64_t steps_that_compile(const FindingContext& context) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analyzers/findings/shared/finder.h"
+#include "analyzers/findings/shared/known_calls.h"
 #include "analyzers/results/phases.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
@@ -105,7 +106,22 @@ bool write_checkpoints(const FindingContext& context, const LineKeys& line_keys)
   return balance > 0;
 }
 
+/// Returns the lines that became findings, and do little else.
+LineKeys propose_known_calls(FindingContext& context, std::span<const KnownCall> calls) {
+  LineKeys named;
+  for (const KnownCall& known : calls) {
+    if (known.is_certain && known.call->kind == FindingKind::slow_user_code &&
+        !write_checkpoints(context, known.line_keys) &&
+        context.propose(candidate_for(context, known)) &&
+        4 * known.ns >= context.host_ledger(known.line_keys)[Category::user_code])
+      named.insert(known.line_keys.begin(), known.line_keys.end());
+  }
+  return named;
+}
+
 void find_slow_user_code(FindingContext& context) {
+  const std::vector<KnownCall> calls = known_calls_of_program(context);
+  const LineKeys of_known_calls = propose_known_calls(context, calls);
   const std::map<LineKey, FrameId> owners = owners_of_lines(context);
   const Fix others = together(context.fixes);
   // Glue between operators, and what another finding removes, is no cause of its own.
@@ -118,6 +134,8 @@ void find_slow_user_code(FindingContext& context) {
     if (!is_own_work(cause)) continue;
     const LineKey line_key = context.line_key(cause);
     if (context.serving_lines.contains(line_key)) continue;
+    // What a known call leaves of its line is the work that it is there for.
+    if (of_known_calls.contains(line_key)) continue;
     const Ledger there = context.host_ledger({line_key});
     if (there[Category::user_code] < there[Category::framework_overhead]) continue;
     auto& [line_keys, time] = functions[function_of(context.trace, owners.at(line_key))];
@@ -146,6 +164,7 @@ void find_slow_user_code(FindingContext& context) {
                       ? context.advice(FindingKind::slow_user_code, Situation::vectorized,
                                        kVectorizedAdvice)
                       : "",
+        .conditions = hints_at(calls, line_keys),
         .fix = reducing_host_time(
             is_interpreted ? Estimate{0.75, 0.94, 0.99} : Estimate{0.4, 0.6, 0.8},
             [&context, is_own_work, at = line_keys](const HostCause& cause) {
@@ -157,6 +176,7 @@ void find_slow_user_code(FindingContext& context) {
       candidate.advice =
           "Save less often, or only what is trained. Or save a copy of the state in another thread "
           "or process.";
+      candidate.conditions.clear();
     }
     context.propose(std::move(candidate));
   }

@@ -1,7 +1,6 @@
 #include "analyzers/findings/shared/loaders.h"
 
 #include "analyzers/findings/shared/option_events.h"
-#include "base/numbers.h"
 #include "base/strings.h"
 #include "frameworks/frameworks.h"
 #include "trace/model/attributes.h"
@@ -19,15 +18,10 @@ bool descends_from(const Trace& trace, const Process& child, int64_t pid) {
 }
 
 std::vector<Interval> lives_of_workers(const FindingContext& context) {
-  const Trace& trace = context.trace;
   std::vector<Interval> lives;
-  for (const ProcessId id : trace.processes.ids()) {
-    const Process& process = trace.processes[id];
-    const Interval life = context.rank.timeline.lifetime(id);
-    if (process.role == ProcessRole::worker && !frameworks::is_compile_worker(process.command) &&
-        !life.within(context.rank.steps.steady).empty() &&
-        descends_from(trace, process, trace.processes[context.rank.steps.process].pid))
-      lives.push_back(life);
+  for (const ProcessId worker : workers_of(context)) {
+    const Interval life = context.rank.timeline.lifetime(worker);
+    if (!life.within(context.rank.steps.steady).empty()) lives.push_back(life);
   }
   return lives;
 }
@@ -45,23 +39,6 @@ std::vector<EventIndex> costliest_requests(const FindingContext& context) {
   const auto costliest =
       std::ranges::max_element(loaders, {}, [](const auto& entry) { return entry.second.first; });
   return costliest != loaders.end() ? costliest->second.second : std::vector<EventIndex>();
-}
-
-/// The first request of an epoch waits for new workers, and the last one for them to end.
-double share_at_restarts(const Timeline& timeline, std::span<const EventIndex> requests,
-                         std::span<const Interval> lives) {
-  std::vector<Interval> starts;
-  for (const Interval life : lives) starts.push_back({life.start_ns, life.start_ns + 1});
-  starts = union_of(std::move(starts));
-  int64_t all_ns = 0;
-  int64_t restarting_ns = 0;
-  for (size_t i = 0; i < requests.size(); ++i) {
-    const Interval around{timeline[requests[i > 0 ? i - 1 : i]].end_ns(),
-                          timeline[requests[std::min(i + 1, requests.size() - 1)]].end_ns()};
-    all_ns += timeline[requests[i]].duration_ns;
-    if (!overlapping(starts, around).empty()) restarting_ns += timeline[requests[i]].duration_ns;
-  }
-  return ratio(restarting_ns, all_ns);
 }
 
 /// Of all loaders that may be the one behind `request`.
@@ -107,9 +84,23 @@ LineKey line_that_made(const FindingContext& context, std::span<const Event> opt
 
 }  // namespace
 
+std::vector<ProcessId> workers_of(const FindingContext& context) {
+  const Trace& trace = context.trace;
+  std::vector<ProcessId> workers = trace.processes.ids();
+  std::erase_if(workers, [&](ProcessId id) {
+    const Process& process = trace.processes[id];
+    return process.role != ProcessRole::worker || frameworks::is_compile_worker(process.command) ||
+           !descends_from(trace, process, trace.processes[context.rank.steps.process].pid);
+  });
+  return workers;
+}
+
 Loader loader_of(const FindingContext& context) {
+  return loader_behind(context, costliest_requests(context));
+}
+
+Loader loader_behind(const FindingContext& context, std::span<const EventIndex> requests) {
   const std::vector<Interval> lives = lives_of_workers(context);
-  const std::vector<EventIndex> requests = costliest_requests(context);
   const std::string_view name =
       requests.empty() ? "" : context.trace.name(context.rank.timeline[requests.front()].label);
   Loader loader{frameworks::owner_of_loader(name, !lives.empty())};
@@ -121,11 +112,7 @@ Loader loader_of(const FindingContext& context) {
       use.has_workers != true && std::ranges::any_of(context.ops, [](const Operation& op) {
         return op.phase == Phase::loading && op.on_device();
       });
-  if (use.has_workers == true && !lives.empty()) {
-    use.workers = most_at_once(lives);
-    if (std::ssize(lives) >= 2 * *use.workers)
-      use.at_restarts = share_at_restarts(context.rank.timeline, requests, lives);
-  }
+  if (use.has_workers == true && !lives.empty()) use.workers = most_at_once(lives);
   if (requests.empty() || !use.has_workers) return loader;
   std::vector<Event> options;
   for (const EventIndex event : options_behind(context, requests.front(), *use.has_workers))

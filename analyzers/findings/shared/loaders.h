@@ -14,4 +14,10 @@ struct Loader {
 
 Loader loader_of(const FindingContext& context);
 
+/// Likewise of the loader behind these requests for a batch.
+Loader loader_behind(const FindingContext& context, std::span<const EventIndex> requests);
+
+/// The processes that load data for the rank, at any time.
+std::vector<ProcessId> workers_of(const FindingContext& context);
+
 }  // namespace gapscope::analyzers
