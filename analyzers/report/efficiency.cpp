@@ -128,8 +128,9 @@ class EfficiencyTally {
     const frameworks::ProductCost cost = product.cost.value_or(frameworks::ProductCost{});
     const KernelTotals totals = kernel_totals(static_cast<double>(product.ns), cost.flops,
                                               cost.bytes, cost.dtype, product.arithmetic);
-    add_fields(sum_.products, totals);
-    if (product.cost) ns_by_type_[{cost.dtype, product.arithmetic}] += product.ns;
+    // A compiled program may only move data.
+    if (!product.cost || cost.flops > 0) add_fields(sum_.products, totals);
+    if (cost.flops > 0) ns_by_type_[{cost.dtype, product.arithmetic}] += product.ns;
     const auto [kernel, is_new] = kernel_names_.try_emplace(product.kernel);
     if (is_new && is_set(product.kernel))
       kernel->second = frameworks::readable_kernel_name(trace_->name(product.kernel));

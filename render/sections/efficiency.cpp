@@ -67,8 +67,8 @@ std::string unexamined_phrase(const analyzers::Report& report) {
   const double share = 1 - quotient(efficiency.kernels.examined_ns, efficiency.kernels.ns);
   if (efficiency.kernels.ns <= 0 || share <= 1 - kWellExamined) return "";
   const bool has_none = efficiency.kernels.examined_ns == 0;
-  return fmt::format("{} of the kernels' time has no shapes, so its FLOPs are not known. {}",
-                     has_none ? "All" : percent(share),
+  return fmt::format("For {} of the kernels' time there are no shapes, and so no FLOPs. {}",
+                     has_none ? "all" : percent(share),
                      has_none && report.capture.source == "kineto"
                          ? "Record with record_shapes=True, and without CUDA graphs."
                      : has_none && report.capture.source != "gapscope"
@@ -126,7 +126,8 @@ Section modules_efficiency_table(const analyzers::Efficiency& efficiency) {
   section.is_detail = true;
   for (const auto* entry : costliest_first(efficiency.modules, &KernelTotals::ns)) {
     const auto& [model, name] = entry->first;
-    add_efficiency_row(efficiency, name.empty() ? model : name, entry->second, section);
+    add_efficiency_row(efficiency, name.empty() ? model : fmt::format("{}.{}", model, name),
+                       entry->second, section);
   }
   return section;
 }

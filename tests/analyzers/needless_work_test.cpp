@@ -58,7 +58,7 @@ TEST(SlowKernels, ChannelsFirstOnACpu) {
       p.apply("aten::max_pool2d", 3, {image}, {1, 32, 25, 25}, 1200);
     };
   });
-  EXPECT_NEAR(found.saving, 0.57, 0.04);
+  EXPECT_NEAR(found.saving, 0.59, 0.04);
 }
 
 TEST(SlowKernels, ReorderingOnAGpu) {
@@ -80,7 +80,7 @@ TEST(SlowKernels, AttentionWrittenOutUnlessItsWeightsAreUsed) {
           p.apply("aten::softmax", 4, {p.apply("aten::div", 3, {scores}, scores.sizes, 300)},
                   scores.sizes, 1000);
       p.product(4, weights, p.array({4, 256, 32}), 300);
-      if (keeps_weights) p.apply("aten::mean", 5, {weights}, {256, 256}, 50);
+      if (keeps_weights) p.apply("aten::log", 5, {weights}, weights.sizes, 50);
     };
   });
   EXPECT_THAT(found.finding.advice, HasSubstr("scaled_dot_product_attention"));

@@ -104,10 +104,10 @@ TEST(BadInput, ImpossibleTimesAreCounted) {
 
 TEST(BadInput, FaultsNameTheFileThePlaceAndTheCause) {
   EXPECT_THAT(load_error(replaced(kineto_json(), R"("dur": 300)", R"("dur" 300)")),
-              AllOf(HasSubstr("input: line 8, byte "), HasSubstr("colon")));
-  EXPECT_THAT(load_error(replaced(kineto_json(), "0.5}}", "0.5}")), HasSubstr("line 9"));
+              AllOf(HasSubstr("input: line 9, byte "), HasSubstr("colon")));
+  EXPECT_THAT(load_error(replaced(kineto_json(), "0.5}}", "0.5}")), HasSubstr("line 10"));
   EXPECT_THAT(load_error(replaced(kineto_json(), "4458676522460", R"("soon")")),
-              AllOf(HasSubstr("line 11"), HasSubstr("not a number")));
+              AllOf(HasSubstr("line 12"), HasSubstr("not a number")));
   EXPECT_THAT(load_error(kineto_json() + kineto_json()), HasSubstr("more text follows"));
   std::string packed = gzipped(kineto_json());
   packed[packed.size() - 6] ^= 1;

@@ -80,7 +80,13 @@ class ShapedProgram : public Program {
     const bool recorded = std::exchange(records_graph, false);
     around(EventKind::op, Role::backward, "autograd::engine::evaluate_function: node", line, [&] {
       spend(1, Activity::autograd, line);
-      trace.events[around(EventKind::op, Role::none, node, line, body)].correlation = result.node;
+      trace
+          .events[around(EventKind::op, Role::none, node, line,
+                         [&] {
+                           spend(1, Activity::autograd, line);
+                           body();
+                         })]
+          .correlation = result.node;
     });
     records_graph = recorded;
   }

@@ -15,7 +15,7 @@ namespace {
 using frameworks::DebuggingSwitch;
 
 /// What it allocates also leaves the caches colder for the rest, which no sample shows.
-constexpr Estimate kChecksGone{0.9, 1, 1.2};
+constexpr Estimate kChecksGone{0.8, 1, 1.1};
 
 void find_debugging_switches(FindingContext& context) {
   const Timeline& timeline = context.rank.timeline;

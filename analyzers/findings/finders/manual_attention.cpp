@@ -18,7 +18,7 @@ constexpr double kBackwardTimesForward = 2.5;
 /// Scaling, the exponential and the running sums, as FLOPs of a product for each score.
 constexpr double kFlopsPerScore = 50;
 /// Of the rate of plain products. A causal mask may spare it half of its blocks.
-constexpr Estimate kFusedYield{0.65, 0.9, 1.3};
+constexpr Estimate kFusedYield{0.8, 1, 1.3};
 
 struct WrittenAttention {
   OperationIndices members;
@@ -71,7 +71,10 @@ bool can_be_fused(const FindingContext& context, const WrittenAttention& attenti
     const Operation& op = context.ops[index];
     const bool is_needed_elsewhere =
         std::ranges::any_of(consumers[index], [&](OperationIndex reader) {
-          return context.ops[reader].phase == Phase::forward && !is_member(reader);
+          // A library may average the weights for a caller that drops them.
+          const bool is_dropped =
+              context.ops[reader].type == OperatorClass::reduction && consumers[reader].empty();
+          return context.ops[reader].phase == Phase::forward && !is_member(reader) && !is_dropped;
         });
     const bool adds_trained = index != attention.members.front() &&
                               std::ranges::any_of(op.inputs, [&](const Input& input) {

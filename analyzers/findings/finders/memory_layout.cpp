@@ -15,9 +15,28 @@ namespace {
 constexpr int64_t kLeastChannels = 8;
 /// What a kernel that is vectorized over channels takes, in plain copies of its bytes.
 constexpr Estimate kCopiesWhenVectorized{7, 4, 2};
-/// The library turns a convolution's input and result into a layout of its own, and back. But its
-/// kernels for channels last are not always as fast.
-constexpr Estimate kCopiesForReordering{0, 1.5, 4};
+/// The most that a convolution reaches of the peak.
+constexpr double kBestConvolutionYield = 0.8;
+/// The library's kernels for channels last are not always as fast.
+constexpr Estimate kReorderingGone{0.3, 0.9, 1.3};
+
+/// The library copies a convolution's input and result to and from a layout of its own, through
+/// new memory. That is no more than what the convolution takes beyond its arithmetic.
+double reordering_ns(const FindingContext& context, OperationIndex index) {
+  const Roofline& roofline = context.costs.roofline;
+  const Operation& op = context.ops[index];
+  const OperationCost& cost = context.costs.all[index];
+  const TensorShape& weight = op.signature->input(1);
+  // One of a single position is a plain matrix product.
+  if (op.phase != Phase::forward || !roofline.cpu || weight.size(-1) * weight.size(-2) == 1)
+    return 0;
+  const double excess_ns =
+      static_cast<double>(op.kernel_ns) - roofline.moving_ns(cost.bytes) -
+      roofline.computing_ns(cost.product_flops(), weight.dtype) / kBestConvolutionYield;
+  return std::clamp(
+      excess_ns, 0.0,
+      2 * roofline.moving_ns(cost.bytes) + roofline.cpu->fresh_ns_per_byte * cost.bytes);
+}
 
 void find_reordering_on_gpu(FindingContext& context) {
   const Rank& rank = context.rank;
@@ -84,9 +103,7 @@ void find_channels_first_on_cpu(FindingContext& context) {
     const Operation& op = context.ops[index];
     const double moving_ns = roofline.moving_ns(context.costs.all[index].bytes);
     if (op.use == OperatorUse::convolution) {
-      if (op.phase == Phase::forward)
-        savings.save(index, kCopiesForReordering *
-                                std::min(moving_ns, static_cast<double>(op.kernel_ns) / 6));
+      savings.save(index, kReorderingGone * reordering_ns(context, index));
     } else if (op.signature->input(0).size(1) >= kLeastChannels &&
                static_cast<double>(op.kernel_ns) > kCopiesWhenVectorized.low * moving_ns) {
       savings.shorten_to(index, kCopiesWhenVectorized * moving_ns);

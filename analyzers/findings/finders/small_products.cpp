@@ -16,7 +16,7 @@ constexpr double kMostRows = 8;
 constexpr double kBatchedRows = 32;
 constexpr size_t kLeastCallsOnOneWeight = 4;
 /// Of the rate of large products, at that many rows.
-constexpr Estimate kBatchedYield{0.35, 0.55, 0.85};
+constexpr Estimate kBatchedYield{0.5, 0.8, 1};
 constexpr Estimate kGainOfAligning{0.25, 0.5, 0.7};
 
 /// Whether `later` needs the result of `earlier`.

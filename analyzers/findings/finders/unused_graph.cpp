@@ -65,7 +65,7 @@ void find_unused_graph(FindingContext& context) {
     const double excess_ns = static_cast<double>(op.kernel_ns) -
                              context.costs.roofline.moving_ns(context.costs.all[index].bytes);
     savings.save(index,
-                 Estimate{0, 0.4, 1} * std::clamp(excess_ns, 0.0, cpu->fresh_ns_per_byte * own));
+                 Estimate{0.05, 0.4, 1} * std::clamp(excess_ns, 0.0, cpu->fresh_ns_per_byte * own));
   }
   const Fix recording{.host = [&context, calls](const HostCause& cause) {
     const auto line = calls.find(context.line_key(cause));

@@ -34,7 +34,9 @@ TimeUnder time_under(
   for (const Sample& sample : context.rank.timeline.samples(context.rank.steps.thread)) {
     if (!context.what_if.range().holds(sample.time_ns)) continue;
     const LineKey line_key = line_key_of(trace, CallSite{trace.stacks[sample.stack].user_frame});
-    const bool counts = is_under[index_of(sample.stack)] || is_under[index_of(sample.native_stack)];
+    // What it waits for would have to be done anyway.
+    const bool counts = !sample.blocked && (is_under[index_of(sample.stack)] ||
+                                            is_under[index_of(sample.native_stack)]);
     ++samples[{line_key, sampled_category(sample.activity)}][counts ? 1 : 0];
   }
   TimeUnder time;
