@@ -38,7 +38,7 @@ void charge_device(const Rank& rank, const PathSegment& segment, int64_t ns,
                    const OperationSavings& fusion_gaps, Charges& charges) {
   const bool is_kernel = segment.activity == Activity::kernel;
   charge_kernel(cause_of(rank, segment), ns,
-                is_kernel ? fusion_gaps.of_work(segment.work).duration.expected : 0, charges);
+                is_kernel ? fusion_gaps.of_duration(segment.work).expected : 0, charges);
 }
 
 void add_device_to_host(const Rank& rank, const Charges& on_device,

@@ -25,7 +25,7 @@ class Blender {
 
   BlendId on_device(const PathSegment& segment) {
     if (segment.activity != Activity::kernel) return with_gap(segment.activity, 0);
-    double gap = gaps_.of_work(segment.work).duration.expected;
+    double gap = gaps_.of_duration(segment.work).expected;
     if (!has_gpu_) {
       const CallSite launch = rank_->timeline.call_site(rank_->graph[segment.work].launch);
       gap += (1 - gap) * host_gap({Activity::kernel, launch.site, launch.outer_operator});

@@ -51,6 +51,10 @@ Estimate OperationSavings::of_host_kernels(const Cause& cause) const {
   return share_for(kernels_, cause);
 }
 
+Estimate OperationSavings::of_duration(WorkIndex work) const {
+  return kernels_.empty() ? Estimate{} : share_at(kernels_, key_of(work));
+}
+
 WorkSaving OperationSavings::of_work(WorkIndex work) const {
   const Key key = key_of(work);
   return {share_at(kernels_, key), share_at(launches_, key)};

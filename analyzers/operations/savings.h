@@ -28,6 +28,7 @@ class OperationSavings {
 
   [[nodiscard]] Estimate of_overhead(const Cause& cause) const;
   [[nodiscard]] Estimate of_host_kernels(const Cause& cause) const;
+  [[nodiscard]] Estimate of_duration(WorkIndex work) const;
   [[nodiscard]] WorkSaving of_work(WorkIndex work) const;
 
  private:
