@@ -50,13 +50,16 @@ HostLane::HostLane(const Timeline& timeline, const Steps& steps) : stepping_thre
   std::map<const Interval*, HostSpan> awaited;
   for (const TrackId thread : timeline.threads(process)) {
     if (thread == steps.thread) continue;
-    std::map<const Interval*, Interval> worked;
+    std::vector<std::pair<const Interval*, Interval>> worked;
     for (const EventIndex event : timeline.events(thread)) {
       if (!works_for_the_step(timeline.label(event))) continue;
       const Interval at = timeline.interval(event);
-      const auto stretch = overlapping(idle, at);
-      if (stretch.size() == 1 && at.within(stretch.front()) == at) {
-        worked.try_emplace(stretch.data(), at).first->second.cover(at);
+      if (at.empty()) continue;
+      if (!worked.empty() && at.within(*worked.back().first) == at) {
+        worked.back().second.cover(at);
+      } else if (const auto stretch = overlapping(idle, at);
+                 stretch.size() == 1 && at.within(stretch.front()) == at) {
+        worked.emplace_back(stretch.data(), at);
       }
     }
     for (const auto& [stretch, at] : worked) {

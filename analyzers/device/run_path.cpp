@@ -8,6 +8,8 @@ namespace gapscope::analyzers {
 
 RunPath::RunPath(const Rank& rank) : run_(rank.run()) {
   if (run_.empty()) return;
+  // Pages that stay untouched cost nothing, and growing would copy all the others.
+  launched_.reserve(2 * rank.graph.work().size());
   const auto at_the_end = rank.graph.ending_in({run_.end_ns - 1, run_.end_ns});
   walk_critical_path(
       rank, run_, at_the_end.empty() ? kNoWork : at_the_end.back(),

@@ -16,6 +16,9 @@ namespace {
 
 /// Far beyond the peak, the shapes are not what it computes with, as those of a sparse matrix.
 constexpr double kMostTimesThePeak = 3;
+/// Beyond any hardware.
+constexpr double kMostPerNs = 1e8;
+constexpr size_t kMostViewsAfterResult = 12;
 
 double bytes_moved_by(const Operation& op) {
   if (!op.computes() || !op.signature->known()) return 0;
@@ -99,8 +102,8 @@ class ProductFinder {
   std::optional<frameworks::ProductCost> cost_of(const Event& event, OperationIndex index) {
     const Trace& trace = timeline_->trace();
     DetailId next{};
-    for (++index; !is_set(trace.details[event.detail].output_shapes) && index < ops_.size();
-         ++index) {
+    const size_t end = std::min(ops_.size(), index + kMostViewsAfterResult);
+    for (++index; !is_set(trace.details[event.detail].output_shapes) && index < end; ++index) {
       if (ops_[index].computes() &&
           (ops_[index].signature->input(0).sizes.size() > 1 || !ops_[index].signature->known())) {
         next = ops_[index].detail;
@@ -188,10 +191,16 @@ KernelCosts::KernelCosts(const Rank& rank, const Operations& operations)
   take_medians_on_host(rank.timeline, all);
   for (OperationCost& cost : all) {
     for (Product& product : cost.products) {
+      if (!product.cost) continue;
+      const auto ns = static_cast<double>(product.ns);
+      const auto at_peak_ns = [&](frameworks::Arithmetic arithmetic) {
+        return roofline.computing_ns(product.cost->flops, product.cost->dtype, arithmetic);
+      };
       // A kernel's name may hide that it uses tensor cores.
-      if (product.cost && roofline.computing_ns(product.cost->flops, product.cost->dtype,
-                                                frameworks::Arithmetic::tf32) >
-                              kMostTimesThePeak * static_cast<double>(product.ns))
+      if (product.arithmetic == frameworks::Arithmetic::unknown && at_peak_ns({}) > ns)
+        product.arithmetic = frameworks::Arithmetic::tf32;
+      if (at_peak_ns(product.arithmetic) > kMostTimesThePeak * ns ||
+          std::max(product.cost->flops, product.cost->bytes) > kMostPerNs * ns)
         product.cost.reset();
     }
   }

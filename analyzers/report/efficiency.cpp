@@ -102,6 +102,11 @@ class EfficiencyTally {
                 bytes * kPerGiga,
                 costs_->roofline.computing_ns(flops, dtype, arithmetic),
                 costs_->roofline.moving_ns(bytes)};
+      // What seems faster than the peak, as attention under a causal mask, must not make up for
+      // others.
+      const double excess = std::max(1.0, totals.arithmetic_ns / std::max(ns, 1.0));
+      totals.arithmetic_ns /= excess;
+      totals.memory_ns /= excess;
       totals.least_ns = std::min(ns, std::max(totals.arithmetic_ns, totals.memory_ns));
     }
     return multiplied(totals, factor_);

@@ -36,13 +36,16 @@ std::map<std::string, double> calls_per_step(const Rank& rank) {
   for (const TrackId thread : timeline.threads(rank.steps.process)) {
     LabelId current{};
     int64_t current_until_ns = INT64_MIN;
+    std::span<const Interval> later = detailed;
     for (const EventIndex index : timeline.events(thread)) {
       const Event& event = timeline[index];
       const bool is_inner = event.label == current && event.start_ns < current_until_ns;
       if (timeline.call_site(index).outer_operator != event.label || is_inner) continue;
       current = event.label;
       current_until_ns = event.end_ns();
-      if (rank.lane.thread_at(event.start_ns) == thread && any_holds(detailed, event.start_ns)) {
+      while (!later.empty() && later.front().end_ns <= event.start_ns) later = later.subspan(1);
+      if (!later.empty() && later.front().holds(event.start_ns) &&
+          rank.lane.thread_at(event.start_ns) == thread) {
         ++calls[event.label];
       }
     }

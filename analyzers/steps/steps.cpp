@@ -143,11 +143,9 @@ void drop_warm_up(Steps& steps) {
 void keep_while_device_is_recorded(const Timeline& timeline, Steps& steps) {
   int64_t end_ns = INT64_MAX;
   for (const TrackId thread : timeline.threads(steps.process)) {
-    for (const EventIndex event : timeline.events(thread)) {
-      if (timeline.label(event).role == Role::profiler &&
-          timeline.trace().name(timeline[event].label) == kDeviceRecordingEndsName) {
+    for (const EventIndex event : timeline.notes(thread)) {
+      if (timeline.trace().name(timeline[event].label) == kDeviceRecordingEndsName)
         end_ns = timeline[event].start_ns;
-      }
     }
   }
   if (end_ns >= steps.steady.end_ns) return;

@@ -232,6 +232,10 @@ Arithmetic arithmetic_of(std::string_view kernel) {
   return has_other_type ? Arithmetic::plain_other : Arithmetic::plain_float32;
 }
 
+bool multiplies_by_vector(std::string_view kernel) {
+  return contains_any(in_lower_case(kernel), {"gemv", "gemmsn_", "gemmk1_"});
+}
+
 bool reorders_channels(std::string_view kernel) {
   return contains_any(in_lower_case(kernel),
                       {"nchwtonhwc", "nhwctonchw", "nchw_to_nhwc", "nhwc_to_nchw"});

@@ -33,6 +33,9 @@ enum class Arithmetic { unknown, plain_float32, plain_other, tf32, tensor_cores 
 /// Of a matrix product, a convolution or attention.
 Arithmetic arithmetic_of(std::string_view kernel);
 
+/// Whether one operand has a single row or a few, so that memory bounds it.
+bool multiplies_by_vector(std::string_view kernel);
+
 /// Whether it only turns images from channels first to channels last, or back.
 bool reorders_channels(std::string_view kernel);
 

@@ -15,7 +15,8 @@ struct DebuggingSwitch {
   std::string_view evidence;
   std::string_view advice;
   Effect effect = Effect::runs_checks;
-  /// Whether a Python or native function runs only for its sake.
+  /// Whether a Python or native function, or an operator of the backward pass, runs only for its
+  /// sake.
   bool (*runs)(std::string_view file, std::string_view function) = nullptr;
 };
 

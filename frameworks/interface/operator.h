@@ -42,6 +42,7 @@ enum class OperatorUse {
   attention,
   recurrence,
   softmax,
+  exponential,
   dropout,
   concatenation,
   padding,

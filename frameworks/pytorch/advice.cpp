@@ -106,14 +106,13 @@ constexpr auto kAdvice = std::to_array<Advice>({
      "training also needs a GradScaler.",
      Situation::needs_half},
     {FindingKind::memory_layout,
-     "Convert the model and its input with .to(memory_format=torch.channels_last). A .view() that "
-     "flattens a "
+     "Convert the model and its input with .to(memory_format=torch.channels_last), or "
+     "channels_last_3d for Conv3d; Conv1d has no such layout. A .view() that flattens a "
      "convolution's result must then be .reshape()."},
     {FindingKind::manual_attention,
-     "Use F.scaled_dot_product_attention on tensors of four axes, with is_causal=True for a causal "
-     "mask. In a boolean "
-     "attn_mask, True means attend. It does not return the weights, and its dropout_p ignores "
-     "eval()."},
+     "Use F.scaled_dot_product_attention on tensors of four axes, if the softmax is over the last, "
+     "with is_causal=True for a causal mask. In a boolean attn_mask, True means attend. It does "
+     "not return the weights, and its dropout_p ignores eval()."},
     {FindingKind::manual_attention,
      "Call the MultiheadAttention with need_weights=False, if the weights are not used: it then "
      "runs scaled_dot_product_attention.",
@@ -148,8 +147,8 @@ constexpr auto kAdvice = std::to_array<Advice>({
      "with only the new token.",
      Situation::in_model_library},
     {FindingKind::unused_gradients,
-     "If those parameters are meant to stay as they are, freeze them with requires_grad_(False); "
-     "if not, give them to the optimizer."},
+     "If the model that this line calls is meant to stay as it is, freeze its untrained part with "
+     "requires_grad_(False), just before the optimizer is made. If not, give it to the optimizer."},
     {FindingKind::unused_graph,
      "Run this under torch.no_grad(), if no gradient is ever taken through its results."},
 });

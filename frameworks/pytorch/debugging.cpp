@@ -7,7 +7,9 @@ namespace gapscope::frameworks {
 namespace {
 
 bool detects_anomalies(std::string_view file, std::string_view function) {
-  return (file.ends_with("torch/fx/traceback.py") && function == "format_stack") ||
+  return function == "aten::isnan" || function == "aten::_is_any_true" ||
+         function == "aten::item" ||
+         (file.ends_with("torch/fx/traceback.py") && function == "format_stack") ||
          contains_any(function,
                       {"AnomalyMetadata", "at::_ops::isnan::", "at::_ops::_is_any_true::"});
 }

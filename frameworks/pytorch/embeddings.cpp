@@ -13,7 +13,9 @@ std::string Pytorch::sparse_gradient_advice(const Trace& trace, const OptimizerU
              return integer_attribute(trace, group.detail, option) != 0;
            });
   };
-  std::string advice = "Make the embedding with sparse=True.";
+  std::string advice =
+      "Make the embedding with sparse=True, or look rows up with F.embedding(indices, table, "
+      "sparse=True).";
   if (use.name == "SGD" || use.name == "Adagrad") {
     if (may_have("weight_decay") || may_have("fused"))
       advice += " Its parameter group can then have neither weight_decay nor fused=True.";

@@ -81,13 +81,14 @@ OperatorClass operator_class(std::string_view name) {
 /// In-place variants are not among them, unless they are listed.
 constexpr auto kUses = std::to_array<std::pair<OperatorUse, std::string_view>>({
     {OperatorUse::softmax, " softmax _softmax _safe_softmax "},
+    {OperatorUse::exponential, " exp exp_ "},
     {OperatorUse::dropout, " dropout dropout_ native_dropout "},
     {OperatorUse::concatenation, " cat concat concatenate vstack hstack row_stack "},
     {OperatorUse::padding, " pad constant_pad_nd "},
     {OperatorUse::lookup,
      " embedding embedding_bag index index_select gather take_along_dim nll_loss_nd nll_loss "},
     {OperatorUse::dense_lookup_gradient,
-     " embedding_dense_backward _embedding_bag_dense_backward "},
+     " embedding_dense_backward _embedding_bag_dense_backward index_select_backward "},
     {OperatorUse::changed_copy,
      " clone roll index_put index_copy index_add index_fill scatter scatter_add slice_scatter "
      "select_scatter "},

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/strings.h"
 #include "frameworks/pytorch/pytorch.h"
@@ -60,10 +61,13 @@ std::optional<ProductCost> convolving(const TensorShape& input, const TensorShap
   const double inputs = input.elements / size_of(input, 1);
   const double results = output.elements / size_of(output, 1);
   const bool fits_plain = weight.size(0) == output.size(1);
+  const double stride = std::round(size_of(output, -1) / size_of(input, -1));
+  const bool is_enlarged =
+      stride >= 2 &&
+      std::abs(size_of(output, -1) - stride * size_of(input, -1)) <= size_of(weight, -1);
   // Flags are not recorded, but a transposed one has its channels the other way round, or enlarges.
   const bool is_transposed = weight.size(0) == input.size(1) &&
-                             output.size(1) % weight.size(1) == 0 &&
-                             (!fits_plain || results > 1.5 * inputs);
+                             output.size(1) % weight.size(1) == 0 && (!fits_plain || is_enlarged);
   if (!fits_plain && !is_transposed) return {};
   return cost_of_operands(passes * 2 * (is_transposed ? inputs : results) * weight.elements,
                           passes * (input.bytes() + weight.bytes() + output.bytes()), input,

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+#include <vector>
 
 #include "base/quantities.h"
 #include "render/document/html_text.h"
@@ -15,22 +17,32 @@ constexpr double kRoofLeft = 100;
 constexpr double kRoofWidth = 920;
 constexpr double kRoofTop = 10;
 constexpr double kRoofHeight = 300;
-constexpr int kMostDecades = 7;
+constexpr double kWidestRatio = 1e6;
 constexpr size_t kNumberedPoints = 9;
+constexpr double kLabelRoom = 14;
 
-/// From one power of ten to another.
-struct Decades {
-  Decades(double least, double most)
-      : last(static_cast<int>(std::ceil(std::log10(most)))),
-        first(std::clamp(static_cast<int>(std::floor(std::log10(least))), last - kMostDecades,
-                         last - 1)) {}
+struct LogAxis {
+  LogAxis(double least, double most) : high(most), low(std::max(least, most / kWidestRatio)) {}
 
   [[nodiscard]] double share(double value) const {
-    return std::clamp((std::log10(value) - first) / (last - first), 0.0, 1.0);
+    return std::clamp(std::log(value / low) / std::log(high / low), 0.0, 1.0);
   }
 
-  int last;
-  int first;
+  [[nodiscard]] std::vector<double> ticks() const {
+    std::vector<double> all;
+    const auto first = static_cast<int>(std::floor(std::log10(low)));
+    for (int decade = first; decade <= first + 7; ++decade) {
+      for (const double step :
+           high / low < 1000 ? std::vector<double>{1, 2, 5} : std::vector{1.0}) {
+        if (const double tick = step * std::pow(10, decade); tick >= low && tick <= high)
+          all.push_back(tick);
+      }
+    }
+    return all;
+  }
+
+  double high;
+  double low;
 };
 
 }  // namespace
@@ -41,29 +53,27 @@ std::string html_roofline(const RooflinePlot& plot) {
   const auto intensities =
       std::ranges::minmax(plot.points, {}, &RooflinePlot::Point::flops_per_byte);
   const auto rates = std::ranges::minmax(plot.points, {}, &RooflinePlot::Point::flops_per_s);
-  const Decades across(std::min(intensities.min.flops_per_byte / 1.2, ridge / 4),
-                       std::max(1.2 * intensities.max.flops_per_byte, 4 * ridge));
-  const Decades up(std::min(rates.min.flops_per_s / 1.2, plot.peak_flops_per_s / 4),
+  const LogAxis across(std::min(intensities.min.flops_per_byte / 1.5, ridge / 4),
+                       std::max(1.5 * intensities.max.flops_per_byte, 4 * ridge));
+  const LogAxis up(std::min(rates.min.flops_per_s / 1.5, plot.peak_flops_per_s / 4),
                    1.3 * std::max(rates.max.flops_per_s, plot.peak_flops_per_s));
   const auto x_of = [&](double intensity) {
     return kRoofLeft + kRoofWidth * across.share(intensity);
   };
   const auto y_of = [&](double rate) { return kRoofTop + kRoofHeight * (1 - up.share(rate)); };
   std::string svg;
-  for (int decade = up.first; decade <= up.last; ++decade) {
-    svg += fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/>)"
-                       R"(<text x="{3}" y="{2:.1f}" dy="4" text-anchor="end">{4}</text>)",
-                       kRoofLeft, kRoofLeft + kRoofWidth, y_of(std::pow(10, decade)), kRoofLeft - 8,
-                       flop_rate(std::pow(10, decade)));
+  for (const double tick : up.ticks()) {
+    svg +=
+        fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/>)"
+                    R"(<text x="{3}" y="{2:.1f}" dy="4" text-anchor="end">{4}</text>)",
+                    kRoofLeft, kRoofLeft + kRoofWidth, y_of(tick), kRoofLeft - 8, flop_rate(tick));
   }
-  for (int decade = across.first; decade <= across.last; ++decade) {
+  for (const double tick : across.ticks()) {
     svg += fmt::format(R"(<line x1="{0:.1f}" x2="{0:.1f}" y1="{1}" y2="{2}"/>)"
                        R"(<text x="{0:.1f}" y="{2}" dy="18" text-anchor="middle">{3:g}</text>)",
-                       x_of(std::pow(10, decade)), kRoofTop, kRoofTop + kRoofHeight,
-                       std::pow(10, decade));
+                       x_of(tick), kRoofTop, kRoofTop + kRoofHeight, tick);
   }
-  const double foot =
-      std::max(std::pow(10, across.first), std::pow(10, up.first) / plot.peak_bytes_per_s);
+  const double foot = std::max(across.low, up.low / plot.peak_bytes_per_s);
   svg += fmt::format(
       R"svg(<path d="M{:.1f} {:.1f}L{:.1f} {:.1f}H{}" fill="none" stroke="var(--ink)" stroke-width="2"/>)svg"
       R"(<text x="{}" y="{:.1f}" dy="-6" text-anchor="end">peak {}</text>)"
@@ -72,6 +82,7 @@ std::string html_roofline(const RooflinePlot& plot) {
       kRoofLeft + kRoofWidth, kRoofLeft + kRoofWidth - 4, y_of(plot.peak_flops_per_s),
       flop_rate(plot.peak_flops_per_s), kRoofLeft + kRoofWidth / 2, kRoofTop + kRoofHeight);
   std::string key;
+  std::vector<std::pair<double, double>> labelled;
   for (size_t number = 1; const RooflinePlot::Point& point : plot.points) {
     const double radius = 3 + 20 * std::sqrt(std::clamp(point.share, 0.0, 1.0));
     svg += fmt::format(
@@ -79,9 +90,15 @@ std::string html_roofline(const RooflinePlot& plot) {
         x_of(point.flops_per_byte), y_of(point.flops_per_s), radius,
         html_text(fmt::format("{}: {} of the step, {}", point.name, percent(point.share),
                               flop_rate(point.flops_per_s))));
-    if (number > kNumberedPoints) continue;
-    svg += fmt::format(R"(<text x="{:.1f}" y="{:.1f}" dy="13" text-anchor="middle">{}</text>)",
-                       x_of(point.flops_per_byte), y_of(point.flops_per_s) + radius, number);
+    const double x = x_of(point.flops_per_byte);
+    const double y = y_of(point.flops_per_s);
+    const bool is_crowded = std::ranges::any_of(labelled, [&](const auto& other) {
+      return std::hypot(other.first - x, other.second - y) < kLabelRoom;
+    });
+    if (number > kNumberedPoints || is_crowded) continue;
+    labelled.emplace_back(x, y);
+    svg += fmt::format(R"(<text x="{:.1f}" y="{:.1f}" dx="3" dy="4">{}</text>)", x + radius, y,
+                       number);
     key += fmt::format("<span>{}. {}</span> ", number++, html_text(point.name));
   }
   return fmt::format(

@@ -21,7 +21,7 @@ constexpr double kLeastEfficiencyShare = 0.02;
 /// Kernels that take less of the step are not what it waits for.
 constexpr double kKernelsMatter = 0.3;
 constexpr double kWellExamined = 0.9;
-constexpr double kNearThePeak = 0.6;
+constexpr double kNearThePeak = 0.7;
 
 double quotient(double part, double whole) { return whole > 0 ? part / whole : 0; }
 double flops_per_s_of(const KernelTotals& totals) {
@@ -101,7 +101,8 @@ Section efficiency_table(std::string heading, std::string subject) {
 
 void add_efficiency_row(const analyzers::Efficiency& efficiency, std::string name,
                         const KernelTotals& totals, Section& section) {
-  const double share = quotient(totals.ns, efficiency.steps_ns);
+  // The sampled steps may have been slower than most.
+  const double share = std::min(1.0, quotient(totals.ns, efficiency.steps_ns));
   if (section.rows.size() == kMostEfficiencyRows || share < kLeastEfficiencyShare) return;
   section.rows.push_back(
       {{percent(share), std::move(name), rate_phrase(totals), bound_of(totals),
@@ -214,7 +215,7 @@ const ReportSection kEfficiencySection{efficiency_tables, efficiency_json};
 std::string kernels_verdict(const analyzers::Report& report) {
   const analyzers::Efficiency& efficiency = report.efficiency;
   const KernelTotals& kernels = efficiency.kernels;
-  if (!is_examined(kernels)) {
+  if (!is_examined(kernels) || efficiency.operators.empty()) {
     return "No finding, but busy kernels need not be efficient, and these could not be examined "
            "for want of shapes.";
   }
@@ -223,12 +224,25 @@ std::string kernels_verdict(const analyzers::Report& report) {
                        efficiency.peak.source);
   }
   const double of_peak = quotient(kernels.arithmetic_ns, kernels.ns);
+  if (of_peak >= kNearThePeak && efficiency.extrapolated_steps > 0) {
+    return fmt::format(
+        "No finding, and the kernels run at {} of the peak, but only a part of a step was "
+        "recorded; --full records all.",
+        percent(of_peak));
+  }
+  if (of_peak >= kNearThePeak && report.capture.source != "gapscope") {
+    return fmt::format(
+        "No finding, and the kernels run at {} of the peak. But padding and unused gradients show "
+        "only under gapscope run.",
+        percent(of_peak));
+  }
   if (of_peak >= kNearThePeak) {
     return fmt::format(
         "Nothing to gain in {}: the kernels run at {} of its peak, and no needless work was found. "
-        "Not examined: "
-        "whether less precision, a smaller model or another algorithm would do.",
-        efficiency.peak.dtype, percent(of_peak));
+        "Not examined: {}results that are computed and then thrown away, and whether less "
+        "precision, a smaller model or another algorithm would do.",
+        efficiency.peak.dtype, percent(of_peak),
+        report.device.steady_ns > 0 ? "masks on the device, " : "");
   }
   const auto* slackest =
       std::ranges::max(costliest_operators(efficiency), {}, [](const auto* entry) {

@@ -46,6 +46,8 @@ TEST(Flops, OfConvolutionsHeedGroupsTransposingAndWantedGradients) {
   EXPECT_EQ(
       flops_of("aten::convolution_backward", {image, image, {8, 1, 3, 3}}, {{}, {8, 1, 3, 3}, {}}),
       depthwise);
+  // Only padded, however much longer its result is.
+  EXPECT_EQ(flops_of("aten::convolution", {{1, 8, 100}, {8, 8, 3}}, {{1, 8, 228}}), 2 * 228 * 192);
   EXPECT_EQ(flops_of("aten::convolution_backward", {image, image, {8, 1, 3, 3}}), 2 * depthwise);
 }
 

@@ -163,6 +163,90 @@ TEST(SlowKernels, AnArgumentThatIsNotDonated) {
   EXPECT_THAT(found.finding.evidence.at(0), HasSubstr("not donated"));
 }
 
+bool finds(FindingKind kind, ShapedProgram& p, const std::function<void()>& step) {
+  return std::ranges::count(p.report_on(step).findings.ranked, kind, &Finding::kind) > 0;
+}
+
+TEST(SlowKernels, AttentionWithCappedScoresCannotBeFused) {
+  ShapedProgram p;
+  EXPECT_FALSE(finds(manual_attention, p, [&] {
+    const Array scores = p.product(3, p.array({4, 256, 32}), p.array({4, 32, 256}), 400);
+    const Array capped = p.apply("aten::tanh", 3, {scores}, scores.sizes, 300);
+    p.product(4, p.apply("aten::softmax", 4, {capped}, scores.sizes, 1000), p.array({4, 256, 32}),
+              300);
+  }));
+}
+
+TEST(SlowKernels, ASoftmaxByHandCountsButAnExponentialAloneDoesNot) {
+  expect_first(manual_attention, 4, [](ShapedProgram& p, bool is_a_kernel_method) {
+    return [&p, is_a_kernel_method] {
+      const Array scores = p.product(3, p.array({4, 256, 32}), p.array({4, 32, 256}), 400);
+      Array weights = p.apply("aten::exp", 4, {scores}, scores.sizes, 1000);
+      if (!is_a_kernel_method)
+        weights =
+            p.apply("aten::div", 4, {weights, p.apply("aten::sum", 4, {weights}, {4, 256, 1}, 100)},
+                    scores.sizes, 300);
+      p.product(5, weights, p.array({4, 256, 32}), 300);
+    };
+  });
+}
+
+TEST(SlowKernels, AnIndexedParameterHasADenseGradientButAnIndexedResultNeedsOne) {
+  expect_first(dense_embedding_gradient, 3, [](ShapedProgram& p, bool is_computed) {
+    p.records_graph = true;
+    return [&p, is_computed, parameter = p.array({100'000, 16})] {
+      const Array table =
+          is_computed ? p.apply("aten::relu", 2, {parameter}, parameter.sizes, 10) : parameter;
+      const Array rows = p.apply("aten::index", 3, {table, p.array({64}, "int64")}, {64, 16}, 10);
+      p.backward_of(rows, 5, [&] { p.apply("aten::new_zeros", 5, {rows}, table.sizes, 1000); });
+      if (is_computed)
+        p.backward_of(table, 5, [&] { p.apply("aten::mul", 5, {table}, table.sizes, 10); });
+    };
+  });
+}
+
+TEST(SlowKernels, AnExpandedMatrixButNotOneForEachRow) {
+  expect_first(small_products, 3, [](ShapedProgram& p, bool are_distinct) {
+    return [&p, are_distinct] {
+      const Sizes all = {64, 100, 100};
+      const Array weights =
+          are_distinct ? p.array(all) : p.apply("aten::expand", 2, {p.array({100, 100})}, all, 0);
+      p.product(3, p.array({64, 1, 100}), weights, 1000);
+    };
+  });
+}
+
+TEST(SlowKernels, TensorCoresThatAreAllowedAlreadyAreNoFinding) {
+  ShapedProgram p(true);
+  p.note("setting", 1, R"({"name":"matmul_precision","value":"high"})");
+  EXPECT_FALSE(finds(idle_tensor_cores, p, [&] {
+    p.product(3, p.array({2048, 2048}), p.array({2048, 2048}), 1000);
+    p.synchronize(4);
+  }));
+}
+
+TEST(SlowKernels, ACopyIsNeededIfItsSourceIsReadAgain) {
+  ShapedProgram p;
+  Array values = p.array({10'000, 100});
+  EXPECT_FALSE(finds(needless_copy, p, [&] {
+    const Array next = p.apply("aten::index_put", 3,
+                               {values, p.array({1}, "int64"), p.array({100})}, values.sizes, 800);
+    p.apply("aten::sub", 4, {next, values}, values.sizes, 800);
+    values = next;
+  }));
+}
+
+TEST(NeedlessWork, ADenseBlockIsNoGrowingTensor) {
+  ShapedProgram p;
+  EXPECT_FALSE(finds(growing_concatenation, p, [&] {
+    Array features = p.array({100, 800});
+    for (int layer = 0; layer < 4; ++layer) {
+      const Array more = p.product(3, features, p.array({features.sizes[1], 10}), 100);
+      features = p.apply("aten::cat", 4, {features, more}, {100, features.sizes[1] + 10}, 200);
+    }
+  }));
+}
+
 TEST(NeedlessWork, ATensorThatGrowsByConcatenation) {
   const Found found =
       expect_first(growing_concatenation, 4, [](ShapedProgram& p, bool starts_anew) {
@@ -179,10 +263,10 @@ TEST(NeedlessWork, ATensorThatGrowsByConcatenation) {
 }
 
 TEST(NeedlessWork, APrefixThatIsComputedAgain) {
-  const Found found = expect_first(recomputed_prefix, 3, [](ShapedProgram& p, bool varies) {
-    return [&p, varies, weight = p.array({500, 500}), step = int64_t{0}]() mutable {
+  const Found found = expect_first(recomputed_prefix, 3, [](ShapedProgram& p, bool is_sorted) {
+    return [&p, is_sorted, weight = p.array({500, 500}), step = int64_t{0}]() mutable {
       ++step;
-      const int64_t length = 100 + (varies ? step * 7 % 5 : step);
+      const int64_t length = 100 + (is_sorted ? step * 2 / 3 : step);
       p.product(3, p.array({2 * length, 500}), weight, 15 * length);
     };
   });
@@ -191,7 +275,7 @@ TEST(NeedlessWork, APrefixThatIsComputedAgain) {
 }
 
 TEST(NeedlessWork, GradientsThatNoOptimizerUses) {
-  const Found found = expect_first(unused_gradients, 5, [](ShapedProgram& p, bool is_read) {
+  const Found found = expect_first(unused_gradients, 3, [](ShapedProgram& p, bool is_read) {
     p.note("unoptimized parameters", 1, R"({"parameters":1,"elements":90000,"module":"Net.body"})");
     p.records_graph = true;
     return [&p, is_read, body = p.array({300, 300}), head = p.array({300, 300})] {

@@ -14,7 +14,8 @@ def record(place, way):
     if way == "run":
         place.run(WORK)
     elif way == "preloaded":
-        place.preloaded(PYTHON, place.write(WORK))
+        marked = place.write(f"import gapscope\ngapscope.step()\n{WORK}")
+        place.preloaded(PYTHON, marked, env={"PYTHONPATH": PACKAGES})
     else:
         block = f"import gapscope\nwith gapscope.record('run.db', quiet=True): {WORK}"
         place.execute(PYTHON, place.write(block), env={"PYTHONPATH": PACKAGES})

@@ -38,6 +38,9 @@ void find_debugging_switches(FindingContext& context) {
         candidate.evidence.push_back(
             fmt::format("That takes {}.", context.time_per_step(checks.ns)));
         candidate.fix = removing(context, std::move(checks), kChecksGone);
+        candidate.explains = context.select([&](const Operation& op) {
+          return op.phase == Phase::backward && each.runs("", context.trace.name(op.label));
+        });
         break;
       }
       case DebuggingSwitch::Effect::disables_compiling:

@@ -26,12 +26,25 @@ struct LookupTable {
   LineKeys lines;
 };
 
+/// For a parameter: an embedding's backward operator, or the zeros that one of indexing starts
+/// from.
+bool makes_dense_gradient(std::span<const Operation> ops, const Operation& op) {
+  if (op.forward == kNoOperation || ops[op.forward].use != OperatorUse::lookup) return false;
+  const Operation& lookup = ops[op.forward];
+  const OperationIndex source =
+      lookup.inputs.empty() ? kNoOperation : lookup.inputs.front().producer;
+  if (source != kNoOperation && ops[source].has_backward) return false;
+  return op.use == OperatorUse::dense_lookup_gradient ||
+         (op.use == OperatorUse::fill &&
+          op.signature->output().elements == lookup.signature->input(0).elements);
+}
+
 /// By their sizes.
 std::map<std::vector<int64_t>, LookupTable> tables_with_dense_gradients(
     const FindingContext& context) {
   std::map<std::vector<int64_t>, LookupTable> tables;
   for (const Operation& op : context.ops) {
-    if (op.use != OperatorUse::dense_lookup_gradient || op.forward == kNoOperation) continue;
+    if (!makes_dense_gradient(context.ops, op)) continue;
     const Operation& lookup = context.ops[op.forward];
     const TensorShape& weight = lookup.signature->input(0);
     if (weight.sizes.size() != 2) continue;
@@ -45,9 +58,12 @@ std::map<std::vector<int64_t>, LookupTable> tables_with_dense_gradients(
     return kLeastRowsForEachLookup * row.second.looked_up >
            row.second.gradients * static_cast<double>(row.first.front());
   });
-  // One that is also the weight of a product, as in most language models, needs all its gradient.
+  // One that is also read whole, as by a language model's head or a penalty, needs all its
+  // gradient.
   for (const Operation& op : context.ops) {
-    if (op.phase != Phase::forward || op.use != OperatorUse::matrix_product) continue;
+    const bool reads_whole = op.use == OperatorUse::matrix_product ||
+                             (op.has_backward && op.computes() && op.use != OperatorUse::lookup);
+    if (op.phase != Phase::forward || !reads_whole) continue;
     for (const TensorShape& operand : op.signature->input_shapes) {
       tables.erase(operand.sizes);
       tables.erase({operand.size(1), operand.size(0)});
@@ -88,8 +104,7 @@ void find_dense_embedding_gradients(FindingContext& context) {
   for (const OperationIndex index : context.select(
            [](const Operation& op) { return op.computes() && op.use != OperatorUse::lookup; })) {
     const Operation& op = context.ops[index];
-    const bool makes_gradient =
-        op.use == OperatorUse::dense_lookup_gradient && op.forward != kNoOperation;
+    const bool makes_gradient = makes_dense_gradient(context.ops, op);
     const TensorShape& tensor =
         context.ops[makes_gradient ? op.forward : index].signature->input(0);
     const auto table = tables.find(tensor.sizes);
@@ -104,21 +119,27 @@ void find_dense_embedding_gradients(FindingContext& context) {
   const auto& [sizes, table] =
       *std::ranges::max_element(tables, {}, [](const auto& row) { return row.second.elements; });
   const OperationIndices on_table = savings.operations();
-  context.propose({.kind = FindingKind::dense_embedding_gradient,
-                   .category = Category::compute,
-                   .line_keys = table.lines,
-                   // The gradient is freed at a line that runs no operator.
-                   .related_line_keys = context.line_keys_with(Activity::allocator),
-                   .summary = fmt::format(
-                       "An embedding of {} rows gets a dense gradient, though a batch looks up {}",
+  const bool communicates =
+      !context.host_events([](const Label& label) { return label.role == Role::communication; })
+           .empty();
+  context.propose(
+      {.kind = FindingKind::dense_embedding_gradient,
+       .category = Category::compute,
+       .line_keys = table.lines,
+       // The gradient is freed at a line that runs no operator.
+       .related_line_keys = context.line_keys_with(Activity::allocator),
+       .summary =
+           fmt::format("An embedding of {} rows gets a dense gradient, though a batch looks up {}",
                        with_commas(sizes[0]), rounded(table.looked_up / table.gradients)),
-                   .evidence = {fmt::format("Writing and applying all of it takes {}.",
-                                            context.sampled_time_per_step(savings.kernels_ns()))},
-                   .advice = context.framework_for_advice.sparse_gradient_advice(
-                       context.trace, optimizer_of_table(context, on_table), is_clipped),
-                   .fix = savings.fix(),
-                   .explains = on_table,
-                   .fix_at = line_that_made_table(context, sizes)});
+       .evidence = {fmt::format("Writing and applying all of it takes {}.",
+                                context.sampled_time_per_step(savings.kernels_ns()))},
+       .advice = context.framework_for_advice.sparse_gradient_advice(
+           context.trace, optimizer_of_table(context, on_table), is_clipped),
+       .conditions =
+           communicates ? "Between ranks, NCCL and sharding take no sparse gradients." : "",
+       .fix = savings.fix(),
+       .explains = on_table,
+       .fix_at = line_that_made_table(context, sizes)});
 }
 
 }  // namespace

@@ -54,9 +54,26 @@ void price_growing(FindingContext& context, const LineKey& line_key, const Opera
        .explains = calls});
 }
 
+/// Each of its layers reads all earlier ones' features, at the same sizes in each step.
+bool is_dense_block(std::span<const Operation> ops, const OperationIndices& calls,
+                    std::span<const OperationIndices> consumers) {
+  const Operation& last = ops[calls.back()];
+  const bool recurs = std::ranges::any_of(calls, [&](OperationIndex index) {
+    return ops[index].step != last.step && ops[index].detail == last.detail;
+  });
+  const auto feeding = std::ranges::count_if(calls, [&](OperationIndex index) {
+    return std::ranges::any_of(consumers[index], [&](OperationIndex reader) {
+      const Operation& op = ops[reader];
+      return op.use == OperatorUse::convolution || op.use == OperatorUse::spatial ||
+             (op.use != OperatorUse::concatenation && op.phase == Phase::forward &&
+              (recurs || op.has_backward));
+    });
+  });
+  return 2 * feeding > std::ssize(calls);
+}
+
 void find_growing_concatenations(FindingContext& context) {
   struct Calls {
-    OperationIndices all;
     std::set<double> results;
     OperationIndices onto_earlier;
   };
@@ -68,24 +85,19 @@ void find_growing_concatenations(FindingContext& context) {
     const TensorShape& pieces = op.signature->input(0);
     const double added = pieces.elements - pieces.volume();
     Calls& calls = by_site[{op.line_key, op.call_site.site}];
-    calls.all.push_back(index);
     if (added > 0 && pieces.volume() >= kLeastPiecesSoFar * added &&
         calls.results.contains(pieces.volume()))
       calls.onto_earlier.push_back(index);
     calls.results.insert(pieces.elements);
   }
+  std::erase_if(by_site, [](const auto& row) { return row.second.onto_earlier.empty(); });
+  if (by_site.empty()) return;
+  const std::vector<OperationIndices> consumers = consumers_of(context);
   std::map<LineKey, OperationIndices> growing;
   for (const auto& [site, calls] : by_site) {
-    // Layers that each add to the one before, as in a DenseNet, have the same sizes in every step.
-    const bool repeats_with_gradients = std::ranges::any_of(calls.all, [&](OperationIndex index) {
-      return context.ops[index].signature->input(0).sizes.size() == 4 &&
-             context.ops[index].has_backward;
-    });
-    if (calls.onto_earlier.empty() || repeats_with_gradients) continue;
-    std::ranges::copy(calls.onto_earlier, std::back_inserter(growing[site.first]));
+    if (!is_dense_block(context.ops, calls.onto_earlier, consumers))
+      std::ranges::copy(calls.onto_earlier, std::back_inserter(growing[site.first]));
   }
-  if (growing.empty()) return;
-  const std::vector<OperationIndices> consumers = consumers_of(context);
   for (auto& [line_key, calls] : growing) {
     std::ranges::sort(calls);
     const auto read = std::ranges::count_if(calls, [&](OperationIndex index) {

@@ -5,8 +5,10 @@
 
 #include "analyzers/findings/shared/finder.h"
 #include "analyzers/findings/shared/kernel_savings.h"
+#include "analyzers/timeline/settings.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "trace/model/attributes.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -25,14 +27,27 @@ void find_idle_tensor_cores(FindingContext& context) {
   const double faster =
       (has_tf32 ? roofline.gpu->tf32 : roofline.gpu->half) / roofline.gpu->float32;
   if (faster < 1.5) return;
+  const Timeline& timeline = context.rank.timeline;
+  const auto is_set_to = [&](std::string_view name, std::string_view value) {
+    const EventIndex setting = setting_named(timeline, context.rank.steps.process, name);
+    return has_tf32 && setting != kNoEvent &&
+           text_attribute(context.trace, timeline[setting], "value") == value;
+  };
+  // Then the library has chosen the plain units itself.
+  const bool convolutions_may = is_set_to("cudnn_tf32", "on");
+  const bool products_may =
+      is_set_to("matmul_precision", "high") || is_set_to("matmul_precision", "medium");
   KernelSavings savings(context);
   double plain_ns = 0;
   for (const OperationIndex index :
        context.select([](const Operation& op) { return op.on_device(); })) {
+    if (context.ops[index].use == OperatorUse::convolution ? convolutions_may : products_may)
+      continue;
     Estimate saved_ns;
     for (const Product& product : context.costs.all[index].products) {
       if (product.arithmetic != frameworks::Arithmetic::plain_float32 ||
-          product.ns < kLeastPlainProductNs)
+          product.ns < kLeastPlainProductNs ||
+          frameworks::multiplies_by_vector(context.trace.name(product.kernel)))
         continue;
       const auto ns = static_cast<double>(product.ns);
       const double moving_ns =

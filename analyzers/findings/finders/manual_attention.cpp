@@ -23,6 +23,8 @@ constexpr Estimate kFusedYield{0.8, 1, 1.3};
 struct WrittenAttention {
   OperationIndices members;
   double scores = 0;
+  /// An exponential alone is no softmax.
+  bool is_normalized = false;
   double flops = 0;
   std::string dtype;
 };
@@ -41,7 +43,19 @@ bool reach_product(const FindingContext& context, OperationIndex softmax, int di
     ++passed;
     const std::vector<Product>& products = context.costs.all[index].products;
     if (products.empty()) {
-      if (op.signature->largest().elements == attention.scores) attention.members.push_back(index);
+      if (op.signature->largest().elements != attention.scores) continue;
+      // A fused kernel scales, masks and drops out, but caps no score and changes no weight.
+      const bool only_copies = op.type == OperatorClass::cast ||
+                               op.traits.type == OperatorClass::view ||
+                               op.use == OperatorUse::changed_copy;
+      const bool normalizes =
+          middle.use == OperatorUse::exponential &&
+          (op.type == OperatorClass::reduction || op.type == OperatorClass::pointwise);
+      attention.is_normalized |= direction > 0 && op.type == OperatorClass::reduction;
+      const bool fits = direction < 0 ? op.type != OperatorClass::costly_pointwise
+                                      : normalizes || op.use == OperatorUse::dropout;
+      if (!fits && !only_copies) return false;
+      attention.members.push_back(index);
       continue;
     }
     const std::optional<frameworks::ProductCost>& cost = products.front().cost;
@@ -103,8 +117,8 @@ void replace_by_fused(const FindingContext& context, const OperationIndices& rep
 
 void find_manual_attention(FindingContext& context) {
   const OperationIndices softmaxes = context.select([](const Operation& op) {
-    return op.use == OperatorUse::softmax && op.phase == Phase::forward &&
-           op.signature->input(0).sizes.size() >= 2;
+    return (op.use == OperatorUse::softmax || op.use == OperatorUse::exponential) &&
+           op.phase == Phase::forward && op.signature->input(0).sizes.size() >= 2;
   });
   if (softmaxes.empty()) return;
   const std::vector<OperationIndices> consumers = consumers_of(context);
@@ -115,9 +129,11 @@ void find_manual_attention(FindingContext& context) {
   double trained_ns = 0;
   WrittenAttention largest;
   for (const OperationIndex softmax : softmaxes) {
-    WrittenAttention attention{{softmax}, context.ops[softmax].signature->input(0).elements};
+    WrittenAttention attention{{softmax},
+                               context.ops[softmax].signature->input(0).elements,
+                               context.ops[softmax].use == OperatorUse::softmax};
     if (!reach_product(context, softmax, -1, attention) ||
-        !reach_product(context, softmax, 1, attention))
+        !reach_product(context, softmax, 1, attention) || !attention.is_normalized)
       continue;
     std::ranges::sort(attention.members);
     const auto [rate, is_new] = rates.try_emplace(attention.dtype);

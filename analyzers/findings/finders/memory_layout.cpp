@@ -50,31 +50,39 @@ void find_reordering_on_gpu(FindingContext& context) {
     return reorders[index_of(rank.timeline[rank.graph[work].event].label)];
   };
   double ns = 0;
+  double unhelped_ns = 0;
   size_t count = 0;
   LineKeys forward;
   LineKeys all;
   for (const Operation& op : context.ops) {
     for (const WorkIndex work : op.work) {
       if (!is_reordering(work)) continue;
+      // Three axes have no such layout, and one that has it already is reordered for another
+      // reason.
+      if (op.signature->input(0).sizes.size() == 3 ||
+          integer_attribute(context.trace, op.detail, "channels_last") == 1) {
+        unhelped_ns += static_cast<double>(rank.graph[work].at.duration_ns());
+        continue;
+      }
       ns += static_cast<double>(rank.graph[work].at.duration_ns());
       ++count;
       (op.phase == Phase::forward ? forward : all).insert(op.line_key);
     }
   }
-  if (count == 0) return;
-  context.propose(
-      {.kind = FindingKind::memory_layout,
-       .category = Category::compute,
-       .line_keys = forward,
-       .related_line_keys = all,
-       .summary = fmt::format("Convolutions reorder their tensors for {}",
-                              context.sampled_time_per_step(ns)),
-       .evidence = {fmt::format(
-           "{} kernels a step only turn channels first into channels last, or back.",
-           context.count_per_step(count))},
-       .fix = {.work = [is_reordering](WorkIndex work) {
-         return is_reordering(work) ? WorkSaving{{0.7, 1, 1}, {0.7, 1, 1}} : WorkSaving{};
-       }}});
+  if (ns <= unhelped_ns) return;
+  const Estimate share = Estimate{0.7, 1, 1} * (ns / (ns + unhelped_ns));
+  context.propose({.kind = FindingKind::memory_layout,
+                   .category = Category::compute,
+                   .line_keys = forward,
+                   .related_line_keys = all,
+                   .summary = fmt::format("Convolutions reorder their tensors for {}",
+                                          context.sampled_time_per_step(ns)),
+                   .evidence = {fmt::format(
+                       "{} kernels a step only turn channels first into channels last, or back.",
+                       context.count_per_step(count))},
+                   .fix = {.work = [is_reordering, share](WorkIndex work) {
+                     return is_reordering(work) ? WorkSaving{share, share} : WorkSaving{};
+                   }}});
 }
 
 void find_channels_first_on_cpu(FindingContext& context) {

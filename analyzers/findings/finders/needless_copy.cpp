@@ -48,6 +48,19 @@ bool copies_to_change_little(const Operation& op) {
   return others <= kMostChangedShare * op.signature->input(0).volume();
 }
 
+/// Before the next such call, so that an update in place would change what that sees.
+bool source_is_read_again(std::span<const Operation> ops, OperationIndex copy) {
+  if (ops[copy].inputs.empty()) return false;
+  const OperationIndex source = std::ranges::max(ops[copy].inputs, {}, &Input::bytes).producer;
+  for (const Operation& op : ops.subspan(copy + 1)) {
+    if (source == kNoOperation ||
+        (op.label == ops[copy].label && op.call_site.site == ops[copy].call_site.site))
+      break;
+    if (op.computes() && std::ranges::count(op.inputs, source, &Input::producer) > 0) return true;
+  }
+  return false;
+}
+
 void find_eager_copies(FindingContext& context) {
   std::map<LineKey, OperationIndices> by_line;
   for (const OperationIndex index : context.select(copies_to_change_little))
@@ -56,6 +69,9 @@ void find_eager_copies(FindingContext& context) {
     if (std::ranges::none_of(copies, [&](OperationIndex index) {
           return replaces_its_source(context.ops, context.ops[index]);
         }))
+      continue;
+    if (std::ranges::any_of(
+            copies, [&](OperationIndex index) { return source_is_read_again(context.ops, index); }))
       continue;
     KernelSavings savings(context);
     for (const OperationIndex index : copies) savings.shrink(index, {0.85, 0.98, 1});
@@ -92,21 +108,26 @@ void find_undonated_arguments(FindingContext& context) {
         roofline.cpu && bytes >= kAlwaysMappedBytes ? roofline.cpu->fresh_ns_per_byte * bytes : 0;
     const double copy_ns = roofline.moving_ns(2 * bytes) + fresh_ns;
     const double rest_ns = roofline.computing_ns(cost.flops, cost.dtype);
-    if (copy_ns <= 0) continue;
+    const std::vector<TensorShape>& arguments = context.ops[calls.front()].signature->input_shapes;
+    if (copy_ns <= 0 || arguments.empty()) continue;
+    const TensorShape largest = std::ranges::max(arguments, {}, &TensorShape::elements);
     const Estimate share{0.9 * copy_ns / (copy_ns + 4 * rest_ns),
                          0.98 * copy_ns / (copy_ns + 2 * rest_ns), copy_ns / (copy_ns + rest_ns)};
     KernelSavings savings(context);
     for (const OperationIndex index : calls) savings.shrink(index, share);
-    context.propose({.kind = FindingKind::needless_copy,
-                     .category = Category::compute,
-                     .line_keys = {key.first},
-                     .related_line_keys = context.line_keys_with(Activity::allocator),
-                     .summary = fmt::format("{} copies {} of its arguments to change a small part",
-                                            context.name_of(context.ops[calls.front()]),
-                                            byte_size(std::llround(bytes))),
-                     .evidence = {"They are not donated, so it may not write to them."},
-                     .fix = savings.fix(),
-                     .explains = calls});
+    context.propose(
+        {.kind = FindingKind::needless_copy,
+         .category = Category::compute,
+         .line_keys = {key.first},
+         .related_line_keys = context.line_keys_with(Activity::allocator),
+         .summary = fmt::format("{} copies {} of its arguments to change a small part",
+                                context.name_of(context.ops[calls.front()]),
+                                byte_size(std::llround(bytes))),
+         .evidence = {fmt::format(
+             "They are not donated, so it may not write to them. The largest has the shape [{}].",
+             fmt::join(largest.sizes, ","))},
+         .fix = savings.fix(),
+         .explains = calls});
   }
 }
 

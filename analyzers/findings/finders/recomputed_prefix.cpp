@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -18,6 +19,8 @@ namespace {
 
 constexpr double kLeastPrefix = 8;
 constexpr int kLeastGrowths = 2;
+/// Where nothing is seen to be appended, as with a list in Python.
+constexpr int kLeastGrowthsAlone = 6;
 /// A product of one row for each text reads all its weights, at this share of the bandwidth.
 constexpr Estimate kYieldOfOneRow{0.45, 0.75, 1};
 /// Calling its kernel, and appending to the cache.
@@ -29,6 +32,9 @@ std::optional<double> texts_that_grow(const FindingContext& context) {
     double rows = 0;
     std::map<double, int> by;
     int changes = 0;
+    /// How many calls had the last length, and each of the earlier ones but the first.
+    int calls = 0;
+    std::set<int> calls_at_a_length;
   };
   std::map<std::tuple<FrameId, double, double>, Growth> weights;
   for (OperationIndex index = 0; index < context.ops.size(); ++index) {
@@ -39,25 +45,45 @@ std::optional<double> texts_that_grow(const FindingContext& context) {
         continue;
       Growth& growth = weights[{op.call_site.site, product.cost->inner, product.cost->columns}];
       const double more = product.cost->rows - std::exchange(growth.rows, product.cost->rows);
+      ++growth.calls;
       if (more == 0 || more == growth.rows) continue;
-      ++growth.changes;
+      if (growth.changes++ > 0) growth.calls_at_a_length.insert(growth.calls);
+      growth.calls = 0;
       if (more > 0 && std::fmod(growth.rows, more) == 0) ++growth.by[more];
     }
   }
+  const bool appends = std::ranges::any_of(context.ops, [](const Operation& op) {
+    const TensorShape& pieces = op.signature->input(0);
+    return op.use == OperatorUse::concatenation && pieces.volume() > 0.75 * pieces.elements;
+  });
   for (const auto& [weight, growth] : weights) {
+    // Texts that are only sorted by length have some lengths more often than others.
+    if (growth.calls_at_a_length.size() > (appends ? 2U : 1U)) continue;
     for (const auto& [texts, count] : growth.by) {
-      if (count >= kLeastGrowths && 4 * count >= 3 * growth.changes) return texts;
+      if (count >= (appends ? kLeastGrowths : kLeastGrowthsAlone) &&
+          4 * count >= 3 * growth.changes)
+        return texts;
     }
   }
   return {};
+}
+
+/// A recurrent layer that runs its operators once for each position.
+bool steps_through(const OperationCost& cost, double texts) {
+  return std::ranges::count_if(cost.products, [&](const Product& product) {
+           return product.cost && product.cost->rows == texts;
+         }) > 1;
 }
 
 void find_recomputed_prefix(FindingContext& context) {
   const Roofline& roofline = context.costs.roofline;
   if (context.operations.stores_gradients || roofline.bytes_per_ns(1) <= 0) return;
   std::optional<double> texts = texts_that_grow(context);
+  double longest = 0;
   for (const Sequence& sequence : context.rank.steps.sequences) {
-    if (sequence.recomputed_texts > 0) texts = static_cast<double>(sequence.recomputed_texts);
+    if (sequence.recomputed_texts == 0) continue;
+    texts = static_cast<double>(sequence.recomputed_texts);
+    longest = std::max(longest, static_cast<double>(sequence.tokens.size() + 1));
   }
   if (!texts) return;
   double weight_bytes = 0;
@@ -70,7 +96,6 @@ void find_recomputed_prefix(FindingContext& context) {
   const double bandwidth = roofline.bytes_per_ns(weight_bytes / context.operations.steps);
   std::map<OperationIndex, Estimate> kept_ns;
   double length = 1;
-  double longest = 0;
   double sampled_ns = 0;
   for (const OperationIndex index : context.select(
            [](const Operation& op) { return op.phase == Phase::forward && op.kernel_ns > 0; })) {
@@ -84,6 +109,7 @@ void find_recomputed_prefix(FindingContext& context) {
                     bytes_of_element(product.cost->dtype) / bandwidth;
       if (product.cost->rows <= *texts) reading_ns = ns;
     }
+    if (steps_through(context.costs.all[index], *texts)) reading_ns = 0;
     longest = std::max(longest, length);
     sampled_ns += ns;
     for (const auto level : kEstimateLevels)
@@ -104,8 +130,10 @@ void find_recomputed_prefix(FindingContext& context) {
   KernelSavings savings(context);
   for (const auto& [index, ns] : kept_ns) {
     Estimate saved_ns = Estimate::exactly(static_cast<double>(context.ops[index].kernel_ns));
-    savings.shrink(index, share_of(saved_ns += ns * -longer,
-                                   static_cast<double>(context.ops[index].kernel_ns)));
+    const Estimate share =
+        share_of(saved_ns += ns * -longer, static_cast<double>(context.ops[index].kernel_ns));
+    steps_through(context.costs.all[index], *texts) ? savings.remove(index, share)
+                                                    : savings.shrink(index, share);
   }
   context.propose(
       {.kind = FindingKind::recomputed_prefix,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analyzers/findings/shared/finder.h"
 #include "analyzers/findings/shared/kernel_savings.h"
@@ -108,6 +109,52 @@ void find_unbatched_products(FindingContext& context) {
                    .explains = savings.operations()});
 }
 
+/// A batch of products whose one operand is the same matrix, expanded, is one product.
+void find_expanded_weights(FindingContext& context) {
+  const auto is_expanded = [&](const Operation& op) {
+    const std::vector<Product>& products =
+        context.costs.all[static_cast<size_t>(&op - context.ops.data())].products;
+    if (op.phase != Phase::forward || products.size() != 1 || !products[0].cost ||
+        op.inputs.size() != 2)
+      return false;
+    const frameworks::ProductCost& cost = *products[0].cost;
+    return cost.batch >= kMostRows && cost.rows <= kMostRows &&
+           op.signature->input(1).sizes.size() == 3 &&
+           op.inputs[1].bytes * cost.batch == op.signature->input(1).bytes();
+  };
+  const OperationIndices batched = context.select(is_expanded);
+  if (batched.empty()) return;
+  const double rate =
+      reachable_flops_per_ns(context, context.ops[batched.front()].signature->input(1).dtype);
+  if (rate <= 0) return;
+  std::set<double> expanded;
+  for (const OperationIndex index : batched)
+    expanded.insert(context.ops[index].signature->input(1).elements);
+  KernelSavings savings(context);
+  for (const OperationIndex index : context.select([&](const Operation& op) {
+         return op.computes() && expanded.contains(op.signature->largest().elements);
+       })) {
+    const Operation& op = context.ops[index];
+    if (op.phase != Phase::backward && !std::ranges::binary_search(batched, index)) continue;
+    const double kept = context.costs.all[index].product_flops() / rate /
+                        std::max(1.0, static_cast<double>(op.kernel_ns));
+    savings.shrink(index, share_of({0.95 - 2 * kept, 1 - 1.3 * kept, 1 - kept}, 1));
+  }
+  context.propose(
+      {.kind = FindingKind::small_products,
+       .category = Category::compute,
+       .line_keys = context.line_keys_of(batched),
+       .summary =
+           "Each row of a batch is multiplied by itself, with an expanded copy of one matrix",
+       .evidence = {fmt::format(
+           "That takes {}, with a gradient of the matrix for each row if it is trained.",
+           context.sampled_time_per_step(savings.kernels_ns()))},
+       .advice =
+           "Multiply the whole batch by the matrix itself, as in x @ weight, without expanding it.",
+       .fix = savings.fix(),
+       .explains = savings.operations()});
+}
+
 void find_unaligned_products(FindingContext& context) {
   KernelSavings savings(context);
   const Product* longest = nullptr;
@@ -147,6 +194,7 @@ void find_unaligned_products(FindingContext& context) {
 
 void find_small_products(FindingContext& context) {
   find_unbatched_products(context);
+  find_expanded_weights(context);
   find_unaligned_products(context);
 }
 

@@ -77,7 +77,7 @@ void find_unused_gradients(FindingContext& context) {
   context.propose(
       {.kind = FindingKind::unused_gradients,
        .category = Category::compute,
-       .line_keys = context.line_keys_of(savings.operations()),
+       .line_keys = savings.forward_lines(),
        .summary = fmt::format("Gradients are computed for {}{} that no optimizer has",
                               counted(elements, "weight"), module.empty() ? "" : " of " + module),
        .evidence = {fmt::format("{} operators a step of the backward pass serve only them.",

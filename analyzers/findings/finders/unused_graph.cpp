@@ -15,6 +15,8 @@ namespace {
 constexpr Estimate kGraphsShareOfAutograd{0.5, 0.8, 1};
 /// The allocator gives back what is free at the top of its heap beyond twice its largest block.
 constexpr double kResultsKeptByAllocator = 4;
+/// Samples show the giving back of pages, but not their faults, which take about this much longer.
+constexpr double kFaultingTimesFreeing = 4;
 
 /// Only where the sample would have shown a backward pass: before an update, or with none in the
 /// whole run.
@@ -30,6 +32,14 @@ OperationIndices without_backward_pass(const FindingContext& context) {
   std::map<LineKey, int64_t> balance;
   for (const Operation& op : context.ops) {
     if (op.phase == Phase::optimizer) last_update_ns[op.step] = op.at.start_ns;
+    // Its forward pass lies in an earlier step, as a generator's may, so others' backward passes
+    // lie in later ones.
+    if (op.phase == Phase::backward && op.correlation > 0 && op.forward == kNoOperation &&
+        op.use == OperatorUse::matrix_product)
+      return {};
+    if (op.phase == Phase::backward && op.forward != kNoOperation &&
+        context.ops[op.forward].step != op.step)
+      return {};
     // A loss may be summed over several steps, or only some of a line's results be used.
     if (op.extends_graph) balance[op.line_key] += op.has_backward ? -1 : 1;
   }
@@ -58,15 +68,24 @@ void find_unused_graph(FindingContext& context) {
   KernelSavings savings(context);
   // Results that are all kept cannot share their memory, so they get fresh pages in each step.
   const std::optional<CpuRates>& cpu = context.costs.roofline.cpu;
-  for (const OperationIndex index :
-       cpu&& bytes > kResultsKeptByAllocator * largest ? unused : OperationIndices()) {
-    const Operation& op = context.ops[index];
-    const double own = op.computes() ? op.signature->output().bytes : 0;
-    const double excess_ns = static_cast<double>(op.kernel_ns) -
-                             context.costs.roofline.moving_ns(context.costs.all[index].bytes);
-    savings.save(index,
-                 Estimate{0.05, 0.4, 1} * std::clamp(excess_ns, 0.0, cpu->fresh_ns_per_byte * own));
+  if (cpu && bytes > kResultsKeptByAllocator * largest) {
+    const double freeing_ns =
+        static_cast<double>(
+            context.host_time(context.line_keys_with(Activity::allocator))[Activity::allocator]) /
+        context.what_if.steps();
+    const double fresh_share =
+        std::min(1.0, kFaultingTimesFreeing * freeing_ns / (cpu->fresh_ns_per_byte * bytes));
+    for (const OperationIndex index : unused) {
+      const Operation& op = context.ops[index];
+      const double fresh_ns =
+          op.computes() ? fresh_share * cpu->fresh_ns_per_byte * op.signature->output().bytes : 0;
+      savings.save(index, Estimate{0.3, 0.7, 1} *
+                              std::min(fresh_ns, 0.75 * static_cast<double>(op.kernel_ns)));
+    }
   }
+  const bool shares_lines = std::ranges::any_of(calls, [](const auto& line) {
+    return line.second.first > 0 && line.second.first < line.second.second;
+  });
   const Fix recording{.host = [&context, calls](const HostCause& cause) {
     const auto line = calls.find(context.line_key(cause));
     return cause.activity == Activity::autograd && line != calls.end() && line->second.first > 0
@@ -81,6 +100,9 @@ void find_unused_graph(FindingContext& context) {
                               context.count_per_step(unused.size())),
        .evidence = {fmt::format("It may keep {} of their results alive.",
                                 byte_size(std::llround(bytes)))},
+       .conditions = shares_lines ? "These lines also run for gradients, so do that only around "
+                                    "the call whose result is detached or unused."
+                                  : "",
        .fix = together({savings.fix(), recording})});
 }
 

@@ -5,6 +5,7 @@
 #include "analyzers/findings/shared/crops.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "base/strings.h"
 #include "frameworks/libraries/frame_signs.h"
 
 namespace gapscope::analyzers {
@@ -120,6 +121,19 @@ bool takes_ever_longer(const SamplesOfCall& own, const SortedSamples& sorted) {
                          kLeastDeviations * std::sqrt(variances[0] + variances[2]));
 }
 
+/// As `all = join([all, more])` does. A slice of either would keep it bounded.
+bool joins_onto_itself(std::string_view source) {
+  const size_t equals = source.find('=');
+  const size_t open = source.find('(', equals);
+  if (open == std::string_view::npos || equals == 0 || contains(source.substr(open), ")["))
+    return false;
+  std::string_view name = source.substr(0, source.find_last_not_of(' ', equals - 1) + 1);
+  name.remove_prefix(name.find_last_of(" ;:") + 1);
+  const std::string_view first =
+      source.substr(std::min(source.size(), source.find_first_not_of("([ ", open)));
+  return !name.empty() && first.starts_with(std::string(name) + ",");
+}
+
 /// What is picked may instead go into compiled code, whose result is then read.
 bool only_picks_elements(const FindingContext& context, const LineKeys& line_keys) {
   std::set<std::pair<StringId, std::string_view>> functions;
@@ -184,7 +198,12 @@ void check_needs(const FindingContext& context, const SamplesOfCall& own,
                  const SortedSamples& sorted, bool in_loader, KnownCall& known) {
   switch (known.call->needs) {
     case SlowCall::Needs::nothing: break;
-    case SlowCall::Needs::growth: known.is_certain = takes_ever_longer(own, sorted); break;
+    case SlowCall::Needs::growth:
+      known.is_certain = takes_ever_longer(own, sorted) ||
+                         std::ranges::any_of(own.line_keys, [&](const LineKey& each) {
+                           return joins_onto_itself(context.place(each).source);
+                         });
+      break;
     case SlowCall::Needs::only_picking:
       known.is_certain = !in_loader && only_picks_elements(context, own.line_keys);
       break;
