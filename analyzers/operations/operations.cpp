@@ -1,5 +1,6 @@
 #include "analyzers/operations/operations.h"
 
+#include "analyzers/operations/links.h"
 #include "analyzers/operations/rounds.h"
 #include "base/numbers.h"
 #include "frameworks/frameworks.h"
@@ -303,65 +304,6 @@ void compare_like_operations(std::vector<Operation>& all) {
   }
 }
 
-Input input_of(const TensorEdge& edge, const Operation& consumer, OperationIndex producer,
-               std::span<const Operation> all) {
-  const std::vector<TensorSize>& sizes = consumer.signature->inputs;
-  const auto argument = static_cast<size_t>(edge.argument);
-  Input input{producer, edge.tensor, argument < sizes.size() ? sizes[argument].bytes : 0,
-              edge.producer == kUnknown};
-  if (producer == kNoOperation || all[producer].type != OperatorClass::view) return input;
-  // A view that broadcasts reads no more than its base holds.
-  if (all[producer].inputs.empty()) return {kNoOperation, input.tensor, input.bytes};
-  const Input& base = all[producer].inputs.front();
-  return {base.producer, input.bytes >= base.bytes ? base.tensor : input.tensor,
-          std::min(input.bytes, base.bytes), base.is_old};
-}
-
-void link(const Trace& trace, Operations& operations) {
-  if (trace.tensor_edges.empty()) return;
-  std::vector<Operation>& all = operations.all;
-  FlatMap<int64_t, OperationIndex> by_event;
-  for (OperationIndex index = 0; index < all.size(); ++index) by_event[all[index].event] = index;
-  std::vector<std::pair<OperationIndex, const TensorEdge*>> edges;
-  for (const TensorEdge& edge : trace.tensor_edges) {
-    const auto consumer = by_event.find(edge.consumer);
-    if (consumer != by_event.end()) edges.emplace_back(consumer->second, &edge);
-  }
-  std::ranges::stable_sort(edges, {},
-                           [](const auto& e) { return std::pair(e.first, e.second->argument); });
-  for (const auto& [consumer, edge] : edges) {
-    const auto found = by_event.find(edge->producer);
-    const bool precedes = found != by_event.end() && found->second < consumer;
-    all[consumer].inputs.push_back(
-        input_of(*edge, all[consumer], precedes ? found->second : kNoOperation, all));
-  }
-  operations.has_edges = !edges.empty();
-}
-
-/// An operator has the number that the next node of the graph will get, so the nodes of one are
-/// those up to the number of the next.
-void pair_with_forward(std::vector<Operation>& all) {
-  std::map<int64_t, OperationIndex> by_number;
-  OperationIndex last = kNoOperation;
-  for (OperationIndex index = 0; index < all.size(); ++index) {
-    Operation& op = all[index];
-    if (op.correlation <= 0) continue;
-    if (op.phase != Phase::backward) {
-      if (last != kNoOperation && op.step <= all[last].step + 1 &&
-          op.correlation > all[last].correlation)
-        all[last].extends_graph = true;
-      by_number[op.correlation] = last = index;
-      continue;
-    }
-    const auto after = by_number.upper_bound(op.correlation);
-    if (after == by_number.begin()) continue;
-    const OperationIndex forward = std::prev(after)->second;
-    if (op.correlation - all[forward].correlation > all[forward].nested_operators) continue;
-    op.forward = forward;
-    all[forward].has_backward = true;
-  }
-}
-
 }  // namespace
 
 Operations::Operations(const Rank& rank) {
@@ -376,7 +318,7 @@ Operations::Operations(const Rank& rank) {
   }
   merge_runs_by(all, [](const Operation& op) { return op.at.start_ns; });
   compare_like_operations(all);
-  link(rank.timeline.trace(), *this);
+  link_by_tensors(rank.timeline.trace(), *this);
   pair_with_forward(all);
   rounds = rounds_in_one_call(rank, *this);
 }

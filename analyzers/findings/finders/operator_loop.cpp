@@ -6,6 +6,7 @@
 #include "analyzers/findings/shared/finder.h"
 #include "analyzers/findings/shared/known_calls.h"
 #include "analyzers/findings/shared/parameter_loops.h"
+#include "analyzers/operations/links.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
 
@@ -25,18 +26,7 @@ constexpr std::string_view kReadsCondition =
 
 bool needs_the_round_before(std::span<const Operation> ops, OperationIndex index) {
   const OperationIndex earlier = ops[index].previous_like;
-  if (index - earlier > kLongestRound) return true;
-  // A view is nobody's producer, but a round that needs the last one has operators that compute.
-  std::vector<bool> is_needed(index - earlier + 1);
-  is_needed.back() = true;
-  for (OperationIndex at = index; at > earlier; --at) {
-    if (!is_needed[at - earlier]) continue;
-    for (const Input& input : ops[at].inputs) {
-      if (input.producer != kNoOperation && input.producer >= earlier)
-        is_needed[input.producer - earlier] = true;
-    }
-  }
-  return is_needed.front();
+  return index - earlier > kLongestRound || builds_on(ops, index, earlier);
 }
 
 bool is_batchable(std::span<const Operation> ops, const OperationIndices& loop) {
@@ -57,20 +47,8 @@ bool is_batchable(std::span<const Operation> ops, const OperationIndices& loop) 
 
 /// The loop, and what the backward pass runs for it.
 OperationIndices with_backward(const FindingContext& context, const OperationIndices& loop) {
-  std::set<int64_t> correlations;
-  for (const OperationIndex index : loop) {
-    // Each operator inside may have taken a number of its own, up to that of the next operation.
-    const int64_t own = context.ops[index].correlation;
-    const int64_t next = index + 1 < context.ops.size() ? context.ops[index + 1].correlation : own;
-    for (int64_t number = own; own > 0 && number - own <= context.ops[index].nested_operators &&
-                               (number == own || number < next);
-         ++number) {
-      correlations.insert(number);
-    }
-  }
   OperationIndices all = context.select([&](const Operation& op) {
-    return op.phase == Phase::backward && op.repeats >= kLeastLoopRounds &&
-           correlations.contains(op.correlation);
+    return op.repeats >= kLeastLoopRounds && std::ranges::binary_search(loop, op.forward);
   });
   all.insert(all.end(), loop.begin(), loop.end());
   return all;

@@ -8,6 +8,7 @@
 
 #include "analyzers/findings/shared/finder.h"
 #include "analyzers/findings/shared/kernel_savings.h"
+#include "analyzers/operations/links.h"
 #include "base/quantities.h"
 
 namespace gapscope::analyzers {
@@ -19,20 +20,6 @@ constexpr size_t kLeastCallsOnOneWeight = 4;
 /// Of the rate of large products, at that many rows.
 constexpr Estimate kBatchedYield{0.5, 0.8, 1};
 constexpr Estimate kGainOfAligning{0.25, 0.5, 0.7};
-
-/// Whether `later` needs the result of `earlier`.
-bool builds_on(std::span<const Operation> ops, OperationIndex later, OperationIndex earlier) {
-  std::vector<bool> is_needed(later - earlier + 1);
-  is_needed.back() = true;
-  for (OperationIndex at = later; at > earlier; --at) {
-    if (!is_needed[at - earlier]) continue;
-    for (const Input& input : ops[at].inputs) {
-      if (input.producer != kNoOperation && input.producer >= earlier)
-        is_needed[input.producer - earlier] = true;
-    }
-  }
-  return is_needed.front();
-}
 
 /// Training would learn otherwise, a token or a request cannot wait, and what goes out to Python
 /// and comes back in, as through an environment, leaves no edge.

@@ -25,12 +25,15 @@ bool reuses_pages_when_compiled(const FindingContext& context, const OperationIn
 
 Estimate page_faults_ns(const FindingContext& context, const Operation& op) {
   constexpr double kLeastMappedBytes = 1 << 20;
-  constexpr double kFaultNsPerByte = 2000.0 / 4096;
+  // For a trace that does not tell.
+  constexpr double kUsualFaultNsPerByte = 2000.0 / 4096;
+  const std::optional<CpuRates>& cpu = context.costs.roofline.cpu;
   if (!op.is_dispatch || !op.signature->known() ||
       op.signature->output().bytes < kLeastMappedBytes || has_gpu(context)) {
     return {};
   }
-  return Estimate{0, 0.8, 1} * std::min(kFaultNsPerByte * op.signature->output().bytes,
+  return Estimate{0, 0.8, 1} * std::min((cpu ? cpu->fresh_ns_per_byte : kUsualFaultNsPerByte) *
+                                            op.signature->output().bytes,
                                         0.75 * static_cast<double>(op.kernel_ns));
 }
 
