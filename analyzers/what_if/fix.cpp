@@ -32,7 +32,8 @@ Fix together(std::vector<Fix> fixes) {
                 *all, [&](const Fix& fix) { return fix.unblocks && fix.unblocks(call); });
           },
       .added_ns = added_ns,
-      .is_timed = std::ranges::all_of(*all, &Fix::is_timed)};
+      .is_timed = std::ranges::all_of(*all, &Fix::is_timed),
+      .spares_caches = std::ranges::any_of(*all, &Fix::spares_caches)};
 }
 
 Fix reducing_host_time(Estimate share, std::function<bool(const HostCause&)> applies) {

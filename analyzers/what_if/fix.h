@@ -37,6 +37,8 @@ struct Fix {
   Estimate added_ns;
   /// The time that it removes was timed by events, not estimated from samples.
   bool is_timed = false;
+  /// What it removes sweeps a CPU's caches, and so has slowed the rest of the step too.
+  bool spares_caches = false;
 };
 
 /// All of them at once. Where two save the same time, the larger share counts. What they add is

@@ -25,7 +25,9 @@ def test_a_small_copy_only_waits_for_the_kernel_before_it(place, name, step_ms, 
     wait = report["waits"][0]
     assert wait["source"].endswith(f"line: {copy}") and wait["own_ns"] < wait["host_ns"] / 1000
     assert wait["launched_at"]["source"].endswith(f"line: {kernel}")
-    assert all(finding["saving"] < 0.05 for finding in report["findings"])
+    # The product is in float32.
+    large = [finding["kind"] for finding in report["findings"] if finding["saving"] >= 0.05]
+    assert large == (["idle_tensor_cores"] if kernel == "product" else [])
 
 
 def test_a_large_upload_from_pageable_memory_is_to_blame(place):

@@ -146,6 +146,7 @@ void find_repeated_conversions(FindingContext& context) {
         .fix = together({context.reducing_at({line_key}, {Category::transfer}, share),
                          fix_from_savings(context, savings)}),
         .explains = there.operations};
+    candidate.fix.spares_caches = there.repeated_bytes >= kCacheSweepingBytes * there.steps;
     if (uploads == copies.end()) {
       context.propose(std::move(candidate));
     } else {

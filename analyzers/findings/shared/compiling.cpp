@@ -128,10 +128,12 @@ Fix allocating_less(const FindingContext& context, double bytes) {
   double all_bytes = 0;
   for (const Operation& op : context.ops)
     all_bytes += op.computes() ? op.signature->output().bytes : 0;
-  return reducing_host_time(
+  Fix fix = reducing_host_time(
       share_of(Estimate{0.6, 1, 1.1} * bytes, all_bytes), [](const HostCause& cause) {
         return cause.activity == Activity::allocator && cause.is_call_overhead();
       });
+  fix.spares_caches = bytes / context.operations.steps >= kCacheSweepingBytes;
+  return fix;
 }
 
 bool is_tiny(const FindingContext& context, const Operation& op) {

@@ -5,6 +5,9 @@
 
 namespace gapscope::analyzers {
 
+/// So many in each step push the rest of it out of the caches.
+constexpr double kCacheSweepingBytes = 4 << 20;
+
 /// Takes `savings`, one for each operation, off the whole run. The Python between the operations
 /// goes as their overhead does, unless there is so much of it that it must do something of its own.
 Fix fix_from_savings(const FindingContext& context, std::span<const OperationSaving> savings);

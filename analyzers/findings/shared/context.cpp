@@ -18,6 +18,8 @@ constexpr size_t kUsualLines = 9;
 /// A line with so little of the cause would send the user the wrong way.
 constexpr double kNegligibleShare = 0.02;
 constexpr size_t kMostNames = 3;
+/// Of the rest of the step, were the fix to remove all else.
+constexpr Estimate kGainOfWarmCaches{0.15, 0.3, 0.45};
 constexpr double kNotableInterludes = 0.05;
 
 template <typename Key, typename Amount>
@@ -79,14 +81,22 @@ bool FindingContext::could_matter(int64_t ns) const {
   return ratio(ns, what_if.range_ns()) >= kLeastSaving / 2;
 }
 
+Estimate FindingContext::saving_by(const Fix& fix) const {
+  Estimate saving = what_if.saving(fix);
+  if (!fix.spares_caches || !costs.roofline.cpu) return saving;
+  for (const auto level : kEstimateLevels)
+    saving.*level += kGainOfWarmCaches.*level * saving.*level * (1 - saving.*level);
+  return saving;
+}
+
 Estimate FindingContext::saved_ns(const Fix& fix) const {
-  return what_if.saving(fix) * static_cast<double>(unprofiled_ns_);
+  return saving_by(fix) * static_cast<double>(unprofiled_ns_);
 }
 
 Estimate FindingContext::saved_by_all_fixes_ns() const {
   double most = 0;
   for (const LineKey& each : named_) most += share_taken(each);
-  return at_most(what_if.saving(together(fixes)), most) * static_cast<double>(unprofiled_ns_);
+  return at_most(saving_by(together(fixes)), most) * static_cast<double>(unprofiled_ns_);
 }
 
 double FindingContext::share_taken(const LineKey& line_key) const {
@@ -167,7 +177,7 @@ bool FindingContext::propose(Candidate candidate) {
       return own(cause) * (1 - first.host(cause).expected);
     };
   }
-  Estimate saving = what_if.saving(candidate.fix);
+  Estimate saving = saving_by(candidate.fix);
   if (!pays(saving)) return false;
   const std::vector<LineKey> named = line_keys_to_name(candidate, saving.high);
   double taken = 0;

@@ -109,6 +109,7 @@ class FindingContext : public RankAnalysis {
   std::vector<Fix> fixes;
 
  private:
+  [[nodiscard]] Estimate saving_by(const Fix& fix) const;
   [[nodiscard]] std::map<LineKey, double> removed_ns(const Fix& fix) const;
   /// The candidate's lines, the one with most to gain first, and its keys that are operators.
   [[nodiscard]] std::vector<LineKey> line_keys_to_name(const Candidate& candidate,

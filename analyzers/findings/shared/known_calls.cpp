@@ -188,6 +188,7 @@ void price_at_lines(const FindingContext& context, const SamplesOfCall& own,
   };
   for (const auto& [cause, ns] : context.what_if.host_time())
     known.ns += scaled(ns, share_of_cause(cause));
+  known.fix.spares_caches = true;
   known.fix.host = [share_of_cause, removed = known.call->removed](const HostCause& cause) {
     return removed * share_of_cause(cause);
   };

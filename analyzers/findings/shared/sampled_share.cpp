@@ -53,10 +53,13 @@ TimeUnder time_under(
 }
 
 Fix removing(const FindingContext& context, TimeUnder time, Estimate share) {
-  return {.host = [&context, shares = std::move(time.shares), share](const HostCause& cause) {
-    const auto found = shares.find({context.line_key(cause), sampled_category(cause.activity)});
-    return found != shares.end() ? share_of(share * found->second, 1) : Estimate{};
-  }};
+  return {.host =
+              [&context, shares = std::move(time.shares), share](const HostCause& cause) {
+                const auto found =
+                    shares.find({context.line_key(cause), sampled_category(cause.activity)});
+                return found != shares.end() ? share_of(share * found->second, 1) : Estimate{};
+              },
+          .spares_caches = true};
 }
 
 }  // namespace gapscope::analyzers
