@@ -1,7 +1,8 @@
 """Predicted against measured savings: `predicted_savings.py [PAIR...]`, with gapscope on PATH.
 
 Each pair in pairs/ is recorded slow, and timed slow and fixed in alternating rounds without the
-profiler. Prints the table of docs/findings.md.
+profiler. With no names it takes the held-out pairs, and prints the table of docs/findings.md. The
+others, which prices were fitted to, run by name.
 """
 
 import json
@@ -35,7 +36,7 @@ def main() -> None:
     print("| Pair | Finding | Predicted | Measured | Error |\n| --- | --- | --- | --- | ---: |")
     for script in sorted(PAIRS.glob("*_pairs.py"), reverse=True):
         for name in re.findall(r"@pair\ndef (\w+)", script.read_text()):
-            if sys.argv[1:] and name not in sys.argv[1:]:
+            if not (name in sys.argv[1:] if sys.argv[1:] else script.name.startswith("held_out")):
                 continue
             found = first_finding(script, name)
             rounds = sorted(json_from(sys.executable, script, name, "compare"))[1:-1]

@@ -203,6 +203,21 @@ TEST(KnownCalls, AnArrayThatIsJoinedOnlyIfItGrows) {
   EXPECT_THAT(all_words(with(0)), AllOf(Not(HasSubstr("Growing")), HasSubstr("If it adds to")));
 }
 
+TEST(KnownCalls, AnArrayThatStartsAnewIsKnownByItsLine) {
+  const auto with = [](std::string_view source) {
+    Program p;
+    return all_words(p.report_on([&] {
+      spend_in_call(p,
+                    {.source = source, .python = {{"numpy/lib/_function_base_impl.py", "append"}}},
+                    1000, Activity::user_native);
+      p.matmul(5, 996);
+    }));
+  };
+  EXPECT_THAT(with("self.bank = np.append(self.bank, rows, 0)"), HasSubstr("Growing"));
+  EXPECT_THAT(with("bank = np.append(bank[1:], rows, 0)"), Not(HasSubstr("Growing")));
+  EXPECT_THAT(with("bank = np.append(bank, rows, 0)[-99:]"), Not(HasSubstr("Growing")));
+}
+
 TEST(KnownCalls, ATransformAheadOfACrop) {
   const CallAtLine blur{.python = {{"torchvision/transforms/functional.py", "gaussian_blur"}},
                         .in_dataset = true};

@@ -259,7 +259,7 @@ TEST(NeedlessWork, ATensorThatGrowsByConcatenation) {
           if (!starts_anew) all = joined;
         };
       });
-  EXPECT_NEAR(found.saving, 0.85, 0.03);
+  EXPECT_NEAR(found.saving, 0.89, 0.02);
 }
 
 TEST(NeedlessWork, APrefixThatIsComputedAgain) {
@@ -338,7 +338,8 @@ TEST(NeedlessWork, AnomalyDetectionIsNotBlamedOnTheOperators) {
     };
   };
   const Found found = expect_first(debugging_switch, 3, set_up);
-  EXPECT_NEAR(found.saving, 0.9, 0.02);
+  // Nine tenths, and a little for warmer caches.
+  EXPECT_NEAR(found.saving, 0.927, 0.01);
   EXPECT_EQ(line_to_edit(found), 1);
 }
 

@@ -18,7 +18,7 @@ constexpr double kBackwardTimesForward = 2.5;
 /// Scaling, the exponential and the running sums, as FLOPs of a product for each score.
 constexpr double kFlopsPerScore = 50;
 /// Of the rate of plain products. A causal mask may spare it half of its blocks.
-constexpr Estimate kFusedYield{0.75, 0.88, 1.1};
+constexpr Estimate kFusedYield{0.82, 0.9, 1.1};
 
 struct WrittenAttention {
   OperationIndices members;

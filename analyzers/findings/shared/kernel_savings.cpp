@@ -14,8 +14,7 @@ void KernelSavings::remove(OperationIndex index, Estimate share) {
 void KernelSavings::shrink(OperationIndex index, Estimate share) {
   const Operation& op = context_->ops[index];
   save(index, share * static_cast<double>(op.kernel_ns));
-  if (op.computes() && op.type != OperatorClass::product)
-    unallocated_bytes_ += share.expected * op.signature->output().bytes;
+  if (op.computes()) unallocated_bytes_ += share.expected * op.signature->output().bytes;
 }
 
 void KernelSavings::save(OperationIndex index, Estimate ns) {
