@@ -45,7 +45,7 @@ size_t work_in(const Timeline& timeline, TrackId thread, Interval step) {
 }
 
 Marked from_profiler_steps(const Timeline& timeline, TrackId thread) {
-  const std::vector<EventIndex> marks = timeline.outermost(thread, Role::profiler_step);
+  const std::vector<EventIndex>& marks = timeline.outermost(thread, Role::profiler_step);
   std::vector<int64_t> bounds_ns;
   bounds_ns.reserve(marks.size() + 1);
   for (const EventIndex mark : marks) bounds_ns.push_back(timeline[mark].start_ns);

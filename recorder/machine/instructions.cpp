@@ -79,7 +79,7 @@ double run_multiply_adds(int64_t rounds) {
   const int bits = cpu_model().vector_bits;
   const int64_t elements = rounds * kChains * (bits / 32);
   const float one = 1;
-  if (bits == 512) {
+  if (bits == 512) {  // NOLINT(bugprone-branch-clone): the assembly differs
     asm volatile(GAPSCOPE_FUSED_LOOP("zmm") : "+r"(rounds) : "m"(one) : GAPSCOPE_CLOBBERS);
   } else if (bits == 256) {
     asm volatile(GAPSCOPE_FUSED_LOOP("ymm") : "+r"(rounds) : "m"(one) : GAPSCOPE_CLOBBERS);
@@ -94,7 +94,7 @@ void copy_plainly(const std::byte* from, std::byte* to, size_t bytes) {
   from += bytes;
   to += bytes;
   const int bits = cpu_model().vector_bits;
-  if (bits == 512) {
+  if (bits == 512) {  // NOLINT(bugprone-branch-clone): the assembly differs
     asm volatile(GAPSCOPE_COPY_LOOP("vmovups", "zmm0", "0,64") "vzeroupper"
                  : "+&r"(offset)
                  : "r"(from), "r"(to)

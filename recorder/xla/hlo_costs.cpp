@@ -79,12 +79,12 @@ std::optional<double> bytes_read_in_part(const HloInstruction& instruction) {
   return instruction.opcode == "scatter" ? update->bytes : 0;
 }
 
-const HloInstruction& behind_bitcast(const HloInstruction& instruction) {
-  return instruction.opcode == "bitcast" ? instruction.operand(0) : instruction;
+const HloInstruction& behind_bitcast(const HloInstruction* instruction) {
+  return instruction->opcode == "bitcast" ? instruction->operand(0) : *instruction;
 }
 
 double bytes_written_by(const HloInstruction& instruction) {
-  const HloInstruction* update = update_made_by(behind_bitcast(instruction));
+  const HloInstruction* update = update_made_by(behind_bitcast(&instruction));
   return update != nullptr ? update->bytes : instruction.bytes;
 }
 
@@ -202,7 +202,7 @@ double HloCosts::bytes_of_fusion(const HloComputation& fused) {
   for (const HloInstruction& user : fused.instructions) {
     if (user.opcode == "bitcast" && user.operand(0).opcode == "parameter") continue;
     for (size_t at = 0; at < user.operands.size(); ++at) {
-      const HloInstruction& source = behind_bitcast(user.operand(at));
+      const HloInstruction& source = behind_bitcast(&user.operand(at));
       if (source.opcode != "parameter") continue;
       read_bytes[&source] +=
           at == 0 ? bytes_read_in_part(user).value_or(source.bytes) : source.bytes;

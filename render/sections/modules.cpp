@@ -74,7 +74,7 @@ std::map<std::string, FoldedModule> fold_like_layers(const analyzers::Modules& m
 
 /// A named scope has no type.
 std::string types_phrase(const FoldedModule& module) {
-  const std::string types = fmt::format("{}", fmt::join(module.types, ", "));
+  std::string types = fmt::format("{}", fmt::join(module.types, ", "));
   if (module.count == 1) return types;
   return fmt::format("{} {}{}", module.count, types.empty() ? "alike" : "x ", types);
 }

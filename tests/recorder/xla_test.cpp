@@ -129,6 +129,7 @@ TEST_F(Xla, ADispatchThatIsReadBeforeItsProgramStillGetsItsCosts) {
               RecordBytes(name + as_bytes(uint64_t{1})));
   decoder.release_dispatches();
   std::vector<std::string_view> attributes;
+  attributes.reserve(trace.events.size());
   for (const Event& event : trace.events)
     attributes.push_back(trace.strings[trace.details[event.detail].attributes]);
   EXPECT_THAT(attributes, ElementsAre(R"({"leaves":0,"bytes_accessed":96})", R"({"leaves":0})"));
