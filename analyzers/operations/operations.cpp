@@ -76,6 +76,13 @@ class OperationGatherer {
     const auto events = timeline_->starting_in(thread, stretch);
     Enclosing enclosing;
     optimizer_steps_.clear();
+    // A window may open in the middle of one.
+    const std::vector<EventIndex>& updates = timeline_->outermost(thread, Role::optimizer_step);
+    const auto later =
+        std::ranges::lower_bound(updates, stretch.start_ns, {},
+                                 [&](EventIndex event) { return (*timeline_)[event].start_ns; });
+    if (later != updates.begin() && (*timeline_)[*std::prev(later)].end_ns() > stretch.start_ns)
+      optimizer_steps_.push_back(optimizer_step_of(*std::prev(later)));
     for (size_t first = 0; first < events.size();) {
       const EventIndex event = events[first];
       const Interval at = timeline_->interval(event);

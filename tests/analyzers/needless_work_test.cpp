@@ -236,6 +236,29 @@ TEST(SlowKernels, ACopyIsNeededIfItsSourceIsReadAgain) {
   }));
 }
 
+TEST(SampledOperations, AWindowThatOpensInAnOptimizersStepHasItsOperators) {
+  ShapedProgram p;
+  p.trace.capture.windowed = true;
+  p.clock(0, 0);
+  for (int step = 0; step < 12; ++step) {
+    p.spend(50, Activity::framework_python, 5);
+    p.update(
+        6,
+        [&] {
+          const int64_t start_us = p.now_us;
+          for (int64_t tensor = 1; tensor <= 40; ++tensor) {
+            const Array weight = p.array({tensor});
+            p.apply("aten::add_", 6, {p.apply("aten::mul_", 6, {weight}, weight.sizes, 0)},
+                    weight.sizes, 0);
+          }
+          p.trace.windows.push_back({p.process, start_us * kUs, p.now_us * kUs});
+        },
+        "Adam");
+  }
+  p.clock(p.now_us, p.now_us);
+  EXPECT_EQ(name_of(analyze(p.trace).findings.ranked.at(0).kind), "per_parameter_optimizer");
+}
+
 TEST(NeedlessWork, ADenseBlockIsNoGrowingTensor) {
   ShapedProgram p;
   EXPECT_FALSE(finds(growing_concatenation, p, [&] {
