@@ -23,7 +23,7 @@ include(cmake/Targets.cmake)
 
 # The layers. Each may use only those before it; scripts/layers.py reads this list.
 set(layers base trace collector frameworks formats analyzers render recorder process experiment
-           check workloads viewer python cli)
+           check tryout workloads viewer python cli)
 foreach(layer IN LISTS layers)
   add_subdirectory(${layer})
 endforeach()

@@ -7,8 +7,10 @@
 #include "cli/bench_arguments.h"
 #include "cli/check.h"
 #include "cli/commands.h"
+#include "cli/layer.h"
 #include "cli/terminal.h"
 #include "cli/time_option.h"
+#include "cli/try.h"
 #include "cli/view.h"
 #include "recorder/launch.h"
 #include "recorder/recorder.h"
@@ -36,6 +38,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer("Start with: gapscope run python train.py");
     add_run();
+    add_try();
     add_pausing();
     add_readers();
     add_view();
@@ -47,7 +50,8 @@ class CommandLine {
   }
 
   int execute(std::vector<std::string> arguments) {
-    if (!arguments.empty() && arguments.front() == "run") take_command(arguments);
+    if (!arguments.empty() && arguments.front() == "run") run_.command = take_command(arguments);
+    if (!arguments.empty() && arguments.front() == "try") try_.command = take_command(arguments);
     if (!arguments.empty() && arguments.front() == "bench") take_bench_arguments(arguments, bench_);
     if (!arguments.empty() && !arguments.front().starts_with('-') &&
         app_.get_subcommands([&](CLI::App* c) { return c->check_name(arguments.front()); })
@@ -102,16 +106,17 @@ class CommandLine {
   }
 
   /// The program's words are split off before parsing, so that none is ever taken for ours.
-  void take_command(std::vector<std::string>& arguments) {
+  std::vector<std::string> take_command(std::vector<std::string>& arguments) {
     auto word = arguments.begin() + 1;
     for (; word != arguments.end() && word->starts_with('-') && *word != "--"; ++word) {
-      const CLI::Option* option = app_.get_subcommand("run")->get_option_no_throw(*word);
+      const CLI::Option* option = app_.get_subcommand(arguments.front())->get_option_no_throw(*word);
       if (option != nullptr && option->get_items_expected_min() > 0 && word + 1 != arguments.end())
         ++word;
     }
-    run_.command.assign(word != arguments.end() && *word == "--" ? word + 1 : word,
+    std::vector<std::string> command(word != arguments.end() && *word == "--" ? word + 1 : word,
                         arguments.end());
     arguments.erase(word, arguments.end());
+    return command;
   }
 
   void add_run() {
@@ -141,6 +146,23 @@ class CommandLine {
         ->type_name("FOLDER")
         ->check(CLI::ExistingDirectory.description(""));
     add_limits(command);
+    command.add_option("COMMAND", "The program and its arguments, after an optional --");
+  }
+
+  void add_try() {
+    CLI::App& command = add("try", "Apply fixes, measure them, compare results, and write a patch",
+                            [this] { return try_fixes(try_); });
+    command.add_option("--patch", try_.patches, "Try this diff of yours in place of ours; repeatable")
+        ->type_name("FILE")
+        ->check(CLI::ExistingFile.description(""));
+    command.add_option("-o,--output", try_.output, "The patch to write [gapscope-SCRIPT.patch]")
+        ->type_name("FILE");
+    command.add_option("-f,--format", try_.format, "[text]")
+        ->check(CLI::IsMember({"text", "json", "markdown"}));
+    add_time_option(command, "--time-limit", try_.time_limit_s, "As in 90s, 5m or 1h [10m]");
+    command.add_flag("--lower-precision", try_.lower_precision,
+                     "Admit TF32, autocast and flushed denormals to the patch");
+    command.add_flag("--in-place", try_.in_place, "Let every trial write the program's real files");
     command.add_option("COMMAND", "The program and its arguments, after an optional --");
   }
 
@@ -296,6 +318,7 @@ class CommandLine {
                 "gapscope"};
   std::map<const CLI::App*, std::function<int()>> actions_;
   RunOptions run_;
+  TryOptions try_;
   ViewOptions view_;
   BenchOptions bench_;
   CheckOptions check_;
@@ -316,6 +339,9 @@ class CommandLine {
 
 int main(int count, char** arguments) {
   try {
+    // `try` starts each trial through this, and its words are none of the user's.
+    if (count > 1 && std::string_view(arguments[1]) == "layer")
+      return gapscope::cli::run_in_layer({arguments + 2, arguments + count});
     return gapscope::cli::CommandLine().execute({arguments + 1, arguments + count});
   } catch (const std::bad_alloc&) {
     gapscope::cli::complain("out of memory; use a machine with more, or record a shorter run");

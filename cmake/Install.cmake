@@ -20,6 +20,8 @@ install(TARGETS gapscope RUNTIME_DEPENDENCY_SET bundled DESTINATION ${bin_dir})
 install(RUNTIME_DEPENDENCY_SET bundled DESTINATION ${lib_dir}
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s)\\.so")
 
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/tryout/python/ DESTINATION ${lib_dir}/tryout
+        PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/workloads/programs DESTINATION ${lib_dir}/workloads
         PATTERN __pycache__ EXCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/workloads/catalog.toml DESTINATION ${lib_dir}/workloads)

@@ -17,7 +17,7 @@
 namespace gapscope::experiment {
 
 RecordedRun::RecordedRun(process::Command command, const std::filesystem::path& collector,
-                         std::filesystem::path trace)
+                         std::filesystem::path trace, const Launcher& launcher)
     : trace_(std::move(trace)), folder_(recorder::SpoolFolder::create()) {
   try {
     process::CleanupProcess::remove_at_end(folder_.path());
@@ -27,7 +27,7 @@ RecordedRun::RecordedRun(process::Command command, const std::filesystem::path& 
     command.environment = std::move(environment);
     remove_trace(trace_);  // or the last round's would stand in for a run that did nothing
     recorder::begin_trace(trace_, folder_);
-    child_.emplace(command);
+    child_.emplace(launcher ? launcher(command, folder_.path()) : command);
   } catch (const std::exception&) {
     folder_.remove();
     throw;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -26,9 +27,12 @@ struct FinishedRun {
 
 class RecordedRun {
  public:
+  /// Gives the command to start in place of one that spools into that folder.
+  using Launcher = std::function<process::Command(process::Command, const std::filesystem::path&)>;
+
   /// Starts it. Any file at `trace` is replaced.
   RecordedRun(process::Command command, const std::filesystem::path& collector,
-              std::filesystem::path trace);
+              std::filesystem::path trace, const Launcher& launcher = {});
   RecordedRun(const RecordedRun&) = delete;
   RecordedRun& operator=(const RecordedRun&) = delete;
   ~RecordedRun();

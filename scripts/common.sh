@@ -53,7 +53,7 @@ set_up_frameworks() {
   export CMAKE_CXX_COMPILER_LAUNCHER=ccache
   local python=${PYTHON:-python3}
   venv=$cache/venv-$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-  ensure_venv "$venv" "$python" torch numpy pandas
+  ensure_venv "$venv" "$python" torch libcst numpy pandas
 }
 
 set_up_development() {

@@ -1,0 +1,38 @@
+"""The table of remedies. Each function yields those that this program calls for."""
+
+from ..program import Program
+from . import (
+    garbage,
+    debugging,
+    jax_donation,
+    jax_jit,
+    torch_compile,
+    torch_gradients,
+    torch_layout,
+    torch_loaders,
+    torch_optimizers,
+    torch_settings,
+)
+from .remedy import Remedy
+
+# Those that are quick to try come first, in case the time runs out.
+_FINDERS = (
+    debugging.switches_off,
+    garbage.freeze,
+    torch_optimizers.fused_steps,
+    torch_optimizers.sparse_gradients,
+    torch_loaders.loader_options,
+    torch_layout.channels_last,
+    torch_gradients.frozen_weights,
+    torch_gradients.no_grad,
+    torch_settings.fewer_threads,
+    torch_settings.unchecked_distributions,
+    jax_jit.jitted,
+    jax_donation.donated,
+    torch_compile.compiled,
+    torch_settings.lower_precision,
+)
+
+
+def remedies_for(program: Program) -> list[Remedy]:
+    return [remedy for find in _FINDERS for remedy in find(program) if remedy.edits or remedy.refusal]

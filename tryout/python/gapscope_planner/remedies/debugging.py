@@ -1,0 +1,74 @@
+"""Switches for finding faults that were left on."""
+
+import ast
+from collections.abc import Iterator
+
+from ..edits import Edit, Refusal, replace_call, set_argument, set_keyword, set_value
+from ..program import Program
+from ..syntax import full_name_of, is_constant, is_within, keyword_of, last_name_of, place_of
+from .remedy import Keeps, Remedy
+
+_JAX_SWITCHES = (
+    "jax_debug_nans",
+    "jax_debug_infs",
+    "jax_disable_jit",
+    "jax_enable_checks",
+    "jax_check_tracer_leaks",
+)
+_VARIABLES = ("CUDA_LAUNCH_BLOCKING", *(name.upper() for name in _JAX_SWITCHES))
+
+
+def refuse_if_caught(program: Program, *errors: str) -> None:
+    """A program that recovers from the switch's error would go on with what caused it."""
+    for attempt in program.all(ast.Try):
+        if any(is_within(statement, attempt) for statement in program.profile.busy):
+            for handler in attempt.handlers:
+                caught = ast.unparse(handler.type) if handler.type else "Exception"
+                if any(error in caught for error in (*errors, "Exception")):
+                    raise Refusal(f"{place_of(handler)} may rely on the error that it raises")
+
+
+def _anomaly_mode(program: Program) -> Iterator[Edit]:
+    for call in program.all(ast.Call):
+        name = last_name_of(call.func)
+        if name == "set_detect_anomaly" and (given := [*call.args, *call.keywords]):
+            if not is_constant(getattr(given[0], "value", None) if call.keywords else given[0], False):
+                yield set_argument(call, 0, "False")
+        elif name == "detect_anomaly":
+            yield replace_call(call, "torch.autograd.set_detect_anomaly(False)", "torch")
+        elif (option := keyword_of(call, "detect_anomaly")) and not is_constant(option, False):
+            yield set_keyword(call, "detect_anomaly", "False")
+
+
+def _named_switches(program: Program) -> Iterator[tuple[str, Edit]]:
+    for call in program.all(ast.Call):
+        match full_name_of(call.func), call.args:
+            case "jax.config.update", [ast.Constant(value=str(name)), value]:
+                if name in _JAX_SWITCHES and not is_constant(value, False):
+                    yield name, set_argument(call, 1, "False")
+            case str(name), [] | [_] if name.replace(".", "_") in _JAX_SWITCHES:
+                if not any(is_constant(value, False) for value in call.args):
+                    yield name, replace_call(call, f"{ast.unparse(call.func)}(False)")
+    for statement in program.all(ast.Assign):
+        match statement.targets:
+            case [ast.Subscript(value=owner, slice=ast.Constant(value=str(name)))]:
+                is_switch = name in _VARIABLES and full_name_of(owner) == "os.environ"
+                if is_switch and not is_constant(statement.value, "0"):
+                    yield name, set_value(statement, '"0"')
+
+
+def switches_off(program: Program) -> Iterator[Remedy]:
+    switches: dict[str, list[Edit]] = {}
+    if program.torch.get("has_anomaly_mode"):
+        switches["anomaly detection"] = list(_anomaly_mode(program))
+    for name, edit in _named_switches(program):
+        switches.setdefault(name, []).append(edit)
+    for name, edits in switches.items():
+        compiles = "disable_jit" in name.lower()
+        keeps = Keeps.to_rounding if compiles else Keeps.exactly
+        remedy = Remedy(f"{name} off", keeps, ("debugging_switch",), edits=edits)
+        if "anomaly" in name or "debug" in name.lower():
+            remedy.note = "A NaN then no longer stops the program."
+            with remedy.unless_refused():
+                refuse_if_caught(program, "RuntimeError", "FloatingPointError")
+        yield remedy

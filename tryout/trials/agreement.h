@@ -1,0 +1,33 @@
+// Whether a patched run computes what the unpatched one does.
+//
+// Each run leaves series of sketches: of its losses, its optimizers' updates, its samples, what
+// its functions return, its variables and what it prints. Two unpatched runs show how far each
+// series differs by itself. Beyond that, a patch may differ by rounding. Training amplifies
+// rounding, so no fixed bound holds for long; but it does so gradually, whereas another
+// computation shows at once, or as a jump:
+//
+//   step          1      2      10     100    400    401
+//   rounding      1e-7   1e-7   3e-7   1e-5   2e-3   3e-3     agrees
+//   other maths   2e-3                                        differs from the start
+//   stale value   1e-7   1e-7   1e-7   1e-7   1e-7   4e-2     differs from step 401
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+namespace gapscope::tryout {
+
+struct Agreement {
+  enum class Kind { nothing_to_compare, same, different };
+  Kind kind{};
+  /// The largest, relative to the values.
+  double difference = 0;
+  /// For the user, as a clause.
+  std::string phrase;
+};
+
+/// Each is the answer of a run in the mode "check". Samples alone are evidence only `of_loader`.
+Agreement agreement_of(const nlohmann::json& unpatched, const nlohmann::json& unpatched_again,
+                       const nlohmann::json& patched, bool of_loader);
+
+}  // namespace gapscope::tryout
