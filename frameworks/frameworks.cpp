@@ -26,6 +26,13 @@ bool is_pythons_wait(std::string_view call) {
              "<built-in method acquire of _thread.", "<built-in method poll of select."});
 }
 
+std::string_view text_in(std::span<const Advice> table, FindingKind kind, Situation situation) {
+  for (const Advice& row : table) {
+    if (row.kind == kind && row.situation == situation) return row.text;
+  }
+  return {};
+}
+
 }  // namespace
 
 std::span<const Framework* const> all_frameworks() {
@@ -60,10 +67,14 @@ const Framework& framework_of(const Trace& trace) {
 }
 
 std::string_view advice_of(const Framework& framework, FindingKind kind, Situation situation) {
-  for (const Advice& advice : framework.advice()) {
-    if (advice.kind == kind && advice.situation == situation) return advice.text;
-  }
-  return {};
+  return text_in(framework.advice(), kind, situation);
+}
+
+std::string_view remedy_of(const Framework& framework, FindingKind kind, Situation situation) {
+  // The collector is Python's, unless the framework has advice on one of its own.
+  if (kind == FindingKind::gc_pauses && advice_of(framework, kind, situation).empty())
+    return "gc.freeze()";
+  return text_in(framework.remedies(), kind, situation);
 }
 
 Role role_of(EventKind kind, std::string_view name) {

@@ -36,6 +36,9 @@ const Framework& framework_of(const Trace& trace);
 /// Empty if the framework has no advice of its own for that.
 std::string_view advice_of(const Framework& framework, FindingKind kind, Situation situation);
 
+/// Empty if only a person can make the change.
+std::string_view remedy_of(const Framework& framework, FindingKind kind, Situation situation);
+
 Role role_of(EventKind kind, std::string_view name);
 
 /// A label whose role is told from its name.

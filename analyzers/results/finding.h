@@ -34,6 +34,8 @@ struct Finding {
   std::optional<SourceLocation> fix_at;
   /// What it is expected to save before and after the steady state.
   double outside_ns = 0;
+  /// The change that `gapscope try` would make; empty if only a person can make it.
+  std::string remedy;
 };
 
 constexpr void describe_fields(FieldsOf<Finding>, const auto& field) {
@@ -42,6 +44,7 @@ constexpr void describe_fields(FieldsOf<Finding>, const auto& field) {
   field("place", &Finding::place, kFlattened);
   field("summary", &Finding::summary);
   field("advice", &Finding::advice);
+  field("remedy", &Finding::remedy, kOrNull);
   field("evidence", &Finding::evidence);
   field("saved_ns", &Finding::saved_ns, kNotReported);
   field("other_places", &Finding::other_places, ReportedAs{"other_lines"});

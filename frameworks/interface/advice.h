@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "frameworks/interface/finding_kind.h"
@@ -43,6 +44,13 @@ struct Advice {
   FindingKind kind;
   std::string_view text;
   Situation situation = Situation::usual;
+};
+
+/// Advice that depends on how the program is set up.
+struct TailoredAdvice {
+  std::string advice;
+  /// The remedy, if the advice is just to set that option.
+  std::string_view option;
 };
 
 }  // namespace gapscope::frameworks

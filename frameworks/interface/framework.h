@@ -81,6 +81,9 @@ class Framework {
   /// Where it has none, the finder's general advice serves.
   [[nodiscard]] virtual std::span<const Advice> advice() const { return {}; }
 
+  /// The changes that need no person, each as a short phrase.
+  [[nodiscard]] virtual std::span<const Advice> remedies() const { return {}; }
+
   /// What it means for the advice if the code runs under this function of a library.
   [[nodiscard]] virtual Situation situation_under(FindingKind /*kind*/, std::string_view /*file*/,
                                                   std::string_view /*function*/) const {
@@ -95,10 +98,10 @@ class Framework {
   [[nodiscard]] virtual std::span<const DebuggingSwitch> debugging_switches() const { return {}; }
 
   /// What to do about the dense gradient of a large table.
-  [[nodiscard]] virtual std::string sparse_gradient_advice(const Trace& /*trace*/,
-                                                           const OptimizerUse& /*use*/,
-                                                           bool /*is_clipped*/) const {
-    return "";
+  [[nodiscard]] virtual TailoredAdvice sparse_gradient_advice(const Trace& /*trace*/,
+                                                              const OptimizerUse& /*use*/,
+                                                              bool /*is_clipped*/) const {
+    return {};
   }
 
   [[nodiscard]] virtual Compiler compiler() const { return {}; }

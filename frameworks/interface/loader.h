@@ -42,6 +42,8 @@ struct LoaderChange {
   Remedy remedy = Remedy::more_workers;
   /// Where empty, the usual advice serves.
   std::string advice;
+  /// The finding's remedy, if the advice is just to set that option.
+  std::string_view option;
 };
 
 }  // namespace gapscope::frameworks

@@ -25,6 +25,8 @@ struct OptimizerChange {
   std::string advice;
   /// Otherwise it only batches the operators.
   bool fuses = false;
+  /// The remedy, if the advice is just to set that option.
+  std::string_view option;
 };
 
 }  // namespace gapscope::frameworks

@@ -69,6 +69,16 @@ constexpr auto kAdvice = std::to_array<Advice>({
      "the donated array is deleted."},
 });
 
+constexpr auto kJaxRemedies = std::to_array<Advice>({
+    {FindingKind::tiny_operators, "jax.jit"},
+    {FindingKind::fusable_chain, "jax.jit"},
+    {FindingKind::launch_bound, "jax.jit"},
+    {FindingKind::small_jit, "jax.jit"},
+    {FindingKind::operator_loop, "jax.jit"},
+    {FindingKind::needless_copy, "donate_argnums"},
+    {FindingKind::debugging_switch, "turn it off"},
+});
+
 }  // namespace
 
 Signs Jax::signs_in(const Trace& trace) const {
@@ -88,6 +98,8 @@ void Jax::describe_operator(std::string_view name, OperatorTraits& traits) const
 }
 
 std::span<const Advice> Jax::advice() const { return kAdvice; }
+
+std::span<const Advice> Jax::remedies() const { return kJaxRemedies; }
 
 Compiler Jax::compiler() const {
   // An eager operator is itself a call of compiled code.

@@ -15,6 +15,7 @@ class Jax final : public Framework {
   void describe_frame(const PythonFrame& frame, const PythonContext& caller,
                       PythonContext& context) const override;
   [[nodiscard]] std::span<const Advice> advice() const override;
+  [[nodiscard]] std::span<const Advice> remedies() const override;
   [[nodiscard]] std::span<const DebuggingSwitch> debugging_switches() const override;
   [[nodiscard]] Compiler compiler() const override;
   [[nodiscard]] Loading loading() const override;

@@ -153,9 +153,27 @@ constexpr auto kAdvice = std::to_array<Advice>({
      "Run this under torch.no_grad(), if no gradient is ever taken through its results."},
 });
 
+/// Those of loaders, optimizers and embeddings come with their advice.
+constexpr auto kRemedies = std::to_array<Advice>({
+    {FindingKind::tiny_operators, "torch.compile"},
+    {FindingKind::fusable_chain, "torch.compile"},
+    {FindingKind::small_jit, "torch.compile"},
+    {FindingKind::launch_bound, "torch.compile(mode=\"reduce-overhead\")"},
+    {FindingKind::pageable_copies, "pin_memory=True", Situation::beside_loader},
+    {FindingKind::memory_layout, "channels_last"},
+    {FindingKind::unused_gradients, "requires_grad_(False)"},
+    {FindingKind::unused_graph, "torch.no_grad()"},
+    {FindingKind::debugging_switch, "turn it off"},
+    {FindingKind::too_many_threads, "torch.set_num_threads(1)"},
+    {FindingKind::idle_tensor_cores, "torch.set_float32_matmul_precision(\"high\")"},
+    {FindingKind::idle_tensor_cores, "torch.autocast", Situation::needs_half},
+});
+
 }  // namespace
 
 std::span<const Advice> Pytorch::advice() const { return kAdvice; }
+
+std::span<const Advice> Pytorch::remedies() const { return kRemedies; }
 
 Situation Pytorch::situation_under(FindingKind kind, std::string_view file,
                                    std::string_view function) const {

@@ -6,16 +6,17 @@
 
 namespace gapscope::frameworks {
 
-std::string Pytorch::sparse_gradient_advice(const Trace& trace, const OptimizerUse& use,
-                                            bool is_clipped) const {
+TailoredAdvice Pytorch::sparse_gradient_advice(const Trace& trace, const OptimizerUse& use,
+                                               bool is_clipped) const {
   const auto may_have = [&](const char* option) {
     return use.options.empty() || std::ranges::any_of(use.options, [&](const Event& group) {
              return integer_attribute(trace, group.detail, option) != 0;
            });
   };
-  std::string advice =
+  constexpr std::string_view kMakeSparse =
       "Make the embedding with sparse=True, or look rows up with F.embedding(indices, table, "
       "sparse=True).";
+  std::string advice(kMakeSparse);
   if (use.name == "SGD" || use.name == "Adagrad") {
     if (may_have("weight_decay") || may_have("fused"))
       advice += " Its parameter group can then have neither weight_decay nor fused=True.";
@@ -32,7 +33,7 @@ std::string Pytorch::sparse_gradient_advice(const Trace& trace, const OptimizerU
   }
   if (is_clipped)
     advice += " Leave the table out of gradient clipping, which does not take them either.";
-  return advice;
+  return {advice, advice == kMakeSparse ? "sparse=True" : ""};
 }
 
 }  // namespace gapscope::frameworks

@@ -47,11 +47,15 @@ std::optional<bool> Pytorch::loader_has_workers(std::string_view request) const 
 }
 
 LoaderChange Pytorch::loader_change(const LoaderUse& loader) const {
+  const auto option = [&](std::string_view name) {
+    return loader.is_iterable == false ? name : std::string_view();
+  };
   if (loader.mostly_restarts()) {
     return {Remedy::keep_workers,
             "Make the DataLoader once, with persistent_workers=True, if nothing changes the "
             "dataset between epochs: the workers would keep their old copies. The shuffled order "
-            "then differs from the second epoch on."};
+            "then differs from the second epoch on.",
+            option("persistent_workers=True")};
   }
   if (loader.at_restarts > 0 && loader.keeps_workers == true) {
     return {
@@ -71,7 +75,8 @@ LoaderChange Pytorch::loader_change(const LoaderUse& loader) const {
         fmt::format("{} No core is left for another worker, unless loading mostly waits for I/O.",
                     kCheaperLoading)};
   }
-  return {Remedy::more_workers, workers_advice(loader)};
+  return {Remedy::more_workers, workers_advice(loader),
+          option(loader.survives_fork ? "num_workers" : "")};
 }
 
 }  // namespace gapscope::frameworks

@@ -163,16 +163,22 @@ std::optional<OptimizerChange> Pytorch::optimizer_change(const Trace& trace,
                                                          const OptimizerUse& use) const {
   const Setup setup = setup_of(trace, use);
   if (setup.fused == OptionState::on || setup.is_differentiable) return {};
+  const auto option = [&](std::string_view name) {
+    return setup.hides_options ? std::string_view() : name;
+  };
   if (can_fuse(trace, setup, use.on_device))
     return OptimizerChange{
         with_shared_conditions(fusing_advice(trace, setup, use.gets_gradients_from_backward),
                                setup),
-        true};
+        true, option("fused=True")};
   if (setup.foreach == OptionState::off && !setup.has_tensor_rate) {
-    return OptimizerChange{with_shared_conditions(
-        fmt::format("{}, if {}there is memory for another copy of its parameters.",
-                    setting(setup, "foreach"), setup.is_recorded ? "" : "it is torch.optim's and "),
-        setup)};
+    return OptimizerChange{
+        with_shared_conditions(
+            fmt::format("{}, if {}there is memory for another copy of its parameters.",
+                        setting(setup, "foreach"),
+                        setup.is_recorded ? "" : "it is torch.optim's and "),
+            setup),
+        false, option("foreach=True")};
   }
   if (setup.foreach == OptionState::unknown) return OptimizerChange{};
   if (setup.foreach != OptionState::absent || !setup.has_own_step) return {};

@@ -25,12 +25,13 @@ class Pytorch final : public Framework {
   [[nodiscard]] bool is_compile_worker(std::string_view command) const override;
   [[nodiscard]] bool fits_advice(const Trace& trace) const override;
   [[nodiscard]] std::span<const Advice> advice() const override;
+  [[nodiscard]] std::span<const Advice> remedies() const override;
   [[nodiscard]] Situation situation_under(FindingKind kind, std::string_view file,
                                           std::string_view function) const override;
   [[nodiscard]] bool implements(OperatorUse use, std::string_view function) const override;
   [[nodiscard]] std::span<const DebuggingSwitch> debugging_switches() const override;
-  [[nodiscard]] std::string sparse_gradient_advice(const Trace& trace, const OptimizerUse& use,
-                                                   bool is_clipped) const override;
+  [[nodiscard]] TailoredAdvice sparse_gradient_advice(const Trace& trace, const OptimizerUse& use,
+                                                      bool is_clipped) const override;
   [[nodiscard]] Compiler compiler() const override;
   [[nodiscard]] LoaderChange loader_change(const LoaderUse& loader) const override;
   [[nodiscard]] std::optional<OptimizerChange> optimizer_change(

@@ -2,6 +2,8 @@
 // and so is their GPU.
 #include <gmock/gmock.h>
 
+#include "base/json.h"
+#include "render/render.h"
 #include "tests/support/program.h"
 
 namespace gapscope::test {
@@ -324,6 +326,91 @@ TEST(WaitingAdvice, ASleepIsNotMovedToAThreadAndAWriterGetsACopy) {
   };
   EXPECT_THAT(with(Activity::sleep), HasSubstr("drop the sleep, unless"));
   EXPECT_THAT(with(Activity::io), HasSubstr("a copy"));
+}
+
+std::string remedy_for(FindingKind kind, const std::function<void(Program&)>& step,
+                       const std::function<void(Program&)>& set_up = {}) {
+  Program p;
+  if (set_up) set_up(p);
+  const Report report = p.report_on([&] { step(p); });
+  const Finding* finding = finding_in(report, kind);
+  return finding != nullptr ? finding->remedy : std::string(kNoFinding);
+}
+
+void run_tiny_operators(Program& p, int32_t line) {
+  Tensor x = p.old(4);
+  for (int i = 0; i < 100; ++i) x = p.run("aten::mul", line, {x});
+}
+
+TEST(Remedies, AreInTheJsonAndNullWithoutALine) {
+  const auto at_line = [](int32_t line) {
+    Program p;
+    const Report report = p.report_on([&] { run_tiny_operators(p, line); });
+    const nlohmann::json json = parse_json(render::render(report, render::Format::json, ""));
+    return json.at("findings").at(0).at("remedy").dump();
+  };
+  EXPECT_EQ(at_line(10), R"("torch.compile")");
+  EXPECT_EQ(at_line(0), "null");
+}
+
+TEST(Remedies, AreInTheTermsOfTheFramework) {
+  const auto under = [](FindingKind kind, const char* file) {
+    Trace trace;
+    trace.frames.intern({trace.strings.intern(file), {}, 1, Owner::framework});
+    return frameworks::remedy_of(frameworks::framework_of(trace), kind,
+                                 frameworks::Situation::usual);
+  };
+  EXPECT_EQ(under(tiny_operators, "jax/_src/api.py"), "jax.jit");
+  EXPECT_EQ(under(tiny_operators, "plain.py"), "");
+  EXPECT_EQ(under(recompiles, "jax/_src/api.py"), "");
+  EXPECT_EQ(under(gc_pauses, "jax/_src/api.py"), "gc.freeze()");
+  EXPECT_EQ(under(gc_pauses, "plain.py"), "gc.freeze()");
+  EXPECT_EQ(under(gc_pauses, "train.jl"), "");
+}
+
+TEST(Remedies, AnOptimizersConstructorMustTakeTheOption) {
+  const auto with = [](const std::map<std::string, int>& changes) {
+    return remedy_for(
+        per_parameter_optimizer,
+        [](Program& p) {
+          p.matmul(5, 300);
+          optimizer_step(p, "Adam", [&] { update_each_parameter(p); });
+        },
+        [&](Program& p) { record_optimizer(p, "Adam", changes); });
+  };
+  EXPECT_EQ(with({}), "fused=True");
+  EXPECT_EQ(with({{"takes_fused", 0}}), "foreach=True");
+  EXPECT_EQ(with({{"hides_options", 1}}), "");
+  EXPECT_EQ(with({{"takes_fused", 0}, {"takes_foreach", 0}, {"own_step", 1}}), "");
+}
+
+TEST(Remedies, WorkersNeedAMapStyleDatasetAndAFreeCore) {
+  const auto with = [](const std::function<void(Program&)>& set_up) {
+    const auto step = [](Program& p) {
+      load_batch(p, kInProcess, 2000);
+      p.matmul(5, 500);
+    };
+    return remedy_for(data_loading, step, set_up);
+  };
+  EXPECT_EQ(with([](Program& p) { record_loader(p, 3, 0, 0, 8); }), "num_workers");
+  EXPECT_EQ(with([](Program& p) { record_loader(p, 3, 1, 0, 8); }), "");
+  EXPECT_EQ(with([](Program& p) { record_loader(p, 3, 0, 0, 1); }), "");
+  EXPECT_EQ(with({}), "");
+}
+
+TEST(Remedies, PinningIsForUploadsBesideALoaderThatDoesNotPin) {
+  const auto with = [](CopyDirection direction, int loader_pins) {
+    const auto step = [&](Program& p) {
+      record_loader(p, 3, 0, 0, 8, loader_pins);
+      load_batch(p, kInProcess, 10);
+      p.matmul(11, 1000);
+      p.move(12, direction, 40 * kLarge, 4000);
+    };
+    return remedy_for(pageable_copies, step, [](Program& p) { p.has_device = true; });
+  };
+  EXPECT_EQ(with(CopyDirection::HtoD, 0), "pin_memory=True");
+  EXPECT_EQ(with(CopyDirection::HtoD, 1), "");
+  EXPECT_EQ(with(CopyDirection::DtoH, 0), "");
 }
 
 }  // namespace

@@ -117,6 +117,21 @@ TEST(SlowKernels, ADenseGradientUnlessTheTableIsTied) {
       dense_embedding_gradient, 3,
       [](ShapedProgram& p, bool is_tied) { return training_a_table(p, is_tied, "Adam"); });
   EXPECT_THAT(with_adam.finding.advice, HasSubstr("Adam does not take sparse gradients"));
+  EXPECT_EQ(with_adam.finding.remedy, "");
+}
+
+TEST(SlowKernels, ASparseGradientIsARemedyOnlyIfNothingElseMustChange) {
+  const auto with = [](int momentum) {
+    const auto set_up = [&](ShapedProgram& p, bool is_tied) {
+      p.note(
+          "optimizer options", 2,
+          fmt::format(R"({{"class":"SGD","momentum":{},"weight_decay":0,"fused":0}})", momentum));
+      return training_a_table(p, is_tied, "SGD");
+    };
+    return expect_first(dense_embedding_gradient, 3, set_up).finding.remedy;
+  };
+  EXPECT_EQ(with(0), "sparse=True");
+  EXPECT_EQ(with(1), "");
 }
 
 TEST(SlowKernels, OneRowAtATimeUnlessEachNeedsTheLast) {
@@ -347,8 +362,9 @@ TEST(NeedlessWork, PaddingBeyondTheLongestRow) {
 }
 
 TEST(NeedlessWork, AnomalyDetectionIsNotBlamedOnTheOperators) {
-  const auto set_up = [](ShapedProgram& p, bool is_off) {
-    p.note("setting", 1,
+  int32_t set_at = 1;
+  const auto set_up = [&](ShapedProgram& p, bool is_off) {
+    p.note("setting", set_at,
            fmt::format(R"({{"name":"anomaly_detection","value":"{}"}})", is_off ? "off" : "on"));
     return [&p] {
       Array x = p.array({4});
@@ -364,6 +380,9 @@ TEST(NeedlessWork, AnomalyDetectionIsNotBlamedOnTheOperators) {
   // Nine tenths, and a little for warmer caches.
   EXPECT_NEAR(found.saving, 0.927, 0.01);
   EXPECT_EQ(line_to_edit(found), 1);
+  EXPECT_EQ(found.finding.remedy, "turn it off");
+  set_at = 0;
+  EXPECT_EQ(expect_first(debugging_switch, 3, set_up).finding.remedy, "");
 }
 
 }  // namespace

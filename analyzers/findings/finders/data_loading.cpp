@@ -120,6 +120,7 @@ bool propose_keeping_workers(FindingContext& context, const WorkerRestarts& rest
   if (loader.owner == nullptr) return false;
   // Only the time at restarts is in question here.
   loader.use.at_restarts = 1;
+  const LoaderChange change = loader.owner->loader_change(loader.use);
   LineKeys loops;
   std::vector<std::string> others;
   for (const std::vector<EventIndex>& requests : restarts.loops) {
@@ -157,7 +158,8 @@ bool propose_keeping_workers(FindingContext& context, const WorkerRestarts& rest
                               context.time_per_step(std::min(restarts.loading_ns(), loading_ns) +
                                                     restarts.slower_steps_ns)),
        .evidence = {evidence_on_restarts(restarts, loader.use)},
-       .advice = loader.owner->loader_change(loader.use).advice,
+       .advice = change.advice,
+       .remedy = change.option,
        .conditions = others.empty() ? ""
                                     : fmt::format("The saving is for doing the same at {}.",
                                                   fmt::join(others, " and ")),
@@ -209,6 +211,7 @@ void propose_faster_loading(FindingContext& context, int64_t loading_ns, double 
   LoaderChange change =
       (owner != nullptr ? *owner : context.framework_for_advice).loader_change(loader);
   candidate.advice = std::move(change.advice);
+  candidate.remedy = change.option;
   candidate.conditions = hints_at(calls, line_keys);
   candidate.fix = reducing_loading(share_saved(context, loader, change.remedy) * share);
   candidate.fix_at = made_at;

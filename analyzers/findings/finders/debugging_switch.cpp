@@ -32,6 +32,8 @@ void find_debugging_switches(FindingContext& context) {
         .fix_at = line_key_of(context.trace,
                               CallSite{context.trace.stacks[timeline[setting].stack].user_frame}),
         .comes_first = true};
+    // What the environment or a library has set, no edit turns off.
+    if (!context.place(candidate.fix_at).known()) candidate.remedy = "";
     switch (each.effect) {
       case DebuggingSwitch::Effect::runs_checks: {
         TimeUnder checks = time_under(context, each.runs);

@@ -122,6 +122,8 @@ void find_dense_embedding_gradients(FindingContext& context) {
   const bool communicates =
       !context.host_events([](const Label& label) { return label.role == Role::communication; })
            .empty();
+  const frameworks::TailoredAdvice change = context.framework_for_advice.sparse_gradient_advice(
+      context.trace, optimizer_of_table(context, on_table), is_clipped);
   context.propose(
       {.kind = FindingKind::dense_embedding_gradient,
        .category = Category::compute,
@@ -133,8 +135,8 @@ void find_dense_embedding_gradients(FindingContext& context) {
                        with_commas(sizes[0]), rounded(table.looked_up / table.gradients)),
        .evidence = {fmt::format("Writing and applying all of it takes {}.",
                                 context.sampled_time_per_step(savings.kernels_ns()))},
-       .advice = context.framework_for_advice.sparse_gradient_advice(
-           context.trace, optimizer_of_table(context, on_table), is_clipped),
+       .advice = change.advice,
+       .remedy = communicates ? std::string_view() : change.option,
        .conditions =
            communicates ? "Between ranks, NCCL and sharding take no sparse gradients." : "",
        .fix = savings.fix(),

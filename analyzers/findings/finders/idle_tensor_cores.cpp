@@ -64,6 +64,7 @@ void find_idle_tensor_cores(FindingContext& context) {
     savings.save(index, saved_ns);
   }
   if (plain_ns == 0) return;
+  const Situation situation = has_tf32 ? Situation::usual : Situation::needs_half;
   context.propose(
       {.kind = FindingKind::idle_tensor_cores,
        .category = Category::compute,
@@ -74,8 +75,8 @@ void find_idle_tensor_cores(FindingContext& context) {
        .evidence = {fmt::format(
            "This GPU's peak is {} without them, and {} in {}.", flop_rate(roofline.gpu->float32),
            flop_rate(faster * roofline.gpu->float32), has_tf32 ? "TF32" : "16 bits")},
-       .advice =
-           has_tf32 ? "" : context.advice(FindingKind::idle_tensor_cores, Situation::needs_half),
+       .advice = context.advice(FindingKind::idle_tensor_cores, situation),
+       .remedy = context.remedy(FindingKind::idle_tensor_cores, situation),
        .fix = savings.fix()});
 }
 

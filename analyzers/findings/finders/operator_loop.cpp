@@ -163,6 +163,7 @@ void find_operator_loops(FindingContext& context) {
                  : Estimate{};
     }};
     const bool is_reading = only_reads(context.ops, loop);
+    const bool reads = reads_values(context.ops, loop);
     context.propose(
         {.kind = FindingKind::operator_loop,
          .category = Category::framework_overhead,
@@ -175,8 +176,10 @@ void find_operator_loops(FindingContext& context) {
                                   context.commonest(loop))},
          .advice =
              is_reading ? context.advice(FindingKind::operator_loop, Situation::only_reads) : "",
-         .conditions =
-             std::string(!is_reading && reads_values(context.ops, loop) ? kReadsCondition : ""),
+         // Compiled code cannot hand values to Python.
+         .remedy = context.remedy(FindingKind::operator_loop,
+                                  reads ? Situation::only_reads : Situation::usual),
+         .conditions = std::string(!is_reading && reads ? kReadsCondition : ""),
          .fix = together({fix_from_savings(context, savings), python}),
          .explains = all});
   }

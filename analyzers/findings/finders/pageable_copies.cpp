@@ -44,6 +44,11 @@ std::string advice_on(const FindingContext& context, CopyDirection direction) {
                                                           : Situation::beside_loader);
 }
 
+std::string_view remedy_for_copies(const FindingContext& context, CopyDirection direction) {
+  if (direction == CopyDirection::DtoH || loader_of(context).use.pins_memory != false) return {};
+  return context.remedy(FindingKind::pageable_copies, Situation::beside_loader);
+}
+
 void find_pageable_copies(FindingContext& context) {
   for (const Copies& copies :
        copies_by_line(context, [](const Detail& c) { return is_large(c, HostMemory::pageable); })) {
@@ -62,6 +67,7 @@ void find_pageable_copies(FindingContext& context) {
                     byte_size(scaled(copies.bytes, ratio(1'000'000'000, copies.device_ns))),
                     context.time_per_step(copies.host_ns))},
                 .advice = advice_on(context, copies.direction),
+                .remedy = remedy_for_copies(context, copies.direction),
                 .fix = std::move(fix)});
   }
 }

@@ -115,6 +115,7 @@ void examine(FindingContext& context, EagerOptimizer& optimizer) {
                        context.count_per_step(single.size())),
        .evidence = {fmt::format("Most are {}.", context.commonest(single))},
        .advice = std::move(change->advice),
+       .remedy = change->option,
        .fix = changing(context, all, single, of_fusing, change->fuses),
        .explains = all,
        .fix_at = made_at(context, optimizer.use),

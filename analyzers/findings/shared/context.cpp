@@ -199,6 +199,8 @@ bool FindingContext::propose(Candidate candidate) {
   }
   if (const SourceLocation edit = place(candidate.fix_at); edit.known() && edit != finding.place)
     finding.fix_at = edit;
+  if (finding.place.known() || finding.fix_at)
+    finding.remedy = candidate.remedy.value_or(remedy(candidate.kind, Situation::usual));
   named_.insert(named.begin(), named.end());
   for (const OperationIndex index : candidate.explains) explained[index] = true;
   findings.ranked.push_back(std::move(finding));
@@ -285,6 +287,10 @@ std::string FindingContext::advice(FindingKind kind, Situation situation,
                                    std::string_view otherwise) const {
   const std::string_view own = frameworks::advice_of(framework_for_advice, kind, situation);
   return std::string(own.empty() ? otherwise : own);
+}
+
+std::string_view FindingContext::remedy(FindingKind kind, Situation situation) const {
+  return frameworks::remedy_of(framework_for_advice, kind, situation);
 }
 
 std::string FindingContext::time_per_step(int64_t ns_in_range) const {

@@ -2,6 +2,7 @@
 // finding only if the what-if engine says that the fix would pay.
 #pragma once
 
+#include <optional>
 #include <set>
 
 #include "analyzers/findings/shared/rank_analysis.h"
@@ -27,6 +28,8 @@ struct Candidate {
   std::vector<std::string> evidence;
   /// Where empty, that of the kind serves.
   std::string advice;
+  /// Where unset, that of the kind serves. It is empty if only a person can make the change.
+  std::optional<std::string_view> remedy;
   /// What must hold for the advice to be safe, as far as this program calls for it to be said.
   std::string conditions;
   Fix fix;
@@ -79,6 +82,8 @@ class FindingContext : public RankAnalysis {
   /// The framework's advice for that situation; if it has none, `otherwise`.
   [[nodiscard]] std::string advice(FindingKind kind, Situation situation,
                                    std::string_view otherwise = "") const;
+
+  [[nodiscard]] std::string_view remedy(FindingKind kind, Situation situation) const;
 
   /// That for the library under whose functions those lines run; empty for the usual one.
   [[nodiscard]] std::string advice_at(FindingKind kind, const LineKeys& line_keys) const;

@@ -275,6 +275,7 @@ Candidate candidate_for(const FindingContext& context, const KnownCall& known) {
           .summary = fmt::format("{} takes {}", known.call->what, context.time_per_step(known.ns)),
           .evidence = {known.evidence},
           .advice = std::string(known.call->advice),
+          .remedy = "",
           .fix = known.fix};
 }
 
