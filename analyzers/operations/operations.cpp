@@ -16,7 +16,7 @@ constexpr int64_t kCallingCostNs = 2 * kMicrosecondNs;
 
 /// Whole steps inside the windows, the last ones first in line as they are the warmest; failing
 /// that, the windows themselves.
-std::vector<Interval> sampled_stretches(const Rank& rank, Operations& sample) {
+void choose_stretches(const Rank& rank, Operations& sample) {
   double& steps = sample.steps;
   const Timeline& timeline = rank.timeline;
   const auto windows = timeline.windows(rank.steps.process);
@@ -30,25 +30,22 @@ std::vector<Interval> sampled_stretches(const Rank& rank, Operations& sample) {
     for (const Interval window : overlapping(windows, rank.steps.steady))
       candidates.push_back(window.within(rank.steps.steady));
   }
-  std::vector<Interval> chosen;
   steps = 0;
   for (size_t events = 0; !candidates.empty() && events < kEnoughEvents; candidates.pop_back()) {
     Interval stretch = candidates.back();
-    const int64_t step_ns =
-        are_steps ? stretch.duration_ns() : rank.steps.steady.duration_ns() / rank.steps.count;
+    const Interval whole = are_steps ? stretch : rank.steps.steady;
+    const int64_t count = are_steps ? 1 : rank.steps.count;
     for (const TrackId thread : timeline.threads(rank.steps.process)) {
       const auto inside = timeline.starting_in(thread, stretch);
       if (inside.size() > kMostEvents) stretch.end_ns = timeline[inside[kMostEvents]].start_ns;
       events += inside.size();
     }
-    chosen.push_back(stretch);
+    sample.stretches.push_back({stretch, whole, count});
     sample.has_whole_steps = are_steps && stretch == candidates.back();
-    sample.sampled_ns += stretch.duration_ns();
-    steps += ratio(stretch.duration_ns(), step_ns);
+    steps += ratio(stretch.duration_ns(), whole.duration_ns() / count);
   }
   if (steps <= 0) steps = 1;
-  std::ranges::reverse(chosen);
-  return chosen;
+  std::ranges::reverse(sample.stretches);
 }
 
 OperatorClass class_of_kernel(const Label& kernel) {
@@ -317,11 +314,12 @@ Operations::Operations(const Rank& rank) {
   OperationGatherer gatherer(rank, *this);
   uint32_t step = 0;
   int64_t last_end_ns = INT64_MIN;
-  for (const Interval stretch : sampled_stretches(rank, *this)) {
-    step += stretch.start_ns == last_end_ns ? 1 : 2;
-    last_end_ns = stretch.end_ns;
+  choose_stretches(rank, *this);
+  for (const SampledStretch& stretch : stretches) {
+    step += stretch.at.start_ns == last_end_ns ? 1 : 2;
+    last_end_ns = stretch.at.end_ns;
     for (const TrackId thread : rank.timeline.threads(rank.steps.process))
-      gatherer.collect(thread, stretch, step);
+      gatherer.collect(thread, stretch.at, step);
   }
   merge_runs_by(all, [](const Operation& op) { return op.at.start_ns; });
   compare_like_operations(all);

@@ -95,6 +95,13 @@ struct Operation {
   }
 };
 
+/// All or a part of `whole`, which is one step or else the steady state.
+struct SampledStretch {
+  Interval at;
+  Interval whole;
+  int64_t steps_in_whole = 1;
+};
+
 struct Operations {
   explicit Operations(const Rank& rank);
   Operations(const Operations&) = delete;  // they point at their signatures
@@ -108,7 +115,8 @@ struct Operations {
   /// How many steps they cover; a fraction if no window holds a whole one.
   double steps = 1;
   bool has_whole_steps = false;
-  int64_t sampled_ns = 0;
+  /// In order.
+  std::vector<SampledStretch> stretches;
   /// How many steps one call of compiled code could take in. It is above 1 where the steps are the
   /// short rounds of a loop that Python does not look into.
   double rounds = 1;

@@ -24,12 +24,13 @@ KernelTotals multiplied(KernelTotals totals, double factor) {
 
 class EfficiencyTally {
  public:
-  EfficiencyTally(const Rank& rank, const Operations& operations, const KernelCosts& costs)
+  EfficiencyTally(const Rank& rank, const Operations& operations, const KernelCosts& costs,
+                  double factor)
       : rank_(&rank),
         trace_(&rank.timeline.trace()),
         ops_(operations.all),
         costs_(&costs),
-        factor_(static_cast<double>(rank.steps.count) / operations.steps),
+        factor_(factor),
         names_(rank.timeline),
         calls_(names_.calls_on(rank.steps.thread)),
         cursor_(calls_),
@@ -204,10 +205,23 @@ class EfficiencyTally {
 Efficiency efficiency_of(const Rank& rank, const Operations& operations, const KernelCosts& costs,
                          const StepTimes& step_times) {
   if (operations.all.empty() || rank.steady.empty()) return {};
-  EfficiencyTally tally(rank, operations, costs);
   const bool serves = rank.steps.is_service();
+  const std::span<const Interval> left_out =
+      serves ? std::span<const Interval>() : std::span(step_times.apart);
+  // A window inside an evaluation adds no operator, and so must not count as a part of a step.
+  const auto own_ns = [&](Interval at) { return at.duration_ns() - covered_ns(left_out, at); };
+  double sampled_steps = 0;
+  int64_t sampled_own_ns = 0;
+  for (const SampledStretch& stretch : operations.stretches) {
+    sampled_steps += static_cast<double>(stretch.steps_in_whole) *
+                     ratio(own_ns(stretch.at), own_ns(stretch.whole));
+    sampled_own_ns += own_ns(stretch.at);
+  }
+  if (sampled_steps <= 0) return {};
+  const double factor = static_cast<double>(rank.steps.count) / sampled_steps;
+  EfficiencyTally tally(rank, operations, costs, factor);
   for (OperationIndex index = 0; index < operations.all.size(); ++index) {
-    if (serves || !any_holds(step_times.apart, operations.all[index].at.start_ns)) tally.add(index);
+    if (!any_holds(left_out, operations.all[index].at.start_ns)) tally.add(index);
   }
   Efficiency efficiency = std::move(tally).finish();
   efficiency.steps = static_cast<double>(rank.steps.count);
@@ -217,8 +231,7 @@ Efficiency efficiency_of(const Rank& rank, const Operations& operations, const K
   // Where steps differ, the sampled ones took no less than their kernels, and no more than they
   // did.
   if (!costs.roofline.is_of_gpu && !serves && rank.graph.work().empty()) {
-    const double sampled_ns =
-        static_cast<double>(operations.sampled_ns) * efficiency.steps / operations.steps;
+    const double sampled_ns = static_cast<double>(sampled_own_ns) * factor;
     efficiency.steps_ns = std::min(std::max(efficiency.steps_ns, efficiency.kernels.ns),
                                    std::max(sampled_ns, efficiency.kernels.ns));
   }

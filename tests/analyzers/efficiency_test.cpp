@@ -117,6 +117,35 @@ TEST(Efficiency, AModuleHasTheWorkOfItsBackwardPassToo) {
   EXPECT_EQ(operators[1]["bound"], "memory");
 }
 
+TEST(Efficiency, AWindowInAnEvaluationIsNoPartOfAStep) {
+  ShapedProgram p;
+  p.trace.capture.windowed = true;
+  p.clock(0, 0);
+  // Each product takes 3125 us, with its call.
+  const auto run_model = [&](Role role, int32_t line, int products, int recorded) {
+    const int64_t start_us = p.now_us;
+    for (int product = 0; product < products; ++product)
+      p.product(line, p.array({500, 500}), p.array({500, 500}), 3123);
+    p.scope(role, "Net (Net)", start_us, p.now_us - start_us, line);
+    if (recorded > 0)
+      p.trace.windows.push_back({p.process, start_us * kUs, (start_us + 3125 * recorded) * kUs});
+  };
+  for (int step = 1; step <= 40; ++step) {
+    run_model(Role::training_pass, 3, 4, step == 25 ? 2 : 0);
+    p.scope(Role::backward, "backward", p.now_us, 10, 4);
+    p.spend(10, Activity::autograd, 4);
+    p.update(5, [] {});
+    for (int batch = 0; step % 15 == 0 && batch < 20; ++batch)
+      run_model(Role::inference_pass, 9, 1, step == 30 && batch >= 5 && batch < 11 ? 1 : 0);
+  }
+  p.clock(p.now_us, p.now_us);
+  const Report report = analyze(p.trace);
+  ASSERT_NEAR(static_cast<double>(report.steps().apart_ns), 125e6, 1e6);
+  const nlohmann::json efficiency = json_report(report)["efficiency"];
+  EXPECT_NEAR(efficiency["flops_per_step"].get<double>(), 1e9, 2e7);
+  EXPECT_NEAR(efficiency["mfu"].get<double>(), 0.8, 0.02);
+}
+
 TEST(Efficiency, RanksAddUpToTheSameRates) {
   Report both = report_on_product(3125);
   const nlohmann::json one = json_report(both)["efficiency"];
