@@ -114,13 +114,8 @@ Traffic traffic_of(const Operation& op) {
 
 class Pricer {
  public:
-  Pricer(const Rank& rank, std::span<const Operation> all) : all_(all), consumers_(all.size()) {
-    for (OperationIndex index = 0; index < all.size(); ++index) {
-      const Operation& op = all[index];
-      for (const Input& input : op.inputs) {
-        if (input.producer != kNoOperation && op.computes())
-          consumers_[input.producer].push_back(index);
-      }
+  Pricer(const Rank& rank, std::span<const Operation> all) : all_(all) {
+    for (const Operation& op : all) {
       if (only_moves_memory(op) && is_fusable(rank, op)) plain_[size_class(op)].add(op);
     }
   }
@@ -210,7 +205,8 @@ class Pricer {
       for (const Input& input : all_[member].inputs) {
         if (!is_member(input.producer)) fused.read += newly_read(input, seen);
       }
-      if (!consumers_[member].empty() && std::ranges::all_of(consumers_[member], is_member)) {
+      if (!all_[member].consumers.empty() &&
+          std::ranges::all_of(all_[member].consumers, is_member)) {
         ++chain.intermediates;
       } else {
         fused.written += written_by(all_[member]);
@@ -220,7 +216,6 @@ class Pricer {
   }
 
   std::span<const Operation> all_;
-  std::vector<std::vector<OperationIndex>> consumers_;
   std::map<std::pair<bool, int>, Pace> plain_;
 };
 

@@ -39,8 +39,11 @@ void link_by_tensors(const Trace& trace, Operations& operations) {
   for (const auto& [consumer, edge] : edges) {
     const auto found = by_event.find(edge->producer);
     const bool precedes = found != by_event.end() && found->second < consumer;
-    all[consumer].inputs.push_back(
-        input_of(*edge, all[consumer], precedes ? found->second : kNoOperation, all));
+    const Input input =
+        input_of(*edge, all[consumer], precedes ? found->second : kNoOperation, all);
+    all[consumer].inputs.push_back(input);
+    if (input.producer != kNoOperation && all[consumer].computes())
+      all[input.producer].consumers.push_back(consumer);
   }
   operations.has_edges = !edges.empty();
 }

@@ -9,7 +9,7 @@
 
 namespace gapscope::analyzers {
 
-/// Fills in `inputs` and `has_edges`.
+/// Fills in `inputs`, `consumers` and `has_edges`.
 void link_by_tensors(const Trace& trace, Operations& operations);
 
 /// Fills in `forward`, `extends_graph` and `has_backward`.

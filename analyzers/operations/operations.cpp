@@ -3,6 +3,7 @@
 #include "analyzers/operations/links.h"
 #include "analyzers/operations/rounds.h"
 #include "base/numbers.h"
+#include "frameworks/devices/kernel_names.h"
 #include "frameworks/frameworks.h"
 
 namespace gapscope::analyzers {
@@ -309,6 +310,12 @@ void compare_like_operations(std::vector<Operation>& all) {
 }
 
 }  // namespace
+
+std::string shown_name(const Trace& trace, const Operation& op) {
+  const std::string_view name = trace.name(op.label);
+  return runs_on_device(trace.labels[op.label].kind) ? frameworks::readable_kernel_name(name)
+                                                     : std::string(name);
+}
 
 Operations::Operations(const Rank& rank) {
   OperationGatherer gatherer(rank, *this);

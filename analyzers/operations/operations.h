@@ -13,6 +13,7 @@
 
 #include <map>
 #include <span>
+#include <string>
 
 #include "analyzers/device/rank.h"
 #include "analyzers/operations/details.h"
@@ -78,6 +79,8 @@ struct Operation {
   bool has_backward = false;
   const Signature* signature = nullptr;
   std::vector<Input> inputs;
+  /// Those that read its result, views apart.
+  std::vector<OperationIndex> consumers;
   /// On a GPU.
   std::vector<WorkIndex> work;
   /// Like operations have one call site, name and signature. How many its step has, the one before
@@ -94,6 +97,9 @@ struct Operation {
            type != OperatorClass::intake;
   }
 };
+
+/// An operator's name, or the readable one of a kernel.
+std::string shown_name(const Trace& trace, const Operation& op);
 
 /// All or a part of `whole`, which is one step or else the steady state.
 struct SampledStretch {

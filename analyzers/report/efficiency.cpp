@@ -50,7 +50,7 @@ class EfficiencyTally {
     const auto rest_ns = static_cast<double>(op.kernel_ns - cost.product_ns());
     if (cost.products.empty() || rest_ns > 0.1 * whole.ns) {
       const KernelTotals rest = kernel_totals(rest_ns, 0, cost.bytes, "float32", {});
-      add_row(op, {name_of_operation(op), ""}, rest);
+      add_row(op, {shown_name(*trace_, op), ""}, rest);
       add_fields(whole, rest);
     }
     add_fields(sum_.kernels, whole);
@@ -113,12 +113,6 @@ class EfficiencyTally {
     return multiplied(totals, factor_);
   }
 
-  [[nodiscard]] std::string name_of_operation(const Operation& op) const {
-    const std::string_view name = trace_->name(op.label);
-    return runs_on_device(trace_->labels[op.label].kind) ? frameworks::readable_kernel_name(name)
-                                                         : std::string(name);
-  }
-
   OperatorEfficiency& add_row(const Operation& op, const std::pair<std::string, std::string>& key,
                               const KernelTotals& totals) {
     OperatorEfficiency& row = sum_.operators[key];
@@ -141,7 +135,7 @@ class EfficiencyTally {
     if (is_new && is_set(product.kernel))
       kernel->second = frameworks::readable_kernel_name(trace_->name(product.kernel));
     const std::string name = product.event == op.event
-                                 ? name_of_operation(op)
+                                 ? shown_name(*trace_, op)
                                  : std::string(trace_->name(rank_->timeline[product.event].label));
     OperatorEfficiency& row =
         add_row(op, {name, product.cost ? cost.shapes : kernel->second}, totals);

@@ -55,14 +55,13 @@ void price_growing(FindingContext& context, const LineKey& line_key, const Opera
 }
 
 /// Each of its layers reads all earlier ones' features, at the same sizes in each step.
-bool is_dense_block(std::span<const Operation> ops, const OperationIndices& calls,
-                    std::span<const OperationIndices> consumers) {
+bool is_dense_block(std::span<const Operation> ops, const OperationIndices& calls) {
   const Operation& last = ops[calls.back()];
   const bool recurs = std::ranges::any_of(calls, [&](OperationIndex index) {
     return ops[index].step != last.step && ops[index].detail == last.detail;
   });
   const auto feeding = std::ranges::count_if(calls, [&](OperationIndex index) {
-    return std::ranges::any_of(consumers[index], [&](OperationIndex reader) {
+    return std::ranges::any_of(ops[index].consumers, [&](OperationIndex reader) {
       const Operation& op = ops[reader];
       return op.use == OperatorUse::convolution || op.use == OperatorUse::spatial ||
              (op.use != OperatorUse::concatenation && op.phase == Phase::forward &&
@@ -91,17 +90,15 @@ void find_growing_concatenations(FindingContext& context) {
     calls.results.insert(pieces.elements);
   }
   std::erase_if(by_site, [](const auto& row) { return row.second.onto_earlier.empty(); });
-  if (by_site.empty()) return;
-  const std::vector<OperationIndices> consumers = consumers_of(context);
   std::map<LineKey, OperationIndices> growing;
   for (const auto& [site, calls] : by_site) {
-    if (!is_dense_block(context.ops, calls.onto_earlier, consumers))
+    if (!is_dense_block(context.ops, calls.onto_earlier))
       std::ranges::copy(calls.onto_earlier, std::back_inserter(growing[site.first]));
   }
   for (auto& [line_key, calls] : growing) {
     std::ranges::sort(calls);
     const auto read = std::ranges::count_if(calls, [&](OperationIndex index) {
-      return std::ranges::any_of(consumers[index], [&](OperationIndex reader) {
+      return std::ranges::any_of(context.ops[index].consumers, [&](OperationIndex reader) {
         return context.ops[reader].use != OperatorUse::concatenation;
       });
     });

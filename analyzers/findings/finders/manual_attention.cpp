@@ -75,21 +75,19 @@ bool reach_product(const FindingContext& context, OperationIndex softmax, int di
 }
 
 /// On a CPU, the fused kernel takes neither dropout nor a mask that is trained.
-bool can_be_fused(const FindingContext& context, const WrittenAttention& attention,
-                  std::span<const OperationIndices> consumers) {
+bool can_be_fused(const FindingContext& context, const WrittenAttention& attention) {
   const auto is_member = [&](OperationIndex index) {
     return std::ranges::binary_search(attention.members, index);
   };
   for (const OperationIndex index :
        std::span(attention.members).first(attention.members.size() - 1)) {
     const Operation& op = context.ops[index];
-    const bool is_needed_elsewhere =
-        std::ranges::any_of(consumers[index], [&](OperationIndex reader) {
-          // A library may average the weights for a caller that drops them.
-          const bool is_dropped =
-              context.ops[reader].type == OperatorClass::reduction && consumers[reader].empty();
-          return context.ops[reader].phase == Phase::forward && !is_member(reader) && !is_dropped;
-        });
+    const bool is_needed_elsewhere = std::ranges::any_of(op.consumers, [&](OperationIndex reader) {
+      // A library may average the weights for a caller that drops them.
+      const bool is_dropped = context.ops[reader].type == OperatorClass::reduction &&
+                              context.ops[reader].consumers.empty();
+      return context.ops[reader].phase == Phase::forward && !is_member(reader) && !is_dropped;
+    });
     const bool adds_trained = index != attention.members.front() &&
                               std::ranges::any_of(op.inputs, [&](const Input& input) {
                                 return input.producer != kNoOperation &&
@@ -121,7 +119,6 @@ void find_manual_attention(FindingContext& context) {
            op.phase == Phase::forward && op.signature->input(0).sizes.size() >= 2;
   });
   if (softmaxes.empty()) return;
-  const std::vector<OperationIndices> consumers = consumers_of(context);
   std::vector<bool> is_member(context.ops.size());
   OperationIndices forward;
   std::map<std::string, double> rates;
@@ -138,7 +135,7 @@ void find_manual_attention(FindingContext& context) {
     std::ranges::sort(attention.members);
     const auto [rate, is_new] = rates.try_emplace(attention.dtype);
     if (is_new) rate->second = reachable_flops_per_ns(context, attention.dtype);
-    if (rate->second <= 0 || !can_be_fused(context, attention, consumers)) continue;
+    if (rate->second <= 0 || !can_be_fused(context, attention)) continue;
     forward_ns += (attention.flops + kFlopsPerScore * attention.scores) / rate->second;
     if (context.ops[softmax].has_backward)
       trained_ns += (kBackwardTimesForward * attention.flops + kFlopsPerScore * attention.scores) /

@@ -56,7 +56,6 @@ void find_unused_gradients(FindingContext& context) {
     unused_elements += op.signature->input(0).elements;
   }
   // One operator computes both gradients of a convolution, and that of its input may be needed.
-  const std::vector<OperationIndices> consumers = consumers_of(context);
   for (const OperationIndex index : context.select([](const Operation& op) {
          return op.phase == Phase::backward && op.use == OperatorUse::convolution;
        })) {
@@ -64,10 +63,11 @@ void find_unused_gradients(FindingContext& context) {
     if (!is_needed[index] || results.size() < 2 || results[0].elements == 0 ||
         results[1].elements == 0)
       continue;
-    const bool updates_weight = std::ranges::any_of(consumers[index], [&](OperationIndex reader) {
-      return is_needed[reader] &&
-             (context.ops[reader].stores_gradient || context.ops[reader].phase != Phase::backward);
-    });
+    const bool updates_weight =
+        std::ranges::any_of(context.ops[index].consumers, [&](OperationIndex reader) {
+          return is_needed[reader] && (context.ops[reader].stores_gradient ||
+                                       context.ops[reader].phase != Phase::backward);
+        });
     if (!updates_weight) savings.shrink(index, {0.35, 0.5, 0.65});
   }
   // More than the parameters that were counted means that edges are missing, as through a

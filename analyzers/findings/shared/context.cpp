@@ -5,7 +5,6 @@
 #include "analyzers/findings/shared/finder.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "frameworks/devices/kernel_names.h"
 #include "frameworks/frameworks.h"
 
 namespace gapscope::analyzers {
@@ -328,12 +327,6 @@ std::string FindingContext::advice_at(FindingKind kind, const LineKeys& line_key
 
 std::string FindingContext::count_per_step(size_t sampled_operations) const {
   return rounded(operations.per_step(sampled_operations));
-}
-
-std::string FindingContext::name_of(const Operation& op) const {
-  const std::string_view name = trace.name(op.label);
-  return runs_on_device(trace.labels[op.label].kind) ? frameworks::readable_kernel_name(name)
-                                                     : std::string(name);
 }
 
 std::string FindingContext::commonest(const OperationIndices& selected) const {

@@ -95,7 +95,7 @@ class FindingContext : public RankAnalysis {
   [[nodiscard]] std::string count_per_step(size_t sampled_operations) const;
   /// "aten::mul (100), aten::sub (50)", by their count in a step.
   [[nodiscard]] std::string commonest(const OperationIndices& selected) const;
-  [[nodiscard]] std::string name_of(const Operation& op) const;
+  [[nodiscard]] std::string name_of(const Operation& op) const { return shown_name(trace, op); }
 
   const Trace& trace;
   const std::vector<Operation>& ops;

@@ -76,15 +76,4 @@ double reachable_flops_per_ns(const FindingContext& context, std::string_view dt
   return ns > 0 ? flops / ns : kUsualShareOfPeak * context.costs.roofline.flops_per_ns(dtype);
 }
 
-std::vector<OperationIndices> consumers_of(const FindingContext& context) {
-  std::vector<OperationIndices> consumers(context.ops.size());
-  for (OperationIndex index = 0; index < context.ops.size(); ++index) {
-    for (const Input& input : context.ops[index].inputs) {
-      if (input.producer != kNoOperation && context.ops[index].computes())
-        consumers[input.producer].push_back(index);
-    }
-  }
-  return consumers;
-}
-
 }  // namespace gapscope::analyzers

@@ -38,7 +38,4 @@ class KernelSavings {
 /// 0 if neither is known.
 double reachable_flops_per_ns(const FindingContext& context, std::string_view dtype);
 
-/// For each operation, those that read its result, views apart.
-std::vector<OperationIndices> consumers_of(const FindingContext& context);
-
 }  // namespace gapscope::analyzers
