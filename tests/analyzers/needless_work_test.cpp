@@ -220,6 +220,38 @@ TEST(SlowKernels, AnIndexedParameterHasADenseGradientButAnIndexedResultNeedsOne)
   });
 }
 
+TEST(SlowKernels, ATableUnderAPenaltyNeedsItsWholeGradient) {
+  expect_first(dense_embedding_gradient, 3, [](ShapedProgram& p, bool is_in_loss) {
+    p.records_graph = true;
+    return [&p, is_in_loss, table = p.array({100'000, 16})] {
+      const Array indices = p.array({64}, "int64");
+      const Array rows = p.apply("aten::embedding", 3, {table, indices}, {64, 16}, 10);
+      const Array squares = p.apply("aten::pow", 4, {table}, table.sizes, 100);
+      if (is_in_loss)
+        p.backward_of(squares, 5, [&] { p.apply("aten::mul", 5, {table}, table.sizes, 100); });
+      p.backward_of(rows, 5, [&] {
+        p.apply("aten::embedding_dense_backward", 5, {rows, indices}, table.sizes, 1000);
+      });
+    };
+  });
+}
+
+TEST(SlowKernels, ReorderingThatChannelsLastWouldLeave) {
+  const auto finds_for = [](const Sizes& input, const Sizes& weight, bool is_last) {
+    ShapedProgram p(true);
+    p.kernel_name = "cudnn::ops::nchwToNhwcKernel<__half>";
+    return finds(memory_layout, p, [&] {
+      p.apply("aten::convolution", 3, {p.array(input), p.array(weight)}, input, 300,
+              fmt::format(R"({{"channels_last":{:d}}})", is_last));
+      p.enqueue(3, 700, "sm80_xmma_fprop_implicit_gemm_f16f16_f16f32_f32_nhwckrsc");
+      p.synchronize(4);
+    });
+  };
+  EXPECT_TRUE(finds_for({1, 32, 50, 50}, {32, 32, 3, 3}, false));
+  EXPECT_FALSE(finds_for({1, 32, 50, 50}, {32, 32, 3, 3}, true));
+  EXPECT_FALSE(finds_for({1, 32, 2500}, {32, 32, 3}, false));
+}
+
 TEST(SlowKernels, AnExpandedMatrixButNotOneForEachRow) {
   expect_first(small_products, 3, [](ShapedProgram& p, bool are_distinct) {
     return [&p, are_distinct] {
@@ -346,6 +378,21 @@ TEST(NeedlessWork, AGraphThatNoBackwardPassFollows) {
   });
 }
 
+TEST(NeedlessWork, AGraphIsNotUnusedWhereBackwardPassesComeAStepLater) {
+  const Found found = expect_first(unused_graph, 3, [](ShapedProgram& p, bool comes_later) {
+    p.records_graph = true;
+    p.graph_us = 60;
+    return [&p, comes_later, weight = p.array({100, 100}), last = Array{}]() mutable {
+      p.product(3, p.array({100, 100}), weight, 200);
+      const Array result = p.product(3, p.array({100, 100}), weight, 200);
+      p.backward_of(comes_later ? last : result, 4, [&] { p.product(4, result, weight, 200); });
+      p.update(5, [&] { p.apply("aten::add_", 5, {weight}, weight.sizes, 10); });
+      last = result;
+    };
+  });
+  EXPECT_THAT(found.finding.advice, HasSubstr("These lines also run for gradients"));
+}
+
 TEST(NeedlessWork, PaddingBeyondTheLongestRow) {
   const Found found = expect_first(padding, 3, [](ShapedProgram& p, bool is_tight) {
     p.note("padding", 2,
@@ -359,6 +406,34 @@ TEST(NeedlessWork, PaddingBeyondTheLongestRow) {
   });
   // The second product has nothing to do with the batch.
   EXPECT_NEAR(found.saving, 0.3, 0.01);
+}
+
+/// 70% of 8 rows of 100 positions are padding, and the images are as wide as the rows are long.
+std::function<void()> padded_texts(ShapedProgram& p, int beyond_longest_permille, bool has_images) {
+  p.note("padding", 2,
+         fmt::format(
+             R"({{"rows":8,"length":100,"padding_permille":700,"beyond_longest_permille":{}}})",
+             beyond_longest_permille));
+  return [&p, has_images] {
+    p.product(3, p.array({800, 300}), p.array({300, 300}), 2000);
+    if (!has_images) return;
+    p.apply("aten::convolution", 4, {p.array({8, 3, 100, 100}), p.array({16, 3, 3, 3})},
+            {8, 16, 100, 100}, 2000);
+  };
+}
+
+TEST(NeedlessWork, ImagesDoNotShrinkWithThePadding) {
+  const Found found = expect_first(padding, 3, [](ShapedProgram& p, bool lengths_vary) {
+    return padded_texts(p, lengths_vary ? 0 : 600, true);
+  });
+  EXPECT_NEAR(found.saving, 0.3, 0.01);
+}
+
+TEST(NeedlessWork, RowsThatDifferWidelyAreBatchedByLength) {
+  const Found found = expect_first(
+      padding, 3, [](ShapedProgram& p, bool has_images) { return padded_texts(p, 0, has_images); });
+  EXPECT_THAT(found.finding.advice, HasSubstr("Batch rows of like length"));
+  EXPECT_NEAR(found.saving, 0.66, 0.02);
 }
 
 TEST(NeedlessWork, AnomalyDetectionIsNotBlamedOnTheOperators) {
