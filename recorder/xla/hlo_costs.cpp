@@ -83,9 +83,20 @@ const HloInstruction& behind_bitcast(const HloInstruction* instruction) {
   return instruction->opcode == "bitcast" ? instruction->operand(0) : *instruction;
 }
 
+/// The last result of a call of cuBLAS or cuDNN is scratch space, which it need not touch.
+double scratch_bytes_of(const HloInstruction& instruction) {
+  constexpr int64_t kS8 = 2;
+  constexpr int64_t kU8 = 6;
+  if (instruction.arrays.size() < 2 ||
+      !starts_with_any(instruction.call_target, {"__cublas$", "__cudnn$"}))
+    return 0;
+  const HloArray& last = instruction.arrays.back();
+  return last.sizes.size() == 1 && (last.type == kS8 || last.type == kU8) ? last.bytes() : 0;
+}
+
 double bytes_written_by(const HloInstruction& instruction) {
   const HloInstruction* update = update_made_by(behind_bitcast(&instruction));
-  return update != nullptr ? update->bytes : instruction.bytes;
+  return update != nullptr ? update->bytes : instruction.bytes - scratch_bytes_of(instruction);
 }
 
 double bytes_touched_by(const HloInstruction& instruction) {

@@ -80,6 +80,25 @@ TEST(Hlo, ALibrarysProductsCountAsXlasOwn) {
             600);
 }
 
+TEST(Hlo, ALibrarysScratchSpaceIsNoTraffic) {
+  const auto bytes_of = [](const char* target) {
+    const Message results = Message()
+                                .with(2, 13)
+                                .with(4, Message().with(2, 11).with(3, 10))
+                                .with(4, Message().with(2, 2).with(3, 1000));
+    const Message call = Message()
+                             .with(1, "call")
+                             .with(2, "custom-call")
+                             .with(3, results)
+                             .with(28, target)
+                             .with(35, 2)
+                             .with(36, 1);
+    return cost_of(module_of({{op(1, "parameter", {10}), call}})).work.bytes;
+  };
+  EXPECT_EQ(bytes_of("__cublas$gemm"), 80);
+  EXPECT_EQ(bytes_of("quantize"), 1080);
+}
+
 TEST(Hlo, OnlyAnUndonatedBufferThatIsUpdatedInPartIsCopied) {
   const auto program = [](const char* first) {
     return module_of({{op(1, "parameter", {100}), op(2, first, {100}, {1}), op(3, "constant", {1}),
