@@ -5,6 +5,7 @@
 #include <cctype>
 #include <initializer_list>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/strings.h"
@@ -100,6 +101,14 @@ struct PartInCall {
   bool calls_for_hint = true;
 };
 
+bool opens_to_write(std::string_view source) {
+  const auto is_quoted = [&](std::string_view mode) {
+    return contains(source, std::string("\"").append(mode).append("\"")) ||
+           contains(source, std::string("'").append(mode).append("'"));
+  };
+  return std::ranges::any_of(Texts{"w", "wb", "wt", "w+", "a", "ab", "at", "a+", "r+"}, is_quoted);
+}
+
 PartInCall in_file_reading(const SampledCall& call) {
   const CalledFunction entry = call.entry();
   const bool reads =
@@ -112,8 +121,7 @@ PartInCall in_file_reading(const SampledCall& call) {
       (call.inside().empty() &&
        (contains(call.source, "pickle.load(") ||
         (contains(call.source, "open(") && call.runs_native({"_io_open", "iobase_exit"}))));
-  if (!reads || contains_any(call.source, {"\"w\"", "'w'", "\"wb\"", "'wb'", "\"a\"", "'a'"}))
-    return {};
+  if (!reads || opens_to_write(call.source)) return {};
   return {true, call.makes_item()};
 }
 
@@ -145,8 +153,10 @@ PartInCall in_hdf5_rows(const SampledCall& call) {
   if (!call.entry().is("/h5py/_hl/", {"__getitem__", "__iter__"}) &&
       !(call.inside().empty() && call.runs_native({"4h5py_8_objects"})))
     return {};
-  return {true, call.makes_item() || !call.runs_native({"H5Dread", "H5D_", "H5Z_"}),
-          call.copies_memory()};
+  if (call.makes_item()) return {true, true, call.copies_memory()};
+  // A wait for the disk may have no native stack, and is as long for one large read.
+  return {true, !call.is_blocked && !call.runs_native({"H5Dread", "H5D_", "H5Z_"}),
+          call.is_blocked || call.copies_memory()};
 }
 
 PartInCall in_joining(const SampledCall& call) {
@@ -398,7 +408,8 @@ constexpr auto kSlowCalls = std::to_array<SlowCallRow>({
           "If the items are rows of whole tensors or arrays, take each batch at once in place "
           "of the DataLoader: for i in torch.randperm(len(x)).split(batch_size), use x[i] and "
           "y[i]; torch.arange keeps the order. A sampler's weights or sharding must then go "
-          "into those indices.",
+          "into those indices, and so must drop_last. Whatever else the dataset or a collate_fn "
+          "does must be done to the batch.",
       .removed = {0.75, 0.93, 0.99},
       .least_proof = 0.1,
       .needs = Needs::most_of_loader}},

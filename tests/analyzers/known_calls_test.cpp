@@ -150,6 +150,23 @@ TEST(KnownCalls, RowsOfADatasetAndOfAFile) {
   expect_known(reading("H5O_open_name"), reading("H5Dread"), "read it once with [:]", 0.98);
 }
 
+TEST(KnownCalls, AWaitForTheDiskIsNoSignOfReadingRows) {
+  const Report report = report_on_steps([](Program& p) {
+    spend_in_call(p, {.python = {{"h5py/_hl/dataset.py", "Dataset.__getitem__"}}}, 1000,
+                  Activity::io);
+    p.matmul(5, 996);
+  });
+  EXPECT_THAT(all_words(report), Not(HasSubstr("row by row")));
+}
+
+TEST(KnownCalls, AFileThatIsAppendedToIsNotReadOnce) {
+  const auto opening = [](std::string_view source) {
+    return CallAtLine{.source = source, .native = {{"python", "_io_open"}}, .in_dataset = true};
+  };
+  expect_known(opening("with open(path, 'rb') as file:"), opening("with open(path, 'ab') as file:"),
+               "read it once", 0.95);
+}
+
 TEST(KnownCalls, ADatasetThatOnlyIndexes) {
   expect_known({.source = "return self.x[i], torch.tensor(self.y[i])", .in_dataset = true},
                {.source = "return augment(self.x[i])", .in_dataset = true}, "split(batch_size)",
