@@ -13,6 +13,7 @@
 
 #include <map>
 #include <span>
+#include <string>
 
 #include "analyzers/device/rank.h"
 #include "analyzers/operations/details.h"
@@ -78,6 +79,8 @@ struct Operation {
   bool has_backward = false;
   const Signature* signature = nullptr;
   std::vector<Input> inputs;
+  /// Those that read its result, views apart.
+  std::vector<OperationIndex> consumers;
   /// On a GPU.
   std::vector<WorkIndex> work;
   /// Like operations have one call site, name and signature. How many its step has, the one before
@@ -95,6 +98,16 @@ struct Operation {
   }
 };
 
+/// An operator's name, or the readable one of a kernel.
+std::string shown_name(const Trace& trace, const Operation& op);
+
+/// All or a part of `whole`, which is one step or else the steady state.
+struct SampledStretch {
+  Interval at;
+  Interval whole;
+  int64_t steps_in_whole = 1;
+};
+
 struct Operations {
   explicit Operations(const Rank& rank);
   Operations(const Operations&) = delete;  // they point at their signatures
@@ -108,7 +121,8 @@ struct Operations {
   /// How many steps they cover; a fraction if no window holds a whole one.
   double steps = 1;
   bool has_whole_steps = false;
-  int64_t sampled_ns = 0;
+  /// In order.
+  std::vector<SampledStretch> stretches;
   /// How many steps one call of compiled code could take in. It is above 1 where the steps are the
   /// short rounds of a loop that Python does not look into.
   double rounds = 1;

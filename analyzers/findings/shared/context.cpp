@@ -5,7 +5,6 @@
 #include "analyzers/findings/shared/finder.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
-#include "frameworks/devices/kernel_names.h"
 #include "frameworks/frameworks.h"
 
 namespace gapscope::analyzers {
@@ -199,6 +198,8 @@ bool FindingContext::propose(Candidate candidate) {
   }
   if (const SourceLocation edit = place(candidate.fix_at); edit.known() && edit != finding.place)
     finding.fix_at = edit;
+  if (finding.place.known() || finding.fix_at)
+    finding.remedy = candidate.remedy.value_or(remedy(candidate.kind, Situation::usual));
   named_.insert(named.begin(), named.end());
   for (const OperationIndex index : candidate.explains) explained[index] = true;
   findings.ranked.push_back(std::move(finding));
@@ -287,6 +288,10 @@ std::string FindingContext::advice(FindingKind kind, Situation situation,
   return std::string(own.empty() ? otherwise : own);
 }
 
+std::string_view FindingContext::remedy(FindingKind kind, Situation situation) const {
+  return frameworks::remedy_of(framework_for_advice, kind, situation);
+}
+
 std::string FindingContext::time_per_step(int64_t ns_in_range) const {
   // Spread over the steps, the time of an evaluation could come to more than a step takes.
   int64_t apart_ns = 0;
@@ -322,12 +327,6 @@ std::string FindingContext::advice_at(FindingKind kind, const LineKeys& line_key
 
 std::string FindingContext::count_per_step(size_t sampled_operations) const {
   return rounded(operations.per_step(sampled_operations));
-}
-
-std::string FindingContext::name_of(const Operation& op) const {
-  const std::string_view name = trace.name(op.label);
-  return runs_on_device(trace.labels[op.label].kind) ? frameworks::readable_kernel_name(name)
-                                                     : std::string(name);
 }
 
 std::string FindingContext::commonest(const OperationIndices& selected) const {

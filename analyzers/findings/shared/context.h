@@ -2,6 +2,7 @@
 // finding only if the what-if engine says that the fix would pay.
 #pragma once
 
+#include <optional>
 #include <set>
 
 #include "analyzers/findings/shared/rank_analysis.h"
@@ -27,6 +28,8 @@ struct Candidate {
   std::vector<std::string> evidence;
   /// Where empty, that of the kind serves.
   std::string advice;
+  /// Where unset, that of the kind serves. It is empty if only a person can make the change.
+  std::optional<std::string_view> remedy;
   /// What must hold for the advice to be safe, as far as this program calls for it to be said.
   std::string conditions;
   Fix fix;
@@ -80,6 +83,8 @@ class FindingContext : public RankAnalysis {
   [[nodiscard]] std::string advice(FindingKind kind, Situation situation,
                                    std::string_view otherwise = "") const;
 
+  [[nodiscard]] std::string_view remedy(FindingKind kind, Situation situation) const;
+
   /// That for the library under whose functions those lines run; empty for the usual one.
   [[nodiscard]] std::string advice_at(FindingKind kind, const LineKeys& line_keys) const;
 
@@ -90,7 +95,7 @@ class FindingContext : public RankAnalysis {
   [[nodiscard]] std::string count_per_step(size_t sampled_operations) const;
   /// "aten::mul (100), aten::sub (50)", by their count in a step.
   [[nodiscard]] std::string commonest(const OperationIndices& selected) const;
-  [[nodiscard]] std::string name_of(const Operation& op) const;
+  [[nodiscard]] std::string name_of(const Operation& op) const { return shown_name(trace, op); }
 
   const Trace& trace;
   const std::vector<Operation>& ops;
