@@ -109,12 +109,13 @@ class CommandLine {
   std::vector<std::string> take_command(std::vector<std::string>& arguments) {
     auto word = arguments.begin() + 1;
     for (; word != arguments.end() && word->starts_with('-') && *word != "--"; ++word) {
-      const CLI::Option* option = app_.get_subcommand(arguments.front())->get_option_no_throw(*word);
+      const CLI::Option* option =
+          app_.get_subcommand(arguments.front())->get_option_no_throw(*word);
       if (option != nullptr && option->get_items_expected_min() > 0 && word + 1 != arguments.end())
         ++word;
     }
     std::vector<std::string> command(word != arguments.end() && *word == "--" ? word + 1 : word,
-                        arguments.end());
+                                     arguments.end());
     arguments.erase(word, arguments.end());
     return command;
   }
@@ -152,7 +153,8 @@ class CommandLine {
   void add_try() {
     CLI::App& command = add("try", "Apply fixes, measure them, compare results, and write a patch",
                             [this] { return try_fixes(try_); });
-    command.add_option("--patch", try_.patches, "Try this diff of yours in place of ours; repeatable")
+    command
+        .add_option("--patch", try_.patches, "Try this diff of yours in place of ours; repeatable")
         ->type_name("FILE")
         ->check(CLI::ExistingFile.description(""));
     command.add_option("-o,--output", try_.output, "The patch to write [gapscope-SCRIPT.patch]")

@@ -204,7 +204,7 @@ int run(const RunOptions& options) {
   try {
     if (recording.trace) {
       write_all(stderr, "\n");
-      report_on_recording(*recording.trace, stderr);
+      report_on_recording(*recording.trace, options.command, stderr);
     }
   } catch (const std::exception& error) {
     complain(error.what());

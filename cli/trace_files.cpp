@@ -15,6 +15,7 @@
 #include "formats/perfetto/perfetto.h"
 #include "formats/speedscope/speedscope.h"
 #include "recorder/recorder.h"
+#include "trace/secrets/secrets.h"
 #include "viewer/overview/stored_overview.h"
 
 namespace gapscope::cli {
@@ -29,6 +30,15 @@ analyzers::Report report_on_job(const std::vector<fs::path>& traces) {
     status.set_task("Analysing " + file.filename().string());
     return analyzers::summarize(trace);
   });
+}
+
+void offer_trials(const analyzers::Report& report, const std::vector<std::string>& command,
+                  std::FILE* to) {
+  const auto has_remedy = [](const analyzers::Finding& finding) { return !finding.remedy.empty(); };
+  if (std::ranges::none_of(report.findings.ranked, has_remedy)) return;
+  std::string words;
+  for (const std::string& word : masked_words(command)) words += " " + shell_word(word);
+  write_all(to, fmt::format("Measure the fixes: gapscope try --{}\n", printable(words)));
 }
 
 void point_to_timeline(const std::vector<fs::path>& traces, std::FILE* to) {
@@ -117,7 +127,8 @@ int report(const std::vector<fs::path>& traces, render::Format format, bool deta
   return 0;
 }
 
-void report_on_recording(const fs::path& path, std::FILE* to) {
+void report_on_recording(const fs::path& path, const std::vector<std::string>& command,
+                         std::FILE* to) {
   std::optional<StatusLine> status(std::in_place, "");
   const Trace trace = open_trace(path, *status);
   status->set_task("Analysing " + path.filename().string());
@@ -126,6 +137,7 @@ void report_on_recording(const fs::path& path, std::FILE* to) {
   write_all(
       to, render::render(report, render::Format::text, path.filename().string(), wants_colour(to)));
   point_to_timeline({path}, to);
+  offer_trials(report, command, to);
   if (!viewer::wants_overview(std::ssize(trace.events))) return;
   status.emplace("Storing a summary for the viewer");
   viewer::store_overview(trace, report, path);

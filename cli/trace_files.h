@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "cli/terminal.h"
 #include "trace/model/trace.h"
@@ -11,7 +13,8 @@ namespace gapscope::cli {
 Trace open_trace(const std::filesystem::path& path, StatusLine& status);
 
 /// Prints the text report of a run that has just been recorded, and stores its overview.
-void report_on_recording(const std::filesystem::path& path, std::FILE* to);
+void report_on_recording(const std::filesystem::path& path, const std::vector<std::string>& command,
+                         std::FILE* to);
 
 /// A private folder that is removed with all in it.
 class ScratchFolder {

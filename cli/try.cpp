@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
+
+#include <fstream>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -33,14 +34,16 @@ fs::path patch_file_of(const TryOptions& options) {
   std::error_code missing;
   for (const std::string& patch : options.patches) {
     if (fs::equivalent(patch, file, missing))
-      throw InputError(fmt::format("{} is being tried, and would be replaced; name another with -o", patch));
+      throw InputError(
+          fmt::format("{} is being tried, and would be replaced; name another with -o", patch));
   }
   if (fs::exists(file)) {
     std::string start(4, '\0');
     const bool is_read = fs::is_regular_file(file) && std::ifstream(file).read(start.data(), 4);
     const bool is_empty = fs::is_regular_file(file) && fs::is_empty(file);
     if (!is_empty && !(is_read && (start == "--- " || start == "diff")))
-      throw InputError(fmt::format("{} exists and is no patch; name another file with -o", file.string()));
+      throw InputError(
+          fmt::format("{} exists and is no patch; name another file with -o", file.string()));
   }
   // Now, and not after ten minutes.
   const TemporaryFile probe(file, TemporaryFile::Access::usual);
@@ -49,7 +52,8 @@ fs::path patch_file_of(const TryOptions& options) {
 
 /// The one that gapscope was installed with, which has LibCST. The program's may be any other.
 std::string own_python(const fs::path& python_folder) {
-  if (fs::exists(python_folder / "interpreter")) return tryout::read_bytes(python_folder / "interpreter");
+  if (fs::exists(python_folder / "interpreter"))
+    return tryout::read_bytes(python_folder / "interpreter");
   const fs::path beside = fs::canonical("/proc/self/exe").parent_path() / "python3";
   return fs::exists(beside) ? beside.string() : "python3";
 }
@@ -69,8 +73,9 @@ void announce_trials(const TryOptions& options) {
   complain(fmt::format(
       "the program will run several times, for up to {}, with experiment trackers off. {}",
       duration(scaled(kSecondNs, options.time_limit_s)),
-      options.in_place ? "Each run writes its files for real."
-                       : "What it writes to files is thrown away; what it sends over a network is not."));
+      options.in_place
+          ? "Each run writes its files for real."
+          : "What it writes to files is thrown away; what it sends over a network is not."));
 }
 
 int run_try(const TryOptions& options) {
@@ -114,7 +119,8 @@ int run_try(const TryOptions& options) {
   } else if (fs::exists(patch_file)) {
     complain(fmt::format("note: {} is from earlier, and was left as it is", patch_file.string()));
   }
-  write_all(stdout, tryout::render(result, from_name<render::Format>(options.format), wants_colour(stdout)));
+  write_all(stdout, tryout::render(result, from_name<render::Format>(options.format),
+                                   wants_colour(stdout)));
   process::InterruptWatch::throw_if_any();
   return 0;
 }

@@ -59,7 +59,8 @@ class Search {
 
   TryResult result() {
     for (Attempt& attempt : attempts_) {
-      const bool is_in_best = best_ && std::ranges::count(best_->remedies, attempt.remedies.front()) > 0;
+      const bool is_in_best =
+          best_ && std::ranges::count(best_->remedies, attempt.remedies.front()) > 0;
       if (is_in_best) {
         if (best_->remedies.size() == 1) attempt.trial = best_->trial;
         attempt.trial.fate = Fate::kept;
@@ -104,14 +105,17 @@ class Search {
     place_.show_task("Recording the program");
     const FirstLook look = take_first_look(place_);
     usual_ns_ = 3 * look.wall_ns + 10 * kSecondNs;
-    const int64_t copies = recorder::spare_memory_bytes() / std::max<int64_t>(1, 3 * look.memory_bytes);
+    const int64_t copies =
+        recorder::spare_memory_bytes() / std::max<int64_t>(1, 3 * look.memory_bytes);
     const bool is_alone = look.must_run_alone || place_.layer == process::LayerKind::none;
     copies_ = is_alone ? 1 : static_cast<size_t>(std::max<int64_t>(1, copies));
     place_.show_task("Surveying its loops");
-    const RunResult survey = run_alone(place_, {.mode = "survey",
-                                                .variant = planner_.prepare_survey(look.profile),
-                                                .stop_after_ns = look.has_ended ? scaled(look.wall_ns, 1.5) + 3 * kSecondNs : look.wall_ns,
-                                                .most_ns = usual_ns_});
+    const RunResult survey = run_alone(
+        place_,
+        {.mode = "survey",
+         .variant = planner_.prepare_survey(look.profile),
+         .stop_after_ns = look.has_ended ? scaled(look.wall_ns, 1.5) + 3 * kSecondNs : look.wall_ns,
+         .most_ns = usual_ns_});
     if (!survey.failure.empty()) {
       throw InputError(fmt::format(
           "found no steps to time in the program: {}; try needs Python that keeps PYTHONPATH, and "
@@ -120,7 +124,8 @@ class Search {
     }
     plan_ = planner_.plan(survey.answer);
     if (!plan_.loop.known() && !survey.answer.at("ended"))
-      throw InputError("the program made too few steps in the time for a first look; raise --time-limit");
+      throw InputError(
+          "the program made too few steps in the time for a first look; raise --time-limit");
     timer_.emplace(place_, copies_, !plan_.goes_by_clock);
     result_.loop = plan_.loop;
     result_.steps_in_run = plan_.steps_in_run;
@@ -136,29 +141,34 @@ class Search {
   }
 
   [[nodiscard]] Order order_for(const std::string& mode, std::span<const size_t> remedies) const {
-    return {.mode = mode,
-            .variant = planner_.variant(remedies),
-            .first = plan_.first,
-            .last = mode == "time" ? plan_.last : plan_.last_checked,
-            .most_ns = usual_ns_ + (remedies.empty() ? 0 : scaled(place_.limit_ns, kLongestCompiling))};
+    return {
+        .mode = mode,
+        .variant = planner_.variant(remedies),
+        .first = plan_.first,
+        .last = mode == "time" ? plan_.last : plan_.last_checked,
+        .most_ns = usual_ns_ + (remedies.empty() ? 0 : scaled(place_.limit_ns, kLongestCompiling))};
   }
 
   [[nodiscard]] size_t checks_at_a_time() const {
-    return plan_.goes_by_clock ? 1 : std::min({copies_, recorder::cores_in_reach().size(), size_t{4}});
+    return plan_.goes_by_clock ? 1
+                               : std::min({copies_, recorder::cores_in_reach().size(), size_t{4}});
   }
 
   void check_unpatched() {
     place_.show_task("Running it twice with no patch");
-    run_all(place_, std::vector(2, order_for("check", {})), checks_at_a_time(), [&](size_t i, RunResult run) {
-      if (!run.failure.empty())
-        throw InputError(fmt::format("the program fails with no patch: {}; mend it, and try again", run.failure));
-      unpatched_[i] = std::move(run);
-    });
+    run_all(place_, std::vector(2, order_for("check", {})), checks_at_a_time(),
+            [&](size_t i, RunResult run) {
+              if (!run.failure.empty())
+                throw InputError(fmt::format(
+                    "the program fails with no patch: {}; mend it, and try again", run.failure));
+              unpatched_[i] = std::move(run);
+            });
     if (unpatched_[0].steps != unpatched_[1].steps) {
       // It stops by a clock or by chance, so only its first part is alike in all runs.
       const int64_t sure = std::min(unpatched_[0].steps, unpatched_[1].steps) / 2;
       if (sure <= plan_.first)
-        throw InputError("two runs of the program make different numbers of steps, and few; let it run longer");
+        throw InputError(
+            "two runs of the program make different numbers of steps, and few; let it run longer");
       plan_.last = std::min(plan_.last, plan_.last_checked = sure);
       result_.steps_in_run = 0;
       timer_.emplace(place_, copies_, false);
@@ -168,12 +178,16 @@ class Search {
 
   [[nodiscard]] int64_t per_window_ns(const RunResult& run) const {
     if (plan_.last == 0) return run.timed_ns;
-    return std::max<int64_t>(1, scaled(run.timed_ns, ratio(plan_.last - plan_.first, run.steps - plan_.first)));
+    return std::max<int64_t>(
+        1, scaled(run.timed_ns, ratio(plan_.last - plan_.first, run.steps - plan_.first)));
   }
 
   void judge_results(Attempt& attempt, const RunResult& run) const {
     Trial& trial = attempt.trial;
-    const auto drop = [&](const std::string& reason) { trial.fate = Fate::dropped; trial.reason = reason; };
+    const auto drop = [&](const std::string& reason) {
+      trial.fate = Fate::dropped;
+      trial.reason = reason;
+    };
     if (!run.failure.empty()) return drop(run.failure);
     const Agreement agreement = agreement_of(unpatched_[0].answer, unpatched_[1].answer, run.answer,
                                              any_has(attempt, &Remedy::changes_loader));
@@ -191,11 +205,14 @@ class Search {
     if (agreement.kind == Agreement::Kind::different && !(attempt.loses_precision && has_same_work))
       return drop("it changes the results: " + agreement.phrase);
     if (any_has(attempt, &Remedy::draws))
-      trial.notes.emplace_back("That is with random numbers held equal; a real run draws others from the same seed.");
+      trial.notes.emplace_back(
+          "That is with random numbers held equal; a real run draws others from the same seed.");
     if (attempt.remedies.size() == 1 && !remedy_of(attempt).note.empty())
       trial.notes.push_back(remedy_of(attempt).note);
-    const int64_t extra_ns = run.start_up_ns - std::max(unpatched_[0].start_up_ns, unpatched_[1].start_up_ns);
-    if (extra_ns >= std::max(kLeastOneTimeNs, unpatched_[0].start_up_ns / 2) && trial.one_time_ns == 0)
+    const int64_t extra_ns =
+        run.start_up_ns - std::max(unpatched_[0].start_up_ns, unpatched_[1].start_up_ns);
+    if (extra_ns >= std::max(kLeastOneTimeNs, unpatched_[0].start_up_ns / 2) &&
+        trial.one_time_ns == 0)
       trial.one_time_ns = extra_ns;
     attempt.checked_ns_per_window = per_window_ns(run);
     attempt.may_be_timed = true;
@@ -206,12 +223,14 @@ class Search {
     std::vector<Order> orders;
     for (Attempt* attempt : attempts) {
       orders.push_back(order_for("check", attempt->remedies));
-      orders.back().start_by_ns = place_.after_share(attempt->remedies.size() > 1 ? 1 : kEndOfChecking);
+      orders.back().start_by_ns =
+          place_.after_share(attempt->remedies.size() > 1 ? 1 : kEndOfChecking);
       attempt->trial.patch = read_bytes(orders.back().variant / "patch");
     }
     size_t done = 0;
     const auto show = [&] {
-      place_.show_task(fmt::format("Comparing results, {} of {}", std::min(done + 1, orders.size()), orders.size()));
+      place_.show_task(fmt::format("Comparing results, {} of {}", std::min(done + 1, orders.size()),
+                                   orders.size()));
     };
     show();
     run_all(place_, orders, checks_at_a_time(), [&](size_t i, const RunResult& run) {
@@ -225,9 +244,11 @@ class Search {
   /// is called also if the rounds are interrupted.
   void time(const Attempts& attempts, double deadline, const std::string& task,
             const std::function<void(std::span<const TimedVariant>)>& judge) {
-    std::vector<TimedVariant> variants{{.order = order_for("time", {}), .expected_ns = per_window_ns(unpatched_[0])}};
+    std::vector<TimedVariant> variants{
+        {.order = order_for("time", {}), .expected_ns = per_window_ns(unpatched_[0])}};
     for (const Attempt* each : attempts)
-      variants.push_back({.order = order_for("time", each->remedies), .expected_ns = each->checked_ns_per_window});
+      variants.push_back(
+          {.order = order_for("time", each->remedies), .expected_ns = each->checked_ns_per_window});
     try {
       timer_->time(variants, place_.after_share(deadline), task);
     } catch (const process::Interrupted&) {
@@ -240,7 +261,8 @@ class Search {
   /// Returns whether it gains.
   bool take_times(Attempt& attempt, const TimedVariant& base, const TimedVariant& own) {
     Trial& trial = attempt.trial;
-    const bool is_slower = !own.times_ns.empty() && own.times_ns.front() > 2 * base.times_ns.front();
+    const bool is_slower =
+        !own.times_ns.empty() && own.times_ns.front() > 2 * base.times_ns.front();
     if (own.failure.empty() && own.times_ns.size() < 2 && !is_slower) return false;
     trial.fate = Fate::dropped;
     trial.reason = own.failure;
@@ -258,7 +280,8 @@ class Search {
     }
     const bool is_withheld = attempt.loses_precision && !rules_.admits_lower_precision;
     trial.fate = is_withheld ? Fate::on_request : Fate::left_out;
-    trial.reason = is_withheld ? "it trades precision for speed" : "no time was left to try it with the others";
+    trial.reason = is_withheld ? "it trades precision for speed"
+                               : "no time was left to try it with the others";
     return !is_withheld;
   }
 
@@ -270,7 +293,8 @@ class Search {
            for (size_t i = 0; i < timed.size(); ++i) {
              if (take_times(*timed[i], variants[0], variants[i + 1])) gainers_.push_back(timed[i]);
            }
-           std::ranges::sort(gainers_, std::greater(), [](const Attempt* a) { return a->trial.saving->expected; });
+           std::ranges::sort(gainers_, std::greater(),
+                             [](const Attempt* a) { return a->trial.saving->expected; });
            if (!gainers_.empty()) best_ = *gainers_.front();
          });
   }
@@ -281,7 +305,8 @@ class Search {
       next.trial.reason = "another form of it gains more";
       return;
     }
-    Attempt both{best_->remedies, {.one_time_ns = best_->trial.one_time_ns + next.trial.one_time_ns}};
+    Attempt both{best_->remedies,
+                 {.one_time_ns = best_->trial.one_time_ns + next.trial.one_time_ns}};
     both.remedies.push_back(next.remedies.front());
     try {
       check({&both});
@@ -289,25 +314,28 @@ class Search {
       both.trial = {.fate = Fate::dropped, .reason = refusal.what()};
     }
     if (both.may_be_timed) {
-      time({&*best_, &both}, kEndOfCombining, "Timing changes together", [&](std::span<const TimedVariant> variants) {
-        if (!take_times(both, variants[0], variants[2])) return;
-        next.trial.reason = "it adds nothing measurable to those that were kept";
-        if (gains(saving_between(variants[1], variants[2]))) best_ = both;
-      });
+      time({&*best_, &both}, kEndOfCombining, "Timing changes together",
+           [&](std::span<const TimedVariant> variants) {
+             if (!take_times(both, variants[0], variants[2])) return;
+             next.trial.reason = "it adds nothing measurable to those that were kept";
+             if (gains(saving_between(variants[1], variants[2]))) best_ = both;
+           });
     }
-    if (both.trial.fate == Fate::dropped) next.trial.reason = "with those that were kept, " + both.trial.reason;
+    if (both.trial.fate == Fate::dropped)
+      next.trial.reason = "with those that were kept, " + both.trial.reason;
   }
 
   void combine() {
     for (size_t i = 1; i < gainers_.size(); ++i) try_with_best(*gainers_[i]);
     if (!best_ || best_->remedies.size() > 1 || best_->trial.saving->low >= kBeyondLuck) return;
-    time({&*best_}, kEndOfCombining, "Timing the best again", [&](std::span<const TimedVariant> variants) {
-      if (take_times(*best_, variants[0], variants[1])) return;
-      gainers_.front()->trial = best_->trial;
-      gainers_.front()->trial.fate = Fate::dropped;
-      gainers_.front()->trial.reason = "its gain did not show again in fresh rounds";
-      best_.reset();
-    });
+    time({&*best_}, kEndOfCombining, "Timing the best again",
+         [&](std::span<const TimedVariant> variants) {
+           if (take_times(*best_, variants[0], variants[1])) return;
+           gainers_.front()->trial = best_->trial;
+           gainers_.front()->trial.fate = Fate::dropped;
+           gainers_.front()->trial.reason = "its gain did not show again in fresh rounds";
+           best_.reset();
+         });
   }
 
   const Workplace& place_;

@@ -9,6 +9,7 @@ from ._native import InputError
 from ._pauses import pause, paused, resume
 from ._recording import Recording, record
 from ._trace import Trace, load
+from ._tryout import Tryout, try_fixes
 
 __version__ = _native.version
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Job",
     "Recording",
     "Trace",
+    "Tryout",
     "diff",
     "load",
     "load_ipython_extension",
@@ -27,6 +29,7 @@ __all__ = [
     "record",
     "resume",
     "step",
+    "try_fixes",
 ]
 
 register_if_in_ipython()

@@ -100,7 +100,7 @@ class Analysis(ABC):
         """What to fix, the largest saving first."""
         names = ["kind", "category", "file", "line", "summary", "advice", "evidence"]
         savings = ["saving", "saving_low", "saving_high", "run_saving"]
-        return frame_of(self.report["findings"], [*names, *savings])
+        return frame_of(self.report["findings"], [*names, *savings, "remedy"])
 
     @cached_property
     def waits(self) -> pd.DataFrame:

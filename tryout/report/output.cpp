@@ -32,8 +32,8 @@ std::string sentence(std::string clause) {
 /// 0 if it costs nothing, or never pays.
 int64_t steps_to_pay(const TryResult& result, const Trial& trial) {
   if (trial.one_time_ns == 0 || !trial.saving || trial.saving->low <= 0) return 0;
-  return std::llround(
-      std::ceil(static_cast<double>(trial.one_time_ns) / (trial.saving->expected * result.step_ns)));
+  return std::llround(std::ceil(static_cast<double>(trial.one_time_ns) /
+                                (trial.saving->expected * result.step_ns)));
 }
 
 std::string one_time_phrase(const TryResult& result, const Trial& trial) {
@@ -63,7 +63,7 @@ render::Row row_of(const TryResult& result, const Trial& trial) {
 }
 
 std::string headline_of(const TryResult& result) {
-  const std::string_view cut_short = result.was_interrupted    ? "Interrupted. "
+  const std::string_view cut_short = result.was_interrupted   ? "Interrupted. "
                                      : result.ran_out_of_time ? "The time ran out. "
                                                               : "";
   if (!result.best) {
@@ -83,9 +83,9 @@ render::Section closing_of(const TryResult& result) {
   render::Section section;
   const auto kept = std::ranges::count(result.trials, Fate::kept, &Trial::fate);
   if (kept > 1) {
-    section.paragraphs.push_back(fmt::format("Together: {}. {} {}", gain_phrase(*result.best->saving),
-                                             masked(sentence(result.best->results)),
-                                             one_time_phrase(result, *result.best)));
+    section.paragraphs.push_back(
+        fmt::format("Together: {}. {} {}", gain_phrase(*result.best->saving),
+                    masked(sentence(result.best->results)), one_time_phrase(result, *result.best)));
   }
   if (result.steps_timed > 0) {
     section.paragraphs.push_back(fmt::format(
@@ -139,8 +139,10 @@ Json json_of(const TryResult& result, const Trial& trial) {
                {"verdict", name_of(trial.fate)},
                {"reason", render::known(masked(trial.reason))},
                {"predicted", trial.predicted ? Json(*trial.predicted) : Json()}};
-  json = render::joined(render::joined(json, measured_fields(result, trial)), render::json_of(place));
-  return render::joined(json, {{"notes", trial.notes}, {"diff", render::known(masked(trial.patch))}});
+  json =
+      render::joined(render::joined(json, measured_fields(result, trial)), render::json_of(place));
+  return render::joined(json,
+                        {{"notes", trial.notes}, {"diff", render::known(masked(trial.patch))}});
 }
 
 std::string to_json(const TryResult& result) {
@@ -150,7 +152,8 @@ std::string to_json(const TryResult& result) {
   loop.source = masked(loop.source);
   const Json head = {{"schema", 1}, {"summary", headline_of(result)}, {"command", result.command}};
   return render::printed(render::joined(
-      render::joined(head, measured_fields(result, result.best.value_or(Trial{.saving = Estimate{}}))),
+      render::joined(head,
+                     measured_fields(result, result.best.value_or(Trial{.saving = Estimate{}}))),
       {{"patch", result.best ? Json(result.patch_file) : Json()},
        {"trials", trials},
        {"loop", loop.known() ? render::json_of(loop) : Json()},

@@ -64,7 +64,8 @@ class Comparer {
                          with_commas(base.at("count")));
     }
     const std::array entries{&base.at("entries"), &again.at("entries"), &patched.at("entries")};
-    if (entries[0]->size() != entries[1]->size() || entries[0]->size() != entries[2]->size()) return "";
+    if (entries[0]->size() != entries[1]->size() || entries[0]->size() != entries[2]->size())
+      return "";
     if (base.value("plain", false) && *entries[0] != *entries[1]) return "";
     Comparison each{name, kind};
     double lengths = 0;
@@ -78,7 +79,8 @@ class Comparer {
       const std::vector<double> sketch = sketch_in(entry(0));
       const double length = distance(sketch, {});
       // A loss that has fallen to nearly nothing keeps the errors of the numbers it came from.
-      const double scale = std::max({length, (lengths += length) / static_cast<double>(i + 1), 1e-30});
+      const double scale =
+          std::max({length, (lengths += length) / static_cast<double>(i + 1), 1e-30});
       each.step = entry(0).at("step");
       each.difference = distance(sketch, sketch_in(entry(2))) / scale;
       each.own = std::max(each.own, distance(sketch, sketch_in(entry(1))) / scale);
@@ -111,7 +113,8 @@ std::string evidence_phrase(const std::set<SeriesKind>& kinds) {
 }
 
 double tolerance_of(const Comparison& each, double rounding, bool is_early, double so_far) {
-  double tolerance = is_early ? rounding : std::max({kLeastJump, 2 * rounding, kSteepestGrowth * so_far});
+  double tolerance =
+      is_early ? rounding : std::max({kLeastJump, 2 * rounding, kSteepestGrowth * so_far});
   if (each.kind == SeriesKind::samples) tolerance = std::max(rounding, kSteepestGrowth * so_far);
   if (each.kind == SeriesKind::parameters) tolerance = std::max(tolerance, kUpdatesTolerance);
   if (each.kind == SeriesKind::printed) tolerance = std::max(tolerance, kPrintedTolerance);
@@ -119,7 +122,8 @@ double tolerance_of(const Comparison& each, double rounding, bool is_early, doub
 }
 
 Agreement judge(std::vector<Comparison> comparisons, double rounding, bool of_loader) {
-  std::ranges::stable_sort(comparisons, {}, [](const Comparison& c) { return std::pair(c.step, c.kind); });
+  std::ranges::stable_sort(comparisons, {},
+                           [](const Comparison& c) { return std::pair(c.step, c.kind); });
   Agreement agreement{Agreement::Kind::same};
   std::set<SeriesKind> evidence;
   double early = 0;
@@ -131,18 +135,21 @@ Agreement judge(std::vector<Comparison> comparisons, double rounding, bool of_lo
     if (each.difference > tolerance_of(each, rounding, is_early, before_this_step) &&
         agreement.kind == Agreement::Kind::same) {
       agreement.kind = Agreement::Kind::different;
-      agreement.phrase = fmt::format("{} differ by {} at step {}", each.series,
-                                     amount(each.difference), with_commas(std::max<int64_t>(1, step)));
+      agreement.phrase =
+          fmt::format("{} differ by {} at step {}", each.series, amount(each.difference),
+                      with_commas(std::max<int64_t>(1, step)));
     }
-    if (each.has_changed && (each.kind != SeriesKind::samples || of_loader)) evidence.insert(each.kind);
+    if (each.has_changed && (each.kind != SeriesKind::samples || of_loader))
+      evidence.insert(each.kind);
     if (each.kind == SeriesKind::parameters) continue;
     agreement.difference = std::max(agreement.difference, each.difference);
     if (is_early) early = agreement.difference;
   }
   if (agreement.kind == Agreement::Kind::different) return agreement;
   if (evidence.empty()) {
-    return {.phrase = "there was nothing to compare: no loss, returned value or variable came out "
-                      "alike in two unpatched runs"};
+    return {.phrase =
+                "there was nothing to compare: no loss, returned value or variable came out "
+                "alike in two unpatched runs"};
   }
   const std::string what = evidence_phrase(evidence);
   agreement.phrase =

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "analyzers/analyze.h"
+#include "analyzers/diff/run_coverage.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "experiment/recorded_run.h"

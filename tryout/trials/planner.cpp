@@ -41,7 +41,8 @@ Planner::Planner(const Workplace& place, const std::vector<std::filesystem::path
 void Planner::run(const std::vector<std::string>& arguments) const {
   constexpr int kRefusal = 2;
   // -E keeps the user's PYTHONPATH from it, which may hold modules with any name.
-  process::Command command{{place_.python, "-E", "-B", place_.python_folder / "plan.py", place_.scratch}};
+  process::Command command{
+      {place_.python, "-E", "-B", place_.python_folder / "plan.py", place_.scratch}};
   command.words.insert(command.words.end(), arguments.begin(), arguments.end());
   const process::Outcome outcome = process::run_captured(command);
   if (outcome.succeeded()) return;

@@ -107,7 +107,9 @@ void Timer::time(std::span<TimedVariant> variants, int64_t deadline_ns, const st
       if (results[i].failure.empty()) runs[i]->times_ns.push_back(results[i].timed_ns);
     }
     if (!base.failure.empty())
-      throw InputError(fmt::format("the program fails now and then with no patch: {}; mend it, and try again", base.failure));
+      throw InputError(
+          fmt::format("the program fails now and then with no patch: {}; mend it, and try again",
+                      base.failure));
     last_round_ns = spool::now_ns() - start_ns;
     return true;
   });

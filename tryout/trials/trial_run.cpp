@@ -22,7 +22,8 @@ process::Command command_for(const Workplace& place, const Order& order,
   process::Command command = place.quiet_command();
   const char* others = std::getenv("PYTHONPATH");
   command.environment["PYTHONPATH"] =
-      place.python_folder.string() + (others != nullptr && *others != '\0' ? std::string(":") + others : "");
+      place.python_folder.string() +
+      (others != nullptr && *others != '\0' ? std::string(":") + others : "");
   command.environment["GAPSCOPE_TRIAL"] = dump_json({{"mode", order.mode},
                                                      {"variant", order.variant},
                                                      {"out", out},
@@ -95,9 +96,11 @@ void run_all(const Workplace& place, std::span<const Order> orders, size_t at_a_
   const bool has_company = at_a_time > 1 && orders.size() > 1;
   for (size_t next = 0; next < orders.size() || !running.empty();) {
     for (; next < orders.size() && running.size() < at_a_time; ++next) {
-      if (spool::now_ns() < orders[next].start_by_ns) running.try_emplace(next, place, orders[next]);
+      if (spool::now_ns() < orders[next].start_by_ns)
+        running.try_emplace(next, place, orders[next]);
     }
-    const auto over = std::ranges::find_if(running, [](auto& each) { return each.second.is_over(); });
+    const auto over =
+        std::ranges::find_if(running, [](auto& each) { return each.second.is_over(); });
     if (over == running.end()) continue;
     const size_t index = over->first;
     RunResult result = over->second.finish();

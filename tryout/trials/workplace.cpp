@@ -78,7 +78,8 @@ std::string failure_of(const process::Outcome& outcome) {
   const std::vector<std::string> lines = process::last_lines(outcome.errors, kLinesSearched);
   // Frameworks follow an exception with advice of their own.
   const auto error = std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) {
-    return !line.starts_with(' ') && contains_any(line.substr(0, line.find(' ')), {"Error:", "Exception:"});
+    return !line.starts_with(' ') &&
+           contains_any(line.substr(0, line.find(' ')), {"Error:", "Exception:"});
   });
   const std::string said = error != lines.rend() ? *error : lines.empty() ? "" : lines.back();
   return fmt::format("it {}{}", outcome.ending(),

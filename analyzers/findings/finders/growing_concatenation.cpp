@@ -41,6 +41,8 @@ void price_growing(FindingContext& context, const LineKey& line_key, const Opera
       {.kind = FindingKind::growing_concatenation,
        .category = Category::compute,
        .line_keys = {line_key},
+       // The copies sweep the caches, which slows their kernels too.
+       .related_line_keys = is_sampled ? context.line_keys_with(Activity::kernel) : LineKeys{},
        .summary = fmt::format("{} copies all the earlier pieces again to add each new one",
                               context.name_of(last)),
        .evidence = {fmt::format(

@@ -154,6 +154,11 @@ std::vector<LineKey> FindingContext::line_keys_to_name(const Candidate& candidat
       if (!own.contains(each)) rest[each] = removed[each];
     }
   }
+  for (const LineKey& each : candidate.related_line_keys) {
+    if (candidate.fix.spares_caches && rest.contains(each))
+      rest[each] +=
+          kGainOfWarmCaches.expected * share_taken(each) * static_cast<double>(what_if.range_ns());
+  }
   double rest_ns = 0;
   for (const auto& [each, ns] : rest) rest_ns += ns;
   for (const auto& [each, ns] : largest_first(rest)) {

@@ -146,7 +146,9 @@ def _run(command: str, scratch: Path, arguments: list[str]) -> None:
         for patch in patches:
             for path in patched([patch], Path.cwd()):
                 if not stored["has_layer"] and not is_replaced_in_memory(path):
-                    raise Refusal(f"with --in-place, {patch.name} may change only existing .py files")
+                    raise Refusal(
+                        f"with --in-place, {patch.name} may change only existing .py files"
+                    )
         return
     profile = Profile(_read(scratch / "profile.json"))
     if command == "survey":

@@ -36,7 +36,7 @@ class Profile:
         self.stacks = sorted(map(self._stack_of, self.recorded), key=lambda each: -each.share)
         shares: Counter[ast.stmt] = Counter()
         for stack in self.stacks:
-            shares.update(dict.fromkeys(stack.statements, stack.share))  # type: ignore[arg-type]
+            shares.update(dict.fromkeys(stack.statements, stack.share))
         self.busy = {node: float(share) for node, share in shares.items() if share >= _BUSY_LINE}
 
     def _stack_of(self, recorded: Json) -> Stack:

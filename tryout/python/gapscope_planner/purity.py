@@ -31,17 +31,19 @@ from .syntax import (
     uses_of,
 )
 
-_CHANGING_METHODS = frozenset(
-    "append appendleft extend insert pop popleft popitem remove discard clear update setdefault"
-    " add sort reverse fill put resize rotate write writerow seek".split()
+_CHANGING_METHODS = (
+    *("append", "appendleft", "extend", "insert", "pop", "popleft", "popitem", "remove", "discard"),
+    *("clear", "update", "setdefault", "add", "sort", "reverse", "fill", "put", "resize", "rotate"),
+    *("write", "writerow", "seek"),
 )
 # These change their first argument.
 _CHANGING_FUNCTIONS = frozenset(("shuffle", "copyto", "next", "heappush", "heappop"))
 _DRAWS = ("random.", "numpy.random.")
 _OUTSIDE_WORLD = ("time.", "datetime.", "secrets.", "uuid.", "logging.", "wandb.", "os.", "sys.")
 _READING_PACKAGES = ("numpy.", "jax.", "math.", "optax.", "torch.")
-_READING_BUILTINS = frozenset(
-    "len print float int sum min max list tuple dict sorted zip enumerate str repr range".split()
+_READING_BUILTINS = (
+    *("len", "print", "float", "int", "sum", "min", "max", "list", "tuple", "dict", "sorted"),
+    *("zip", "enumerate", "str", "repr", "range"),
 )
 
 
@@ -137,7 +139,9 @@ def _escapes(program: Program, use: ast.AST, code: list[ast.AST]) -> bool:
     return isinstance(parent, ast.Assign) and parent.value is use
 
 
-def refuse_later_changes_of(program: Program, name: ast.Name, code: list[ast.AST], or_its_attributes: bool = False) -> None:
+def refuse_later_changes_of(
+    program: Program, name: ast.Name, code: list[ast.AST], or_its_attributes: bool = False
+) -> None:
     home = home_of_name(name)
     changes: list[ast.AST] = [
         each for each in bindings_of(name.id, home) if not program.is_set_up(each)
@@ -156,7 +160,9 @@ def refuse_later_changes_of(program: Program, name: ast.Name, code: list[ast.AST
         is_same = isinstance(root, ast.Name) and root.id == name.id and home_of_name(root) is home
         is_imported = isinstance(root, ast.Name) and root.id == name.id and _is_import(root, name)
         is_modules = isinstance(home, ast.Module) and _attribute_in(target) == name.id
-        if ((is_same or is_imported) and (or_its_attributes or not _attribute_in(target))) or is_modules:
+        if (
+            (is_same or is_imported) and (or_its_attributes or not _attribute_in(target))
+        ) or is_modules:
             changes.append(target)
     if name.id in program.survey["containers"]:
         changes += [use for use in uses_of(name.id, home) if _escapes(program, use, code)]

@@ -81,7 +81,9 @@ def choose_steps(profile: Profile, survey: Json, avoided: frozenset[Loop] = froz
         return Steps()
     loop = max(usable, key=lambda each: min(len(times_of(each)), _ENOUGH_ROUNDS))
     times_ns = times_of(loop)
-    outer = [each for each in loops[: loops.index(loop)] if 2 <= len(times_of(each)) < len(times_ns)]
+    outer = [
+        each for each in loops[: loops.index(loop)] if 2 <= len(times_of(each)) < len(times_ns)
+    ]
     periods = [bisect_left(times_ns, at_ns) for at_ns in times_of(outer[0])] if outer else []
     if by_clock:
         # Another run may make fewer rounds in the same time.

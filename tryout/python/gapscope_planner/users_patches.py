@@ -13,7 +13,7 @@ from .variants import Contents
 
 
 def _git_apply(copies: Path, patch: Path, *options: str) -> bytes:
-    # People and programs that write a diff by hand miscount its lines, and editors change their ends.
+    # Whoever writes a diff by hand miscounts its lines, and editors change their ends.
     words = ["git", "apply", "--recount", "--ignore-whitespace", *options, str(patch)]
     outside_any_repository = os.environ | {"GIT_DIR": os.devnull, "LC_ALL": "C"}
     done = subprocess.run(words, cwd=copies, env=outside_any_repository, capture_output=True)

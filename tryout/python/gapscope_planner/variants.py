@@ -42,7 +42,9 @@ def line_after(contents: Contents, loop: Loop) -> int | None:
         return loop.lineno
     old = [line.strip() for line in _lines_of(bytes_of(path))]
     new = [line.strip() for line in _lines_of(contents[path])]
-    for start, new_start, size in difflib.SequenceMatcher(None, old, new, False).get_matching_blocks():
+    for start, new_start, size in difflib.SequenceMatcher(
+        None, old, new, False
+    ).get_matching_blocks():
         if start < loop.lineno <= start + size:
             line = loop.lineno - start + new_start
             loops = (each for each in ast.walk(ast.parse(contents[path])) if isinstance(each, Loop))

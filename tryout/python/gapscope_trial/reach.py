@@ -14,9 +14,10 @@ _MOST_OBJECTS = 20_000
 _MOST_ITEMS = 32
 _GENERATORS = ("Generator", "RandomState", "Random", "SystemRandom")
 # Their objects do not change as they are used.
-_STATELESS_PACKAGES = frozenset(
-    "builtins functools types typing collections enum argparse pathlib numpy ml_dtypes jax jaxlib"
-    " flax optax equinox chex haiku numpyro blackjax distrax".split()
+_STATELESS_PACKAGES = (
+    *("builtins", "functools", "types", "typing", "collections", "enum", "argparse", "pathlib"),
+    *("numpy", "ml_dtypes", "jax", "jaxlib", "flax", "optax", "equinox", "chex", "haiku"),
+    *("numpyro", "blackjax", "distrax"),
 )
 
 

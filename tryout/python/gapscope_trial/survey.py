@@ -56,7 +56,9 @@ class Site:
             for variables, line in (each.f_locals, code.co_firstlineno), (each.f_globals, 0):
                 scope = {"file": real_path(code.co_filename), "scope": 0 if is_module else line}
                 self.names += [
-                    scope | {"name": name} for name, held in variables.items() if held is self.callee
+                    scope | {"name": name}
+                    for name, held in variables.items()
+                    if held is self.callee
                 ]
 
     def examine(self, call: Callable[[], Value], arguments: tuple[Any, ...]) -> Value:
@@ -165,7 +167,9 @@ class Survey(Steps):
                     self.arrays.add(name)
 
     def findings(self) -> Json:
-        files = {getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()]}
+        files = {
+            getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()]
+        }
         found = {
             "files": sorted(real_path(f) for f in files if isinstance(f, str) and is_users_file(f)),
             "loops": self.times_ns,

@@ -91,7 +91,9 @@ class TorchSurvey:
         facts["began_ns"] = time.monotonic_ns()
 
     def _after_step(self, optimizer: Any, *_: object) -> None:
-        if not values.is_compiling() and "began_ns" in (facts := self.optimizers.get(optimizer, {})):
+        if not values.is_compiling() and "began_ns" in (
+            facts := self.optimizers.get(optimizer, {})
+        ):
             facts["ns"] += time.monotonic_ns() - facts.pop("began_ns")
 
     def _can_be_fused(self, parameter: Any) -> bool:
@@ -143,7 +145,9 @@ class TorchSurvey:
         }
         return {
             "class": f"{kind.__module__}.{kind.__name__}",
-            "accepts": code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else [],
+            "accepts": code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+            if code
+            else [],
             "options": options,
             "is_on_gpu": any(parameter.is_cuda for parameter in parameters),
         }

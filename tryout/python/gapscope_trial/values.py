@@ -58,7 +58,7 @@ def is_users_object(value: object) -> bool:
 def _parts_of(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         half = _MOST_ITEMS // 2
-        is_long = len(value) > _MOST_ITEMS and not framework_of(value[0]) == "torch"
+        is_long = len(value) > _MOST_ITEMS and framework_of(value[0]) != "torch"
         return [*value[:half], *value[-half:]] if is_long else list(value[:_MOST_LEAVES])
     if isinstance(value, Mapping):
         return list(itertools.islice(value.values(), _MOST_LEAVES // 4))

@@ -2,8 +2,8 @@
 
 from ..program import Program
 from . import (
-    garbage,
     debugging,
+    garbage,
     jax_donation,
     jax_jit,
     torch_compile,
@@ -35,4 +35,6 @@ _FINDERS = (
 
 
 def remedies_for(program: Program) -> list[Remedy]:
-    return [remedy for find in _FINDERS for remedy in find(program) if remedy.edits or remedy.refusal]
+    return [
+        remedy for find in _FINDERS for remedy in find(program) if remedy.edits or remedy.refusal
+    ]

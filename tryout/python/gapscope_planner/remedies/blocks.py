@@ -70,11 +70,14 @@ def _is_plain_assignment(statement: ast.stmt) -> bool:
     allowed = ast.Name | ast.Tuple | ast.expr_context
     banned = ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await
     return all(isinstance(n, allowed) for each in targets for n in ast.walk(each)) and not any(
-        isinstance(node, banned) or getattr(node, "id", "") == "super" for node in ast.walk(statement)
+        isinstance(node, banned) or getattr(node, "id", "") == "super"
+        for node in ast.walk(statement)
     )
 
 
-def blocks_of(program: Program, framework: str, can_move: Callable[[ast.stmt], bool]) -> Iterator[Block]:
+def blocks_of(
+    program: Program, framework: str, can_move: Callable[[ast.stmt], bool]
+) -> Iterator[Block]:
     """The busy runs of assignments that compute arrays of that framework."""
 
     def fits(statement: ast.stmt) -> bool:
@@ -82,7 +85,9 @@ def blocks_of(program: Program, framework: str, can_move: Callable[[ast.stmt], b
         return _is_plain_assignment(statement) and kinds == [framework] and can_move(statement)
 
     busy = program.profile.busy
-    repeated = [each for each in busy if loops_around(each) or scope_of(each) not in program.entries]
+    repeated = [
+        each for each in busy if loops_around(each) or scope_of(each) not in program.entries
+    ]
     for owner in dict.fromkeys(parent_of(each) for each in repeated if program.is_editable(each)):
         for is_fit, run in itertools.groupby(getattr(owner, "body", []), fits):
             statements = list(run)

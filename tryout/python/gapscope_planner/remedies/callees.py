@@ -41,7 +41,9 @@ class Choice:
     # With the busiest first.
     refusals: list[tuple[Site, str]] = field(default_factory=list)
 
-    def below(self, program: Program, caller: Site | None, target_for: Callable[[Site], Target | None]) -> None:
+    def below(
+        self, program: Program, caller: Site | None, target_for: Callable[[Site], Target | None]
+    ) -> None:
         """`target_for` gives None for a call that the compiler has no business with."""
         waiting, seen = program.callees_of(caller), set()
         while waiting:
@@ -76,7 +78,7 @@ def _twin_of_method(program: Program, site: Site, function: str, options: str) -
 
 
 def wrapped(program: Program, site: Site, function: str, options: str = "") -> Target:
-    """By a decorator if it is a function of a file that uses the framework, else where it is named."""
+    """By a decorator if its file uses the framework, and else where it is assigned."""
     package = function.partition(".")[0]
     name = last_name_of(site.call.func)
     definition = site.definition
@@ -101,7 +103,9 @@ def remedy_of(compiler: str, targets: list[Target], kinds: tuple[str, ...]) -> R
     return remedy
 
 
-def with_blocks(program: Program, targets: list[Target], blocks: list[tuple[Block, Target]]) -> list[Target]:
+def with_blocks(
+    program: Program, targets: list[Target], blocks: list[tuple[Block, Target]]
+) -> list[Target]:
     """A block replaces the calls in it, unless it is itself within one that is compiled."""
     compiled = {
         function_at(*at)

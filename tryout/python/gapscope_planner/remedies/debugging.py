@@ -32,7 +32,9 @@ def _anomaly_mode(program: Program) -> Iterator[Edit]:
     for call in program.all(ast.Call):
         name = last_name_of(call.func)
         if name == "set_detect_anomaly" and (given := [*call.args, *call.keywords]):
-            if not is_constant(getattr(given[0], "value", None) if call.keywords else given[0], False):
+            if not is_constant(
+                getattr(given[0], "value", None) if call.keywords else given[0], False
+            ):
                 yield set_argument(call, 0, "False")
         elif name == "detect_anomaly":
             yield replace_call(call, "torch.autograd.set_detect_anomaly(False)", "torch")

@@ -37,7 +37,9 @@ def _replaced_arguments(call: ast.AST) -> dict[int, ast.Name]:
     return {
         index: argument
         for index, argument in enumerate(call.args)
-        if isinstance(argument, ast.Name) and argument.id in targets and names.count(argument.id) == 1
+        if isinstance(argument, ast.Name)
+        and argument.id in targets
+        and names.count(argument.id) == 1
     }
 
 
@@ -72,7 +74,9 @@ def _refuse_other_holders(program: Program, name: ast.Name, calls: list[ast.AST]
         if value not in calls and not (isinstance(value, ast.Call) and program.is_set_up(binding)):
             raise Refusal(f"`{name.id}` may have another name since {place_of(binding)}")
         for source in nodes_in(value, ast.Name) if value and value not in calls else []:
-            later = [u for u in uses_of(source.id, home_of_name(source)) if not program.is_set_up(u)]
+            later = [
+                u for u in uses_of(source.id, home_of_name(source)) if not program.is_set_up(u)
+            ]
             is_data = source.id in program.survey["arrays"]
             for use in later if is_data else []:
                 raise Refusal(f"`{name.id}` may share memory with `{source.id}` of {place_of(use)}")

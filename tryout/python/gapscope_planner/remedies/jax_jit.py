@@ -94,9 +94,9 @@ def _blocks(program: Program) -> Iterator[tuple[Block, Target]]:
             return False
         # A call that has not run, in a branch of an expression, could be anything.
         return all(
-            call in program.watched_calls
+            (call in program.watched_calls
             and last_name_of(call.func) not in _READING_VALUES
-            and not full_name_of(call.func).startswith("numpy.")
+            and not full_name_of(call.func).startswith("numpy."))
             or any(is_within(call, each) for each in nodes_in(statement, ast.Lambda))
             for call in calls
         )
@@ -104,7 +104,11 @@ def _blocks(program: Program) -> Iterator[tuple[Block, Target]]:
     for block in blocks_of(program, "jax", can_move):
         parameters = parameters_of(program, block)
         whole = [program.watched_calls.get(getattr(each, "value")) for each in block.statements]  # noqa: B009
-        if not parameters or "self" in parameters or (len(whole) == 1 and whole[0] and is_jitted(whole[0])):
+        if (
+            not parameters
+            or "self" in parameters
+            or (len(whole) == 1 and whole[0] and is_jitted(whole[0]))
+        ):
             continue
         try:
             refuse_stale_reads(program, [*block.statements], [*parameters, *block.assigned()])

@@ -18,7 +18,8 @@ def trainer_arguments(program: Program) -> list[ast.Call]:
     return [
         call
         for call, name in names.items()
-        if name.endswith("TrainingArguments") or (name.startswith("trl.") and name.endswith("Config"))
+        if name.endswith("TrainingArguments")
+        or (name.startswith("trl.") and name.endswith("Config"))
     ]
 
 

@@ -71,7 +71,9 @@ def _refuse_flow_to_backward(value: ast.AST, seen: set[ast.AST]) -> None:
     for target in getattr(statement, "targets", None) or [getattr(statement, "target")]:  # noqa: B009
         for each in ast.walk(target):
             if isinstance(each, ast.Attribute | ast.Subscript):
-                raise Refusal(f"{place_of(statement)} keeps its result, for a backward pass perhaps")
+                raise Refusal(
+                    f"{place_of(statement)} keeps its result, for a backward pass perhaps"
+                )
             if isinstance(each, ast.Name):
                 for use in uses_of(each.id, home_of_name(each)):
                     _refuse_flow_to_backward(use, seen)

@@ -41,7 +41,9 @@ def channels_last(program: Program) -> Iterator[Remedy]:
         program.refuse_mentions("which needs contiguous weights", "save_file", "save_pretrained")
         # A view that flattens a feature map fails in this layout, also in code that runs later.
         for view in program.calls_named("view"):
-            is_of_type = any(full_name_of(each).startswith(("torch.", "numpy.")) for each in view.args)
+            is_of_type = any(
+                full_name_of(each).startswith(("torch.", "numpy.")) for each in view.args
+            )
             if is_of_type or _has_run_outside_models(program, view, sites):
                 continue
             if _is_written_through(view):

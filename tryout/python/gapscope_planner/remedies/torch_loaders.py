@@ -5,7 +5,16 @@ from ..edits import Edit, Refusal, set_keyword
 from ..profile import Json
 from ..program import Program
 from ..purity import functions_in, refuse_effects, refuse_later_changes_of, refuse_stale_reads
-from ..syntax import bindings_of, home_of_name, keyword_of, lines_of, nodes_in, parent_of, path_of, place_of
+from ..syntax import (
+    bindings_of,
+    home_of_name,
+    keyword_of,
+    lines_of,
+    nodes_in,
+    parent_of,
+    path_of,
+    place_of,
+)
 from . import libraries
 from .remedy import LEAST_SHARE, Keeps, Remedy
 
@@ -79,7 +88,9 @@ class _Loaders:
         has_epochs = self.is_made_once() and (
             self.first["epochs"] > 1 or not self.program.survey["ended"]
         )
-        persistence = {} if self.first["is_persistent"] or not has_epochs else {"persistent_workers": "True"}
+        persistence = (
+            {} if self.first["is_persistent"] or not has_epochs else {"persistent_workers": "True"}
+        )
         if workers and persistence and self.first["epochs"] > 1:
             yield self.with_copies("persistent_workers=True", persistent_workers=self.if_workers())
         if wanted > workers:

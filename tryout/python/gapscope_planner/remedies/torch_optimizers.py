@@ -52,9 +52,13 @@ def fused_steps(program: Program) -> Iterator[Remedy]:
         if len({_option_for(each) for each in made if each["count"]}) == 1 and _option_for(made[0])
     ]
     is_found = program.profile.found("per_parameter_optimizer")
-    if not chosen or not (is_found or sum(ns for *_, ns in chosen) > LEAST_SHARE * program.steps_ns):
+    if not chosen or not (
+        is_found or sum(ns for *_, ns in chosen) > LEAST_SHARE * program.steps_ns
+    ):
         return
-    title = ", ".join(dict.fromkeys(f"{_name_of(each)}({option}=True)" for each, option, _ in chosen))
+    title = ", ".join(
+        dict.fromkeys(f"{_name_of(each)}({option}=True)" for each, option, _ in chosen)
+    )
     remedy = Remedy(title, Keeps.to_rounding, ("per_parameter_optimizer",))
     with remedy.unless_refused():
         for optimizer, option, _ in chosen:
@@ -71,7 +75,9 @@ def fused_steps(program: Program) -> Iterator[Remedy]:
 
 def _keeps_strides(store: ast.Attribute) -> bool:
     statement = statement_of(store)
-    return isinstance(statement, ast.AugAssign) or is_constant(getattr(statement, "value", None), None)
+    return isinstance(statement, ast.AugAssign) or is_constant(
+        getattr(statement, "value", None), None
+    )
 
 
 def _refuse_dense_needs(program: Program, optimizer: Json) -> None:
