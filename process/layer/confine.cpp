@@ -3,8 +3,8 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -130,6 +130,9 @@ void restrict_with_landlock(const std::vector<std::string>& writable) {
 
 void confine_writes(const std::vector<std::string>& writable) {
   require_success(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up privileges");
+  // The kernel would write a core file into the real working folder.
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
   restrict_with_landlock(writable);
   filter_calls();
 }

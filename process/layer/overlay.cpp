@@ -189,8 +189,6 @@ class OverlayRoot {
       unlock_folders(place + "/work");  // so that a plain removal works
       return true;
     }
-    if (lies_in(folder_.native(), path) && mounts_.mounts_below(path).empty())
-      require_success(-1, "mount an overlay");
     return false;
   }
 

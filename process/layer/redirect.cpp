@@ -173,7 +173,6 @@ std::string CallRedirector::prepare(const FilePlace& place, PathUse use, uint64_
 
 std::string CallRedirector::prepare_entry(const FilePlace& place, PathUse use) {
   if (use == PathUse::create && place.type != 0) throw CallFailure{EEXIST};
-  if (use == PathUse::move && place.type == 0) throw CallFailure{ENOENT};
   if (tree_.is_fixed(place.seen)) throw CallFailure{EBUSY};
   if (place.zone != FileZone::real) return place.actual;
   if (place.stub.empty() && (place.type != 0 || use == PathUse::create))

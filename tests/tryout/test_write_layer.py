@@ -229,6 +229,57 @@ def test_a_static_program_and_a_library_that_it_compiles(layered):
     """)
 
 
+def test_other_mounts_and_what_lies_beside_them(layered):
+    if subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode != 0:
+        pytest.skip("only root can mount")
+    command = layered.command(
+        *layered.program("""
+        for path in ["out/model", "log", "model"]:
+            assert Path(path).read_text() == "old"
+            Path(path).write_text("new")
+            assert Path(path).read_text() == "new"
+        os.mkdir("more")
+        """)
+    )
+    mounts = "mount --bind out/a/b/c/d/e/f/g/x log && mount --bind ../elsewhere out"
+    user = layered.options.get("user", 0)
+    as_user = "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"
+    before = state_of(layered.real)
+    layered.place.execute("unshare", "-m", "sh", "-c", f'{mounts} && "$@"', "-", *as_user, *command)
+    assert state_of(layered.real) == before
+
+
+RANDOM_CHANGES = """
+        import random, stat
+        random.seed(1)
+        def any_path():
+            names = ["out", "out", "out/a/b", "a", "c", "model", "log", "link", "new", "."]
+            return "/".join(random.choices(names, k=random.choice([1, 1, 2, 3])))
+        def append(path):
+            with open(path, "a") as file:
+                file.write("+")
+        def link(path):
+            os.link(path, os.path.join(os.path.dirname(path), "new"), follow_symlinks=False)
+        changes = [
+            os.mkdir, os.rmdir, os.unlink, append, link,
+            lambda path: os.rename(path, any_path()),
+            lambda path: os.symlink(any_path(), path),
+            lambda path: print(sorted(os.listdir(path))),
+            lambda path: print(Path(path).read_text()),
+            lambda path: print(stat.S_IFMT(os.lstat(path + random.choice(["", "/"])).st_mode)),
+        ]
+        for _ in range(1500):
+            print(error_of(random.choice(changes), any_path()))
+"""
+
+
+@only_redirected
+def test_random_changes_give_what_they_give_for_real(layered):
+    redirected = layered.run(RANDOM_CHANGES)
+    for_real = layered.place.execute(*layered.program(RANDOM_CHANGES), **layered.options)
+    assert redirected.splitlines() == for_real.stdout.splitlines()
+
+
 def test_a_server_outside_is_reached_by_its_socket(layered):
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(layered.top / "socket"))
