@@ -19,8 +19,6 @@
 namespace gapscope::tryout {
 namespace {
 
-/// No edit is worth less.
-constexpr double kLeastGain = 0.02;
 /// The best of several small gains may be the luckiest, so it must show again.
 constexpr double kBeyondLuck = 0.05;
 constexpr int64_t kLeastOneTimeNs = kSecondNs;

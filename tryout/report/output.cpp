@@ -8,6 +8,7 @@
 
 #include "base/quantities.h"
 #include "base/shell_word.h"
+#include "base/strings.h"
 #include "render/document/document.h"
 #include "render/json/values.h"
 #include "trace/secrets/secrets.h"
@@ -24,7 +25,8 @@ std::string short_name(const analyzers::SourceLocation& place) {
 }
 
 std::string sentence(std::string clause) {
-  if (clause.starts_with("it") || clause.starts_with("the") || clause.starts_with("no"))
+  // Not a file's name, or an option's.
+  if (!clause.empty() && !contains_any(clause.substr(0, clause.find(' ')), {".", "_", "=", "`"}))
     clause[0] = static_cast<char>(std::toupper(clause[0]));
   return clause + ".";
 }

@@ -17,9 +17,8 @@ namespace {
 
 constexpr size_t kLeastTimedRounds = 3;
 constexpr size_t kMostTimedRounds = 10;
-/// Of the step, to either side.
-constexpr double kWantedMargin = 0.03;
-constexpr double kHopeless = 0.03;
+/// Of the step, to either side of a gain.
+constexpr double kWantedMargin = 0.055;
 constexpr int64_t kTurnNs = 60 * kMillisecondNs;
 
 bool is_settled(const TimedVariant& base, const TimedVariant& head) {
@@ -28,10 +27,11 @@ bool is_settled(const TimedVariant& base, const TimedVariant& head) {
   // No noise doubles a time, and such a variant would hold every round up.
   if (ratio(std::ranges::min(head.times_ns), std::ranges::max(base.times_ns)) > 2) return true;
   const Estimate saving = saving_between(base, head);
-  // A large gain is worth less care than a doubtful one.
-  const double margin = kWantedMargin + 0.04 * std::max(0.0, saving.low);
-  return head.times_ns.size() >= kLeastTimedRounds &&
-         (saving.high < kHopeless || saving.high - saving.low <= 2 * margin);
+  const size_t rounds = head.times_ns.size();
+  // Giving up early can lose a small gain, but never claims a false one.
+  const bool is_hopeless = saving.expected < kLeastGain && (saving.high < 0.1 || rounds > 4);
+  const bool is_clear = saving.low > 0 && saving.high - saving.low <= 2 * kWantedMargin;
+  return rounds >= kLeastTimedRounds && (is_hopeless || is_clear);
 }
 
 void note_if_short(RunResult& result, const Order& order) {

@@ -6,6 +6,9 @@
 
 namespace gapscope::tryout {
 
+/// Of the step. No edit is worth less.
+constexpr double kLeastGain = 0.03;
+
 struct TimedVariant {
   Order order;
   /// By round. A variant leaves the rounds once enough is known of it.

@@ -4,11 +4,11 @@ import ast
 
 from .order import ORDER, VARIANT
 
-OBSERVER = "__gapscope__"
+_OBSERVER = "__gapscope__"
 
 
 def _ask(method: str, key: str, *values: ast.expr) -> ast.Call:
-    function = ast.Attribute(ast.Name(OBSERVER, ast.Load()), method, ast.Load())
+    function = ast.Attribute(ast.Name(_OBSERVER, ast.Load()), method, ast.Load())
     return ast.Call(function, [ast.Constant(key), *values], [])
 
 
@@ -58,4 +58,8 @@ def instrument(tree: ast.Module, path: str) -> ast.Module:
         if isinstance(node, ast.For | ast.While) and [path, node.lineno] in VARIANT["loops"]:
             step = ast.Expr(_ask("step", f"{path}:{node.lineno}"))
             node.body.insert(0, ast.copy_location(step, node.body[0]))
+    # Behind the docstring and the imports from __future__, which must come first.
+    futures = sum(getattr(each, "module", None) == "__future__" for each in tree.body)
+    importing = ast.Import([ast.alias(f"{__package__}.observer", _OBSERVER)])
+    tree.body.insert(futures + (ast.get_docstring(tree) is not None), importing)
     return ast.fix_missing_locations(tree)

@@ -4,7 +4,7 @@ import functools
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from . import values
@@ -43,6 +43,8 @@ class _Walk:
         # The user's objects, of which only the attributes that reached code names are followed.
         self.owners: list[Any] = []
         self.seen: dict[int, object] = {}
+        # What only a library's object holds is that library's business.
+        self.held_by_libraries: set[int] = set()
 
     def attributes(self) -> Iterator[object]:
         for owner in self.owners:
@@ -90,7 +92,7 @@ class _Walk:
             self.owners.append(value)
             yield vars(value).get("_modules") if values.is_module(value) else None
         elif not values.framework_of(value):
-            if package not in _STATELESS_PACKAGES:
+            if package not in _STATELESS_PACKAGES and id(value) not in self.held_by_libraries:
                 self.foreign.add(f"{package}.{kind.__name__}")
             members = getattr(value, "__dict__", {})
             yield from list(members.values())[: 4 * _MOST_ITEMS]
@@ -106,7 +108,13 @@ def reach_of(root: object) -> Json:
         value = waiting.pop()
         if id(value) not in walk.seen:
             walk.seen[id(value)] = value
-            waiting += walk.parts(value)
+            parts = list(walk.parts(value))
+            is_plain = isinstance(value, list | tuple | dict | functools.partial)
+            is_users = isinstance(value, FunctionType) and is_users_file(value.__code__.co_filename)
+            is_passed_on = is_plain or isinstance(value, MethodType | BuiltinMethodType)
+            if id(value) in walk.held_by_libraries if is_passed_on else not is_users:
+                walk.held_by_libraries.update(map(id, parts))
+            waiting += parts
         if not waiting:
             waiting += [each for each in walk.attributes() if id(each) not in walk.seen]
     return {

@@ -1,10 +1,8 @@
 """Sets a Python process of the program up for the trial."""
 
-import builtins
 from contextlib import suppress
 
-from . import loading
-from .instrument import OBSERVER
+from . import loading, observer
 from .order import ORDER
 from .seeds import seed_all
 from .steps import Steps
@@ -33,4 +31,6 @@ def start() -> None:
         file.write("1000")
     loading.install()
     seed_all()
-    setattr(builtins, OBSERVER, _observer())
+    chosen = _observer()
+    for method in "step", "callee", "assigned", "returned":
+        setattr(observer, method, getattr(chosen, method, None))

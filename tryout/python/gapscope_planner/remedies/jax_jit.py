@@ -30,7 +30,7 @@ def _pure_code_of(site: Site) -> list[ast.AST]:
     reach = site.facts["reach"]
     code = list(functions_in(reach))
     for kind in reach["foreign"]:
-        raise Refusal(f"it uses a {kind}, which may keep state")
+        raise Refusal(f"it uses an object of {kind}, which may keep state")
     if "random" in site.facts["does"]:
         raise Refusal("it draws random numbers outside JAX")
     refuse_effects(code)
@@ -94,9 +94,11 @@ def _blocks(program: Program) -> Iterator[tuple[Block, Target]]:
             return False
         # A call that has not run, in a branch of an expression, could be anything.
         return all(
-            (call in program.watched_calls
-            and last_name_of(call.func) not in _READING_VALUES
-            and not full_name_of(call.func).startswith("numpy."))
+            (
+                call in program.watched_calls
+                and last_name_of(call.func) not in _READING_VALUES
+                and not full_name_of(call.func).startswith("numpy.")
+            )
             or any(is_within(call, each) for each in nodes_in(statement, ast.Lambda))
             for call in calls
         )
