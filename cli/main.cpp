@@ -163,7 +163,7 @@ class CommandLine {
         ->check(CLI::IsMember({"text", "json", "markdown"}));
     add_time_option(command, "--time-limit", try_.time_limit_s, "As in 90s, 5m or 1h [10m]");
     command.add_flag("--lower-precision", try_.lower_precision,
-                     "Admit TF32, autocast and flushed denormals to the patch");
+                     "Admit TF32, autocast, and patches whose results drift");
     command.add_flag("--in-place", try_.in_place, "Let every trial write the program's real files");
     command.add_option("COMMAND", "The program and its arguments, after an optional --");
   }

@@ -11,33 +11,21 @@
 #include "process/interrupts.h"
 #include "recorder/machine/allowance.h"
 #include "trace/spool/host.h"
-#include "tryout/trials/agreement.h"
 #include "tryout/trials/first_look.h"
 #include "tryout/trials/planner.h"
 #include "tryout/trials/timing.h"
+#include "tryout/verdicts.h"
 
 namespace gapscope::tryout {
 namespace {
 
 /// The best of several small gains may be the luckiest, so it must show again.
 constexpr double kBeyondLuck = 0.05;
-constexpr int64_t kLeastOneTimeNs = kSecondNs;
 // Shares of the time limit.
 constexpr double kLongestCompiling = 0.2;
 constexpr double kEndOfChecking = 0.55;
 constexpr double kEndOfTiming = 0.75;
 constexpr double kEndOfCombining = 0.95;
-
-bool gains(const Estimate& saving) { return saving.low > 0 && saving.expected >= kLeastGain; }
-
-/// One remedy or several, with what is known of it.
-struct Attempt {
-  std::vector<size_t> remedies;
-  Trial trial;
-  int64_t checked_ns_per_window = 1;
-  bool may_be_timed = false;
-  bool loses_precision = false;
-};
 
 class Search {
  public:
@@ -90,12 +78,6 @@ class Search {
   [[nodiscard]] bool is_needed(const Attempt& fallback) const {
     return std::ranges::none_of(attempts_, [&](const Attempt& other) {
       return other.may_be_timed && remedy_of(other).group == remedy_of(fallback).group;
-    });
-  }
-
-  [[nodiscard]] bool any_has(const Attempt& attempt, const auto& property) const {
-    return std::ranges::any_of(attempt.remedies, [&](size_t number) {
-      return std::invoke(property, plan_.remedies[number]);
     });
   }
 
@@ -180,42 +162,6 @@ class Search {
         1, scaled(run.timed_ns, ratio(plan_.last - plan_.first, run.steps - plan_.first)));
   }
 
-  void judge_results(Attempt& attempt, const RunResult& run) const {
-    Trial& trial = attempt.trial;
-    const auto drop = [&](const std::string& reason) {
-      trial.fate = Fate::dropped;
-      trial.reason = reason;
-    };
-    if (!run.failure.empty()) return drop(run.failure);
-    const Agreement agreement = agreement_of(unpatched_[0].answer, unpatched_[1].answer, run.answer,
-                                             any_has(attempt, &Remedy::changes_loader));
-    const auto keeps = [](Keeps how) { return [=](const Remedy& r) { return r.keeps == how; }; };
-    const bool is_exact = !any_has(attempt, std::not_fn(keeps(Keeps::exactly)));
-    attempt.loses_precision = any_has(attempt, keeps(Keeps::less_precisely));
-    trial.results = agreement.phrase;
-    if (agreement.kind == Agreement::Kind::nothing_to_compare) {
-      if (!is_exact || any_has(attempt, &Remedy::changes_loader)) return drop(agreement.phrase);
-      trial.notes.emplace_back("This remedy cannot change a result.");
-    } else {
-      trial.difference = agreement.difference;
-    }
-    const bool has_same_work = run.steps == unpatched_[0].steps;
-    if (agreement.kind == Agreement::Kind::different && !(attempt.loses_precision && has_same_work))
-      return drop("it changes the results: " + agreement.phrase);
-    if (any_has(attempt, &Remedy::draws))
-      trial.notes.emplace_back(
-          "That is with random numbers held equal; a real run draws others from the same seed.");
-    if (attempt.remedies.size() == 1 && !remedy_of(attempt).note.empty())
-      trial.notes.push_back(remedy_of(attempt).note);
-    const int64_t extra_ns =
-        run.start_up_ns - std::max(unpatched_[0].start_up_ns, unpatched_[1].start_up_ns);
-    if (extra_ns >= std::max(kLeastOneTimeNs, unpatched_[0].start_up_ns / 2) &&
-        trial.one_time_ns == 0)
-      trial.one_time_ns = extra_ns;
-    attempt.checked_ns_per_window = per_window_ns(run);
-    attempt.may_be_timed = true;
-  }
-
   void check(const Attempts& attempts) {
     if (attempts.empty() || spool::now_ns() > place_.after_share(kEndOfCombining)) return;
     std::vector<Order> orders;
@@ -232,7 +178,9 @@ class Search {
     };
     show();
     run_all(place_, orders, checks_at_a_time(), [&](size_t i, const RunResult& run) {
-      if (spool::now_ns() < place_.after_share(1)) judge_results(*attempts[i], run);
+      if (spool::now_ns() < place_.after_share(1))
+        judge_results(*attempts[i], plan_, unpatched_, run);
+      attempts[i]->expected_ns = per_window_ns(run);
       ++done;
       show();
     });
@@ -246,7 +194,7 @@ class Search {
         {.order = order_for("time", {}), .expected_ns = per_window_ns(unpatched_[0])}};
     for (const Attempt* each : attempts)
       variants.push_back(
-          {.order = order_for("time", each->remedies), .expected_ns = each->checked_ns_per_window});
+          {.order = order_for("time", each->remedies), .expected_ns = each->expected_ns});
     try {
       timer_->time(variants, place_.after_share(deadline), task);
     } catch (const process::Interrupted&) {
@@ -256,31 +204,13 @@ class Search {
     judge(variants);
   }
 
-  /// Returns whether it gains.
   bool take_times(Attempt& attempt, const TimedVariant& base, const TimedVariant& own) {
-    Trial& trial = attempt.trial;
-    const bool is_slower =
-        !own.times_ns.empty() && own.times_ns.front() > 2 * base.times_ns.front();
-    if (own.failure.empty() && own.times_ns.size() < 2 && !is_slower) return false;
-    trial.fate = Fate::dropped;
-    trial.reason = own.failure;
-    if (!own.failure.empty()) return false;
-    trial.saving = saving_between(base, own);
-    trial.rounds = static_cast<int>(own.times_ns.size());
-    result_.steps_timed = plan_.last - plan_.first;
-    result_.step_ns = experiment::geometric_means(base.times_ns, own.times_ns).base_ns /
-                      static_cast<double>(std::max<int64_t>(1, result_.steps_timed));
-    if (!gains(*trial.saving)) {
-      trial.reason = trial.saving->high < 0 || is_slower ? "it is slower"
-                     : trial.saving->low > 0             ? "its gain is too small for an edit"
-                                                         : "no gain could be told from noise";
-      return false;
+    if (!own.times_ns.empty()) {
+      result_.steps_timed = plan_.last - plan_.first;
+      result_.step_ns = experiment::geometric_means(base.times_ns, own.times_ns).base_ns /
+                        static_cast<double>(std::max<int64_t>(1, result_.steps_timed));
     }
-    const bool is_withheld = attempt.loses_precision && !rules_.admits_lower_precision;
-    trial.fate = is_withheld ? Fate::on_request : Fate::left_out;
-    trial.reason = is_withheld ? "it trades precision for speed"
-                               : "no time was left to try it with the others";
-    return !is_withheld;
+    return judge_times(attempt, base, own, rules_.admits_lower_precision);
   }
 
   void time_each() {
@@ -299,7 +229,8 @@ class Search {
 
   void try_with_best(Attempt& next) {
     const std::string& group = remedy_of(next).group;
-    if (!group.empty() && any_has(*best_, [&](const Remedy& r) { return r.group == group; })) {
+    const auto is_of_group = [&](size_t number) { return plan_.remedies[number].group == group; };
+    if (!group.empty() && std::ranges::any_of(best_->remedies, is_of_group)) {
       next.trial.reason = "another form of it gains more";
       return;
     }

@@ -3,7 +3,7 @@
 //   record the program's start                    trials/first_look.h
 //   survey its busy loops and calls               python/gapscope_trial/survey.py
 //   choose the steps, and write each remedy       python/gapscope_planner/
-//   run it twice unpatched, and once per remedy   trials/agreement.h
+//   run it twice unpatched, and once per remedy   trials/agreement.h, verdicts.h
 //   time those that agree, in paired rounds       trials/timing.h
 //   add them to the best one by one, for as long as that gains
 //

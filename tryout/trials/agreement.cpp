@@ -16,9 +16,10 @@ namespace gapscope::tryout {
 namespace {
 
 /// From the best evidence to the weakest.
-GAPSCOPE_VOCABULARY(SeriesKind, losses, parameters, returned, variables, printed, samples);
+GAPSCOPE_VOCABULARY(SeriesKind, losses, parameters, returned, variables, printed, samples, options);
 
 constexpr int64_t kFirstSteps = 3;
+constexpr double kExactTolerance = 1e-7;
 constexpr double kLeastJump = 1e-3;
 constexpr double kSteepestGrowth = 30;
 constexpr double kTimesOwnDifference = 10;
@@ -35,8 +36,8 @@ struct Comparison {
   double difference = 0;
   /// The most by which the unpatched runs have differed so far.
   double own = 0;
-  /// A value that never changes says nothing of the steps.
-  bool has_changed = false;
+  /// An input, or a value that never changes, says nothing of the steps.
+  bool is_evidence = false;
 };
 
 std::vector<double> sketch_in(const nlohmann::json& entry) { return entry.at("sketch"); }
@@ -55,18 +56,13 @@ class Comparer {
                   const nlohmann::json& patched) {
     const auto kind = from_name<SeriesKind>(base.at("kind").get<std::string>());
     if (again.is_null() || again.at("count") != base.at("count")) return "";
-    if (patched.is_null()) return kind == SeriesKind::losses ? "it takes no backward pass" : "";
-    if (patched.at("count") != base.at("count")) {
-      if (kind != SeriesKind::losses && kind != SeriesKind::samples) return "";
-      return fmt::format("it has {} {} where the unpatched program has {}",
-                         with_commas(patched.at("count")),
-                         kind == SeriesKind::losses ? "backward passes" : "batches",
-                         with_commas(base.at("count")));
-    }
+    if (base.value("plain", false) && base.at("entries") != again.at("entries")) return "";
+    const int64_t count = patched.is_null() ? 0 : patched.at("count").get<int64_t>();
+    if (patched.is_null() || count != base.at("count"))
+      return on_other_count(name, kind, base, count);
     const std::array entries{&base.at("entries"), &again.at("entries"), &patched.at("entries")};
     if (entries[0]->size() != entries[1]->size() || entries[0]->size() != entries[2]->size())
       return "";
-    if (base.value("plain", false) && *entries[0] != *entries[1]) return "";
     Comparison each{name, kind};
     double lengths = 0;
     for (size_t i = 0; i < entries[0]->size(); ++i) {
@@ -84,7 +80,9 @@ class Comparer {
       each.step = entry(0).at("step");
       each.difference = distance(sketch, sketch_in(entry(2))) / scale;
       each.own = std::max(each.own, distance(sketch, sketch_in(entry(1))) / scale);
-      each.has_changed = kind != SeriesKind::variables || sketch != sketch_in(entries[0]->at(0));
+      each.is_evidence = kind != SeriesKind::variables
+                             ? kind != SeriesKind::options
+                             : !base.at("is_input") && sketch != sketch_in(entries[0]->at(0));
       if (each.own > kUselessOwnDifference) break;
       comparisons.push_back(each);
     }
@@ -93,6 +91,22 @@ class Comparer {
 
   std::vector<Comparison> comparisons;
   std::string reshaped;
+  /// Those that the patch has removed or thinned.
+  std::vector<std::string> lost;
+
+ private:
+  std::string on_other_count(const std::string& name, SeriesKind kind, const nlohmann::json& base,
+                             int64_t count) {
+    if (kind == SeriesKind::printed && count == 0) return name + " are gone";
+    if (kind == SeriesKind::printed || kind == SeriesKind::returned) lost.push_back(name);
+    // A patch may batch its data or its parameters in another way.
+    const bool must_match =
+        kind == SeriesKind::losses ||
+        (count > 0 && (kind == SeriesKind::samples || kind == SeriesKind::parameters));
+    return must_match ? fmt::format("{} number {}, and {} with no patch", name, with_commas(count),
+                                    with_commas(base.at("count")))
+                      : "";
+  }
 };
 
 std::string amount(double difference) {
@@ -118,10 +132,10 @@ double tolerance_of(const Comparison& each, double rounding, bool is_early, doub
   if (each.kind == SeriesKind::samples) tolerance = std::max(rounding, kSteepestGrowth * so_far);
   if (each.kind == SeriesKind::parameters) tolerance = std::max(tolerance, kUpdatesTolerance);
   if (each.kind == SeriesKind::printed) tolerance = std::max(tolerance, kPrintedTolerance);
-  return std::max(tolerance, kTimesOwnDifference * each.own);
+  return each.kind == SeriesKind::options ? kExactTolerance : tolerance;
 }
 
-Agreement judge(std::vector<Comparison> comparisons, double rounding, bool of_loader) {
+Agreement judge(std::vector<Comparison> comparisons, double rounding, const Expectation& expected) {
   std::ranges::stable_sort(comparisons, {},
                            [](const Comparison& c) { return std::pair(c.step, c.kind); });
   Agreement agreement{Agreement::Kind::same};
@@ -132,17 +146,22 @@ Agreement judge(std::vector<Comparison> comparisons, double rounding, bool of_lo
   for (const Comparison& each : comparisons) {
     if (std::exchange(step, each.step) != each.step) before_this_step = agreement.difference;
     const bool is_early = each.step <= kFirstSteps;
-    if (each.difference > tolerance_of(each, rounding, is_early, before_this_step) &&
+    const double tolerance = expected.is_exact
+                                 ? kExactTolerance
+                                 : tolerance_of(each, rounding, is_early, before_this_step);
+    if (each.difference > std::max(tolerance, kTimesOwnDifference * each.own) &&
         agreement.kind == Agreement::Kind::same) {
       agreement.kind = Agreement::Kind::different;
       agreement.phrase =
           fmt::format("{} differ by {} at step {}", each.series, amount(each.difference),
                       with_commas(std::max<int64_t>(1, step)));
     }
-    if (each.has_changed && (each.kind != SeriesKind::samples || of_loader))
+    if (each.is_evidence && (each.kind != SeriesKind::samples || expected.samples_are_evidence))
       evidence.insert(each.kind);
     if (each.kind == SeriesKind::parameters) continue;
     agreement.difference = std::max(agreement.difference, each.difference);
+    agreement.has_drifted |= each.difference > std::max({kPrintedTolerance, 2 * rounding,
+                                                         kTimesOwnDifference * each.own});
     if (is_early) early = agreement.difference;
   }
   if (agreement.kind == Agreement::Kind::different) return agreement;
@@ -156,7 +175,7 @@ Agreement judge(std::vector<Comparison> comparisons, double rounding, bool of_lo
       agreement.difference == 0 ? fmt::format("the {} are the same", what)
       : agreement.difference < kLeastJump
           ? fmt::format("the {} agree to {}", what, amount(agreement.difference))
-          : fmt::format("the {} agree to {} at first, and rounding grows to {} by step {}", what,
+          : fmt::format("the {} agree to {} at first, and drift apart to {} by step {}", what,
                         amount(early), amount(agreement.difference), with_commas(step));
   return agreement;
 }
@@ -164,7 +183,7 @@ Agreement judge(std::vector<Comparison> comparisons, double rounding, bool of_lo
 }  // namespace
 
 Agreement agreement_of(const nlohmann::json& unpatched, const nlohmann::json& unpatched_again,
-                       const nlohmann::json& patched, bool of_loader) {
+                       const nlohmann::json& patched, const Expectation& expected) {
   if (patched.at("steps") != unpatched.at("steps")) {
     return {Agreement::Kind::different, 1,
             fmt::format("it makes {} where the unpatched program makes {}",
@@ -182,7 +201,9 @@ Agreement agreement_of(const nlohmann::json& unpatched, const nlohmann::json& un
   if (!comparer.reshaped.empty() &&
       std::ranges::count(comparer.comparisons, SeriesKind::losses, &Comparison::kind) == 0)
     return {Agreement::Kind::different, 1, comparer.reshaped + " have another shape"};
-  return judge(std::move(comparer.comparisons), unpatched.at("rounding"), of_loader);
+  Agreement agreement = judge(std::move(comparer.comparisons), unpatched.at("rounding"), expected);
+  agreement.lost = std::move(comparer.lost);
+  return agreement;
 }
 
 }  // namespace gapscope::tryout

@@ -14,6 +14,7 @@
 
 #include <nlohmann/json.hpp>
 #include <string>
+#include <vector>
 
 namespace gapscope::tryout {
 
@@ -24,10 +25,21 @@ struct Agreement {
   double difference = 0;
   /// For the user, as a clause.
   std::string phrase;
+  /// It has grown, by degrees, to where a user would see it.
+  bool has_drifted = false;
+  /// The series that the patch has removed or thinned.
+  std::vector<std::string> lost;
 };
 
-/// Each is the answer of a run in the mode "check". Samples alone are evidence only `of_loader`.
+struct Expectation {
+  /// The patch does not even round otherwise.
+  bool is_exact = false;
+  /// It changes only how they are loaded.
+  bool samples_are_evidence = false;
+};
+
+/// Each is the answer of a run in the mode "check".
 Agreement agreement_of(const nlohmann::json& unpatched, const nlohmann::json& unpatched_again,
-                       const nlohmann::json& patched, bool of_loader);
+                       const nlohmann::json& patched, const Expectation& expected);
 
 }  // namespace gapscope::tryout

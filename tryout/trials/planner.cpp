@@ -44,6 +44,7 @@ void Planner::run(const std::vector<std::string>& arguments) const {
   process::Command command{
       {place_.python, "-E", "-B", place_.python_folder / "plan.py", place_.scratch}};
   command.words.insert(command.words.end(), arguments.begin(), arguments.end());
+  command.time_limit = std::chrono::minutes(2);
   const process::Outcome outcome = process::run_captured(command);
   if (outcome.succeeded()) return;
   if (WIFEXITED(outcome.wait_status) && WEXITSTATUS(outcome.wait_status) == kRefusal)

@@ -9,8 +9,8 @@
 
 namespace gapscope::tryout {
 
-/// What a remedy does to the results, where its conditions hold.
-GAPSCOPE_VOCABULARY(Keeps, unknown, exactly, to_rounding, less_precisely);
+/// What a remedy does to the results, where its conditions hold. The surest is first.
+GAPSCOPE_VOCABULARY(Keeps, exactly, to_rounding, less_precisely, unknown);
 
 struct Remedy {
   std::string title;

@@ -9,8 +9,9 @@ from pathlib import Path
 from .edits import Refusal, edited
 from .profile import Json, Profile
 from .program import Program
+from .purity import names_changed_by
 from .remedies import remedies_for
-from .remedies.remedy import Keeps, Remedy
+from .remedies.remedy import LEAST_SHARE, Keeps, Remedy
 from .steps import choose_steps
 from .syntax import (
     ancestors_of,
@@ -53,7 +54,7 @@ class Plan:
         avoided = [
             loop for loop in profile.loops() if any(not line_after(c, loop) for c in contents)
         ]
-        steps = choose_steps(profile, survey, frozenset(avoided))
+        steps = choose_steps(profile, survey, avoided)
         self.program = Program(profile, survey, steps, self.folder)
         self.remedies = [*map(self._remedy_of, patches)] or remedies_for(self.program)
 
@@ -68,6 +69,10 @@ class Plan:
         for site in program.callees_of(None):
             if site.facts["gives"] and (name := last_name_of(site.call.func)):
                 watch.watched[name] = name
+        costly = [each for each, share in program.profile.busy.items() if share >= LEAST_SHARE]
+        for statement in costly:
+            is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr)
+            watch.outputs += sorted(names_changed_by(statement)) if is_simple else []
         for remedy in tried:
             watch.watched |= remedy.watched
         watch.compiled_code_draws = any(remedy.draws for remedy in tried)

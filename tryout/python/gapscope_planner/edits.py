@@ -10,7 +10,17 @@ from typing import Any
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from .syntax import bindings_of, bytes_of, imports_of, parent_of, path_of, place_of, tree_of
+from .syntax import (
+    bindings_of,
+    bytes_of,
+    home_of_name,
+    imports_of,
+    last_name_of,
+    parent_of,
+    path_of,
+    place_of,
+    tree_of,
+)
 
 
 class Refusal(Exception):
@@ -43,29 +53,49 @@ def _with_keyword(call: cst.Call, name: str, value: cst.BaseExpression) -> cst.C
         return call.with_changes(args=[added])
     # The new last argument takes over the old one's ending, and that one its neighbours' comma.
     last = arguments.pop()
+    if isinstance(last.value, cst.GeneratorExp) and not last.value.lpar:
+        last = last.with_deep_changes(last.value, lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
     space: Any = cst.SimpleWhitespace(" ")
     if arguments and isinstance(arguments[-1].comma, cst.Comma):
         space = arguments[-1].comma.whitespace_after
     elif isinstance(last.comma, cst.Comma):
         space = call.whitespace_before_args
-    ending: Any = last.comma.whitespace_after if isinstance(last.comma, cst.Comma) else None
+    has_comma = isinstance(last.comma, cst.Comma)
+    ending: Any = getattr(last.comma, "whitespace_after", last.whitespace_after_arg)
     if isinstance(space, cst.ParenthesizedWhitespace):
         # Each comment stays behind the argument that it was behind.
         comment = getattr(ending, "first_line", cst.TrailingWhitespace())
         space = space.with_changes(first_line=comment, empty_lines=[])
         if isinstance(ending, cst.ParenthesizedWhitespace):
             ending = ending.with_changes(first_line=cst.TrailingWhitespace())
-    added = added.with_changes(whitespace_after_arg=last.whitespace_after_arg)
-    if ending is not None:
+    if has_comma:
         added = added.with_changes(comma=cst.Comma(whitespace_after=ending))
+    else:
+        added = added.with_changes(whitespace_after_arg=ending)
     last = last.with_changes(
         comma=cst.Comma(whitespace_after=space), whitespace_after_arg=cst.SimpleWhitespace("")
     )
     return call.with_changes(args=[*arguments, last, added])
 
 
+def _may_hold(options: ast.expr, key: str) -> bool:
+    """Unless it is a variable that only literals fill, in a file that never spells the key."""
+    if not isinstance(options, ast.Name):
+        return True
+    tree = tree_of(path_of(options))
+    if any(
+        key in (getattr(each, "value", None), getattr(each, "arg", None)) for each in ast.walk(tree)
+    ):
+        return True
+    for binding in bindings_of(options.id, home_of_name(options)):
+        value = getattr(parent_of(binding), "value", None)
+        if not isinstance(value, ast.Dict) and last_name_of(getattr(value, "func", tree)) != "dict":
+            return True
+    return False
+
+
 def set_keyword(call: ast.Call, name: str, code: str) -> Edit:
-    if any(each.arg is None for each in call.keywords):
+    if any(each.arg is None and _may_hold(each.value, name) for each in call.keywords):
         raise Refusal(f"{place_of(call)} takes options from **, which may hold {name}")
     return Edit(call, lambda node: _with_keyword(node, name, cst.parse_expression(code)))
 
@@ -261,6 +291,7 @@ def edited(edits: Iterable[Edit]) -> dict[str, bytes]:
         wrapper = MetadataWrapper(cst.parse_module(bytes_of(path)), unsafe_skip_copy=True)
         editor = _Editor(wrapper.module, [*own, *imports])
         contents[path] = wrapper.visit(editor).bytes
+        ast.parse(contents[path], path)
         for left in editor.waiting.values():
             raise Refusal(f"{place_of(left[0].at)} has several statements on one line")
     return contents

@@ -14,11 +14,13 @@ from .syntax import (
     Scope,
     ancestors_of,
     function_at,
+    home_of,
     is_within,
     last_name_of,
     line_of,
     lines_of,
     loops_around,
+    name_bound_by,
     nodes_in,
     parent_of,
     path_of,
@@ -75,11 +77,24 @@ class Program:
 
     def call_at(self, origin: Json, name: str) -> ast.Call:
         """The call of that name at the user's line that made an object."""
-        if origin["file"] in self.files:
-            for call in nodes_in(tree_of(origin["file"]), ast.Call):
-                if origin["line"] in lines_of(call) and last_name_of(call.func) == name:
-                    return call
-        raise Refusal(f"{Path(origin['file']).name}:{origin['line']} does not call {name} by name")
+        calls = [
+            call
+            for call in self.calls_named(name)
+            if path_of(call) == origin["file"]
+            and origin["line"] in lines_of(call)
+            and origin["end"] in (None, [call.end_lineno, call.end_col_offset])
+        ]
+        if len(calls) != 1:
+            place = f"{Path(origin['file']).name}:{origin['line']}"
+            raise Refusal(f"{place} has no single call of {name} by that name")
+        return calls[0]
+
+    def by_origin(self, kind: str) -> list[list[Json]]:
+        """The survey's "optimizers" or "loaders", those of one call together."""
+        groups: dict[str, list[Json]] = {}
+        for made in self.survey.get(kind, []):
+            groups.setdefault(f"{made['file']}:{made['line']}:{made['end']}", []).append(made)
+        return list(groups.values())
 
     @cached_property
     def watched_calls(self) -> dict[ast.Call, Site]:
@@ -114,7 +129,7 @@ class Program:
 
     @cached_property
     def entries(self) -> dict[Scope, ast.stmt]:
-        """For each scope that leads to the steps and runs once, the statement that begins them."""
+        """For each scope that leads to the steps, the statement that begins them."""
         found: dict[Scope, ast.stmt] = {}
         for stack in self.profile.stacks:
             for statement in stack.statements:
@@ -129,35 +144,72 @@ class Program:
                     break
         return found
 
-    def _leads_to_steps(self, statement: ast.stmt) -> bool:
-        sites = [self.watched_calls.get(call) for call in nodes_in(statement, ast.Call)]
+    def _leads_to_steps(self, node: ast.AST, by_itself: bool = False) -> bool:
+        calls = [call for call in nodes_in(node, ast.Call) if call is node or not by_itself]
+        sites = map(self.watched_calls.get, calls)
         loop = key_of(self.steps.loop) if self.steps.loop else None
         return any(site and (loop is None or loop in site.facts["loops"]) for site in sites)
 
     def last_entry(self) -> ast.stmt:
         """The statement before which all set-up is done."""
-        editable = [entry for entry in self.entries.values() if self.is_editable(entry)]
+        editable = [
+            entry
+            for scope, entry in self.entries.items()
+            if self.is_editable(entry) and self._runs_once(scope)
+        ]
         if not editable:
             raise Refusal("no file in this folder starts the steps")
         return editable[-1]
+
+    def _runs_once(self, scope: Scope, callers: tuple[Scope, ...] = ()) -> bool:
+        if isinstance(scope, ast.Module):
+            return True
+        if isinstance(scope, ast.Lambda) or scope in callers:
+            return False
+        is_method = isinstance(parent_of(scope), ast.ClassDef)
+        references = [
+            each
+            for each in self.references_to(scope.name)
+            if isinstance(each, ast.Attribute) >= is_method and not self._calls_another(each, scope)
+        ]
+        if len(references) != 1:
+            return not references and not is_method
+        call = parent_of(references[0])
+        is_repeated = loops_around(call) or any(
+            hasattr(a, "generators") for a in ancestors_of(call)
+        )
+        is_called = getattr(call, "func", None) is references[0] or scope.name == "main"
+        return is_called and not is_repeated and self._runs_once(scope_of(call), (*callers, scope))
+
+    def _calls_another(self, reference: ast.AST, function: Scope) -> bool:
+        """As `model.train()` does, beside a function of that name."""
+        call = parent_of(reference)
+        site = self.watched_calls.get(call) if isinstance(call, ast.Call) else None
+        if site:
+            return site.definition is not function and site.facts["type"] == "builtins.method"
+        is_in_own_file = path_of(reference) == path_of(function)
+        is_function = not isinstance(parent_of(function), ast.ClassDef)
+        return is_function and is_in_own_file and isinstance(reference, ast.Attribute)
 
     def is_set_up(self, node: ast.AST, callers: tuple[Scope, ...] = ()) -> bool:
         """Whether it can run only before the steps."""
         scope = scope_of(node)
         if entry := self.entries.get(scope):
-            return line_of(node) < entry.lineno
+            # Each call of a function has its own variables.
+            name = name_bound_by(node)
+            is_local = name is not None and home_of(name, scope) is scope
+            return line_of(node) < entry.lineno and (is_local or self._runs_once(scope))
         if isinstance(scope, ast.Module):
             return True
         if isinstance(scope, ast.Lambda) or scope in callers:
             return False
-        if scope.name in _SET_UP_METHODS:
-            return True
         owner = parent_of(scope)
-        is_constructor = scope.name.endswith("init__") and isinstance(owner, ast.ClassDef)
-        references = self.references_to(owner.name if is_constructor else scope.name)  # type: ignore[attr-defined]
+        made = owner if isinstance(owner, ast.ClassDef) and scope.name.endswith("init__") else None
+        references = self.references_to((made or scope).name)
         calls = [each for each in references if getattr(parent_of(each), "func", None) is each]
-        is_hook = isinstance(owner, ast.ClassDef) and not calls
-        if not is_constructor and (is_hook or len(calls) < len(references)):
+        is_hook = not calls and (isinstance(owner, ast.ClassDef) or scope.decorator_list)
+        is_known = made or (is_hook and scope.name in _SET_UP_METHODS)
+        if not is_known and (is_hook or len(calls) < len(references)):
             return False  # a library may call it at any time
         return all(self._precedes_steps(call, (*callers, scope)) for call in calls)
 
@@ -165,7 +217,9 @@ class Program:
         """As `is_set_up`, but it may also make an argument of the call that begins the steps."""
         entry = self.entries.get(scope_of(call))
         if isinstance(entry, ast.Expr | ast.Assign) and is_within(call, entry):
-            return any(isinstance(each, ast.Call) for each in [*ancestors_of(call)][1:])
+            return self._runs_once(scope_of(call)) and not self._leads_to_steps(
+                parent_of(call), True
+            )
         return self.is_set_up(call, callers)
 
     def references_to(self, name: str) -> list[ast.AST]:

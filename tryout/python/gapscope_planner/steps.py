@@ -6,11 +6,13 @@ the same work. So nothing rests on finding the same steps in a trace before and 
 
 import ast
 from bisect import bisect_left
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from .profile import Json, Profile
 from .syntax import Loop, full_name_of, nodes_in, path_of
 
+MOST_WORKERS = 8
 _ENOUGH_ROUNDS = 20
 _FEWEST_ROUNDS = 4
 # Counting a round takes about a tenth of a microsecond.
@@ -44,7 +46,7 @@ class Steps:
     goes_by_clock: bool = False
 
 
-def _window(times_ns: list[int], periods: list[int]) -> tuple[int, int]:
+def _window(times_ns: list[int], periods: list[int], prefetched: int) -> tuple[int, int]:
     """As indices. `periods` are those at which the rounds of an outer loop begin."""
     if len(periods) >= 3 and times_ns[periods[2]] - times_ns[periods[1]] < _LONGEST_PERIOD_NS:
         # Whole epochs hold their evaluation, and the first one every compilation.
@@ -52,16 +54,21 @@ def _window(times_ns: list[int], periods: list[int]) -> tuple[int, int]:
     elif len(periods) == 2 and times_ns[periods[1]] - times_ns[0] < _LONGEST_PERIOD_NS:
         starts = [min(3, periods[1] // 4), periods[1] + min(3, periods[1] // 4)]
     else:
-        starts = list(range(min(max(3, len(times_ns) // 50), len(times_ns) // 4), len(times_ns)))
+        starts = list(
+            range(min(max(3, prefetched, len(times_ns) // 50), len(times_ns) // 3), len(times_ns))
+        )
     starts = [start for start in starts if start < len(times_ns)]
     first = starts[0]
     for last in starts[1:]:
-        if last - first >= _FEWEST_TIMED and times_ns[last] - times_ns[first] >= _WINDOW_NS:
+        if (
+            last - first >= max(_FEWEST_TIMED, 2 * prefetched)
+            and times_ns[last] - times_ns[first] >= _WINDOW_NS
+        ):
             return first, last
     return first, starts[-1] if len(starts) > 1 else len(times_ns) - 1
 
 
-def choose_steps(profile: Profile, survey: Json, avoided: frozenset[Loop] = frozenset()) -> Steps:
+def choose_steps(profile: Profile, survey: Json, avoided: Collection[Loop] = ()) -> Steps:
     def times_of(loop: Loop) -> list[int]:
         return list(survey["loops"].get(key_of(loop), []))
 
@@ -88,5 +95,8 @@ def choose_steps(profile: Profile, survey: Json, avoided: frozenset[Loop] = froz
     if by_clock:
         # Another run may make fewer rounds in the same time.
         times_ns, periods = times_ns[: max(_FEWEST_ROUNDS, len(times_ns) // 2)], []
-    first, last = _window(times_ns, sorted({at for at in periods if at < len(times_ns)}))
+    # A loader's workers fetch this far ahead, and that work would be done before the clock starts.
+    prefetched = 2 * min(survey["cpus"], MOST_WORKERS) if survey.get("loaders") else 0
+    starts = sorted({at for at in periods if at < len(times_ns)})
+    first, last = _window(times_ns, starts, prefetched)
     return Steps(loop, first + 1, last + 1, len(times_ns), bool(by_clock))

@@ -61,6 +61,8 @@ class Watch:
     surveyed: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
     # The calls whose results are compared: for each name, that which it has before the edit.
     watched: dict[str, str] = field(default_factory=dict)
+    # The variables that busy statements write. Any other may be an input, and proves nothing.
+    outputs: list[str] = field(default_factory=list)
     batches_per_epoch: int | None = None
     compiled_code_draws: bool = False
 

@@ -42,6 +42,11 @@ class _Surveyed(ast.NodeTransformer):
 
 
 class _Watched(ast.NodeTransformer):
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        # Numba, for one, could not compile our calls.
+        is_compiled = any("jit" in ast.unparse(each) for each in node.decorator_list)
+        return node if is_compiled else self.generic_visit(node)
+
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
         name = getattr(node.func, "attr", getattr(node.func, "id", None))

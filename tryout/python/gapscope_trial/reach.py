@@ -15,6 +15,7 @@ _MOST_ITEMS = 32
 _GENERATORS = ("Generator", "RandomState", "Random", "SystemRandom")
 # Their objects do not change as they are used.
 _STATELESS_PACKAGES = (
+    *("_abc", "_collections", "abc"),
     *("builtins", "functools", "types", "typing", "collections", "enum", "argparse", "pathlib"),
     *("numpy", "ml_dtypes", "jax", "jaxlib", "flax", "optax", "equinox", "chex", "haiku"),
     *("numpyro", "blackjax", "distrax"),

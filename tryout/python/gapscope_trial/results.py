@@ -1,6 +1,7 @@
 """Keeps what a trial computes, as series of sketches that tryout/agreement.cpp compares."""
 
 import builtins
+import functools
 import os
 import re
 import sys
@@ -8,13 +9,13 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from . import values
-from .order import Json, is_users_file
+from .order import VARIANT, Json, is_users_file
 from .steps import Steps
 
 Value = TypeVar("Value")
 
 # A series keeps each of its first values, and then ever fewer.
-_DENSE = {"losses": 2000, "samples": 2000, "returned": 40, "printed": 2000}
+_DENSE = {"losses": 2000, "samples": 2000, "returned": 40, "options": 40, "printed": 2000}
 _SPACING = 1.05
 # With fewer digits, two runs may print the same time by chance.
 _PRECISE_NUMBER = re.compile(r"-?(?=(?:0\.0*)?(?:\d\.?){4})\d+\.\d+(?:e[-+]?\d+)?")
@@ -60,7 +61,7 @@ class Results(Steps):
 
     def returned(self, name: str, value: Value) -> Value:
         if not values.is_compiling():
-            self.see("returned", f"the results of {name}()", value)
+            self.see("returned", f"the results of {name}()", values.with_whole_numbers(value))
         return value
 
     def step(self, loop: str) -> None:
@@ -96,12 +97,14 @@ class Results(Steps):
             tensors = [leaf for leaf in leaves if values.framework_of(leaf) in ("torch", "jax")]
             if chosen := tensors or leaves:
                 series = f"the values of `{name}`{where}"
-                self.series.setdefault(series, {"kind": "variables", "count": 0, "entries": []})
+                empty = {"kind": "variables", "count": 0, "entries": []}
+                self.series.setdefault(series, empty | {"is_input": name not in VARIANT["outputs"]})
                 self.keep(series, chosen)
 
     def _watch_print(self) -> None:
         original = builtins.print
 
+        @functools.wraps(original)
         def watched(*things: object, **options: Any) -> None:
             caller = sys._getframe(1).f_code.co_filename
             if not values.is_compiling() and is_users_file(caller):

@@ -73,7 +73,9 @@ class Site:
         result = call()
         if global_states() != states:
             self.does.add("random")
-        self.gives |= _frameworks_in(result)
+        self.gives |= (
+            _frameworks_in(values.with_whole_numbers(result)) if result is not None else set()
+        )
         if any(getattr(leaf, "grad_fn", None) for leaf in values.leaves_of(result)):
             self.does.add("graph")
         return result

@@ -47,6 +47,12 @@ def _watch_parameters(hooks: Any, results: Results) -> None:
             name, start = starts[optimizer]
             if results.is_due("parameters", name):
                 results.keep(name, parameters_of(optimizer), less=start)
+            # A schedule that is lost, or a small decay, would take far longer to show in those.
+            group = optimizer.param_groups[0]
+            for option in "lr", "weight_decay":
+                if isinstance(group.get(option), float | int):
+                    series = name.replace("the updates", f"the values of {option}")
+                    results.see("options", series, float(group[option]))
 
     hooks.register_optimizer_step_pre_hook(before)
     hooks.register_optimizer_step_post_hook(after)

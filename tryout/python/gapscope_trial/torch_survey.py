@@ -17,14 +17,19 @@ _SHOWN_OPTIONS = ("fused", "foreach", "weight_decay", "momentum", "differentiabl
 
 
 def _origin() -> Json:
-    """The user's line, and the class of the library's object that this line called."""
+    """The user's call, and the class of the library's object that it went to."""
     frame, maker = sys._getframe(1), None
     while frame.f_back and not is_users_file(frame.f_code.co_filename):
-        maker = type(frame.f_locals["self"]) if "self" in frame.f_locals else maker
+        if "self" in frame.f_locals and frame.f_globals.get("__package__") != __package__:
+            maker = type(frame.f_locals["self"])
         frame = frame.f_back
+    # Python 3.10 knows no columns.
+    positions = list(getattr(frame.f_code, "co_positions", list)())
+    _, last_line, _, last_column = positions[frame.f_lasti // 2] if positions else [None] * 4
     return {
         "file": real_path(frame.f_code.co_filename),
         "line": frame.f_lineno,
+        "end": last_column and [last_line, last_column],
         "maker": f"{maker.__module__}.{maker.__name__}" if maker else "",
     }
 

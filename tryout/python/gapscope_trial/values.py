@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import sys
+import zlib
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -81,6 +82,15 @@ def _leaves_below(value: object, depth: int, budget: Iterator[int]) -> Iterator[
 
 def leaves_of(value: object) -> list[Any]:
     return list(_leaves_below(value, 0, iter(range(_MOST_LEAVES))))
+
+
+def with_whole_numbers(value: object) -> object:
+    """Counts, tokens and texts as numbers too. Variables are not read so, since many count time."""
+    if isinstance(value, str | bytes):
+        return float(zlib.crc32(repr(value).encode()))
+    if type(value) in (list, tuple):
+        return [with_whole_numbers(each) for each in _parts_of(value)]
+    return float(value) if isinstance(value, int) and abs(value) < 2**53 else value
 
 
 def size_of(leaf: Any) -> int:

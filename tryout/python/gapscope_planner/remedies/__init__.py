@@ -13,7 +13,7 @@ from . import (
     torch_optimizers,
     torch_settings,
 )
-from .remedy import Remedy
+from .remedy import Keeps, Remedy
 
 # Those that are quick to try come first, in case the time runs out.
 _FINDERS = (
@@ -35,6 +35,10 @@ _FINDERS = (
 
 
 def remedies_for(program: Program) -> list[Remedy]:
-    return [
-        remedy for find in _FINDERS for remedy in find(program) if remedy.edits or remedy.refusal
-    ]
+    remedies: list[Remedy] = []
+    for find in _FINDERS:
+        failure = Remedy(find.__name__.replace("_", " "), Keeps.unknown)
+        with failure.unless_refused():
+            remedies += find(program)
+        remedies.append(failure)
+    return [remedy for remedy in remedies if remedy.edits or remedy.refusal]

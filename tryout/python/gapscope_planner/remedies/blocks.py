@@ -68,6 +68,9 @@ def _is_plain_assignment(statement: ast.stmt) -> bool:
         return False
     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
     allowed = ast.Name | ast.Tuple | ast.expr_context
+    # A string of several lines would change with its indentation.
+    if any(len(lines_of(each)) > 1 for each in nodes_in(statement, ast.Constant)):
+        return False
     banned = ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await
     return all(isinstance(n, allowed) for each in targets for n in ast.walk(each)) and not any(
         isinstance(node, banned) or getattr(node, "id", "") == "super"
@@ -137,9 +140,11 @@ def extracted(program: Program, block: Block, decorator: str, needs: str) -> lis
     start = first.lineno - 1
     while lines[start - 1].strip().startswith("#"):
         start -= 1
-    body = textwrap.dedent("\n".join(lines[start : lines_of(last)[-1]]))
-    verb = "update" if results[0] in parameters else "compute"
-    name = free_name(path, f"{verb}_{results[0].strip('_') or 'step'}")
+    indent = lines[first.lineno - 1][: first.col_offset]
+    body = "\n".join(line.removeprefix(indent) for line in lines[start : lines_of(last)[-1]])
+    carried = [name for name in results if name in parameters]
+    wanted = f"update_{carried[0]}" if carried else f"compute_{results[-1]}"
+    name = free_name(path, wanted.replace("__", "_"))
     call = f"{name}({', '.join(parameters)})"
     body += f"\nreturn {', '.join(results)}"
     definition = f"@{decorator}\ndef {call}:\n{textwrap.indent(body, '    ')}\n"

@@ -5,7 +5,17 @@ from collections.abc import Iterator
 
 from ..edits import Edit, Refusal, replace_call, set_argument, set_keyword, set_value
 from ..program import Program
-from ..syntax import full_name_of, is_constant, is_within, keyword_of, last_name_of, place_of
+from ..purity import refuse_effects, refuse_stale_reads
+from ..syntax import (
+    full_name_of,
+    is_constant,
+    is_within,
+    keyword_of,
+    last_name_of,
+    nodes_in,
+    place_of,
+    statement_of,
+)
 from .remedy import Keeps, Remedy
 
 _JAX_SWITCHES = (
@@ -59,6 +69,21 @@ def _named_switches(program: Program) -> Iterator[tuple[str, Edit]]:
                     yield name, set_value(statement, '"0"')
 
 
+def _refuse_impure_jits(program: Program) -> None:
+    """With jit disabled they have run as plain Python, which forgives anything."""
+    functions = program.all(ast.FunctionDef)
+    jits = [each for each in program.all(ast.expr) if full_name_of(each) == "jax.jit"]
+    waiting = [statement_of(each) for each in jits]
+    code: list[ast.AST] = []
+    while waiting:
+        holder = waiting.pop()
+        code += [holder] if isinstance(holder, ast.FunctionDef) else nodes_in(holder, ast.Lambda)
+        named = set(map(last_name_of, ast.walk(holder)))
+        waiting += [f for f in functions if f.name in named and f not in (*code, *waiting)]
+    refuse_effects(code)
+    refuse_stale_reads(program, code)
+
+
 def switches_off(program: Program) -> Iterator[Remedy]:
     switches: dict[str, list[Edit]] = {}
     if program.torch.get("has_anomaly_mode"):
@@ -69,7 +94,10 @@ def switches_off(program: Program) -> Iterator[Remedy]:
         compiles = "disable_jit" in name.lower()
         keeps = Keeps.to_rounding if compiles else Keeps.exactly
         remedy = Remedy(f"{name} off", keeps, ("debugging_switch",), edits=edits)
-        if "anomaly" in name or "debug" in name.lower():
+        if compiles:
+            with remedy.unless_refused():
+                _refuse_impure_jits(program)
+        elif "anomaly" in name or "debug" in name.lower():
             remedy.note = "A NaN then no longer stops the program."
             with remedy.unless_refused():
                 refuse_if_caught(program, "RuntimeError", "FloatingPointError")

@@ -53,6 +53,8 @@ def _is_dropped(program: Program, statement: ast.stmt) -> bool:
 def _is_consumed(program: Program, use: ast.AST) -> bool:
     statement = statement_of(use)
     for outer in ancestors_of(use):
+        if isinstance(outer, ast.List | ast.Tuple | ast.Dict | ast.Set):
+            return False
         if isinstance(outer, ast.BinOp | ast.Compare | ast.FormattedValue):
             return True
         if isinstance(outer, ast.Call):
@@ -121,7 +123,7 @@ def donated(program: Program) -> Iterator[Remedy]:
         if not positions or not isinstance(function, ast.Name) or function.id in seen:
             continue
         seen.add(function.id)
-        remedy = Remedy(f"donate_argnums for {function.id}", Keeps.exactly, ("needless_copy",))
+        remedy = Remedy(f"donate_argnums for {function.id}", Keeps.to_rounding, ("needless_copy",))
         remedy.at = site.call
         with remedy.unless_refused():
             remedy.edits = [_edit_for(program, function, positions)]

@@ -38,6 +38,8 @@ class Remedy:
     def unless_refused(self) -> Iterator[None]:
         try:
             yield
-        except Refusal as refusal:
-            self.refusal = str(refusal)
+        # A fault of ours in one remedy must not cost the user the others.
+        except Exception as error:
+            is_refusal = isinstance(error, Refusal)
+            self.refusal = str(error) if is_refusal else f"gapscope failed to write it: {error!r}"
             self.at = self.at or next((edit.at for edit in self.edits), None)

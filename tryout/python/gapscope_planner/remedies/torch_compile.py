@@ -5,7 +5,17 @@ from collections.abc import Iterator
 
 from ..edits import Refusal
 from ..program import Program, Site
-from ..syntax import full_name_of, last_name_of, nodes_in, place_of
+from ..syntax import (
+    ancestors_of,
+    full_name_of,
+    home_of_name,
+    is_within,
+    last_name_of,
+    nodes_in,
+    place_of,
+    statement_of,
+    uses_of,
+)
 from . import libraries
 from .bindings import binding_of, once_set_up
 from .blocks import Block, blocks_of, extracted
@@ -16,6 +26,7 @@ _KINDS = ("tiny_operators", "fusable_chain", "launch_bound", "small_jit", "opera
 _GRAPHS = 'mode="reduce-overhead"'
 # Each round is unrolled, and some hundreds of them compile for longer than a whole trial may take.
 _MOST_ROUNDS = 100
+_COPYING = {"clone", "item", "cpu", "tolist", "float", "argmax", "sum", "mean"}
 _OUTSIDE_GRAPHS = {"backward", "optimizer", "loader"}
 
 
@@ -76,6 +87,28 @@ def _refuse_what_fails_later(program: Program) -> None:
             raise Refusal(f"compiled code would ignore the hook that {place_of(call)} adds later")
 
 
+def _refuse_kept_results(program: Program, site: Site) -> None:
+    """A graph's next replay overwrites them."""
+    for call in program.calls_named(last_name_of(site.call.func)):
+        targets = getattr(statement_of(call), "targets", [])
+        names = [name for each in targets for name in nodes_in(each, ast.Name)]
+        for use in [call, *(use for name in names for use in uses_of(name.id, home_of_name(name)))]:
+            statement = statement_of(use)
+            around = [
+                last_name_of(getattr(each, "func", each))
+                for each in ancestors_of(use)
+                if is_within(each, statement)
+            ]
+            is_stored = any(
+                not isinstance(each, ast.Name | ast.Tuple)
+                for each in getattr(statement, "targets", [])
+            )
+            if (is_stored or {"append", "extend"} & set(around)) and not _COPYING & set(around):
+                raise Refusal(
+                    f"{place_of(use)} keeps a result that the next replay would overwrite"
+                )
+
+
 def _finished(program: Program, targets: list[Target], options: str) -> Remedy:
     remedy = remedy_of("torch.compile", targets, _KINDS)
     if options:
@@ -85,6 +118,9 @@ def _finished(program: Program, targets: list[Target], options: str) -> Remedy:
     remedy.draws = any("random" in site.facts["does"] for site in sites)
     with remedy.unless_refused():
         _refuse_what_fails_later(program)
+        for target in targets if options else []:
+            if target.site:
+                _refuse_kept_results(program, target.site)
     return remedy
 
 

@@ -4,21 +4,25 @@ from collections.abc import Iterator
 from ..edits import Edit, Refusal, set_keyword
 from ..profile import Json
 from ..program import Program
-from ..purity import functions_in, refuse_effects, refuse_later_changes_of, refuse_stale_reads
+from ..purity import (
+    functions_in,
+    later_changes,
+    refuse_effects,
+    refuse_later_changes_of,
+    refuse_stale_reads,
+)
+from ..steps import MOST_WORKERS
 from ..syntax import (
     bindings_of,
     home_of_name,
     keyword_of,
-    lines_of,
+    last_name_of,
     nodes_in,
     parent_of,
-    path_of,
     place_of,
 )
 from . import libraries
 from .remedy import LEAST_SHARE, Keeps, Remedy
-
-_MOST_WORKERS = 8
 
 
 def _names_behind(value: ast.AST, seen: set[str]) -> Iterator[ast.Name]:
@@ -43,6 +47,9 @@ def _refuse_copies(program: Program, loader: Json, call: ast.Call | None) -> Non
         is_set = isinstance(each.ctx, ast.Store) and "transform" in each.attr
         if (is_set or each.attr == "set_transform") and not program.is_set_up(each):
             raise Refusal(f"{place_of(each)} may change the dataset during the run")
+    for change in later_changes(program):
+        if {"dataset", "collate_fn", "transforms"} & set(map(last_name_of, ast.walk(change))):
+            raise Refusal(f"{place_of(change)} may change the dataset during the run")
     if call and program.is_set_up(call):
         dataset = call.args[0] if call.args else keyword_of(call, "dataset") or call
         for name in _names_behind(dataset, set()):
@@ -70,7 +77,7 @@ class _Loaders:
 
     def with_copies(self, title: str, **options: str) -> Remedy:
         remedy = Remedy(title, Keeps.exactly, ("data_loading",), changes_loader=True)
-        remedy.group = f"workers of {self.first['file']}:{self.first['line']}"
+        remedy.group = f"workers of {self.first['file']}:{self.first['line']}:{self.first['end']}"
         remedy.draws = "persistent_workers" in options or self.first.get("draws", False)
         with remedy.unless_refused():
             remedy.edits = self.edits(**options)
@@ -84,7 +91,7 @@ class _Loaders:
 
     def remedies(self) -> Iterator[Remedy]:
         workers = self.first["workers"]
-        wanted = min(self.program.survey["cpus"], _MOST_WORKERS)
+        wanted = min(self.program.survey["cpus"], MOST_WORKERS)
         has_epochs = self.is_made_once() and (
             self.first["epochs"] > 1 or not self.program.survey["ended"]
         )
@@ -99,13 +106,12 @@ class _Loaders:
 
     def if_workers(self) -> str:
         """With no workers, the option is an error."""
-        calls = [each for each in self.program.calls_named("DataLoader") if self.is_at(each)]
-        count = keyword_of(calls[0], "num_workers") if calls else None
+        try:
+            count = keyword_of(call, "num_workers") if (call := self.call()) else None
+        except Refusal:
+            count = None
         is_plain = isinstance(count, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
         return f"{ast.unparse(count)} > 0" if count and is_plain else "True"
-
-    def is_at(self, call: ast.Call) -> bool:
-        return path_of(call) == self.first["file"] and self.first["line"] in lines_of(call)
 
     def pinned(self) -> Remedy:
         remedy = Remedy("pin_memory=True", Keeps.exactly, ("pageable_copies",))
@@ -115,10 +121,7 @@ class _Loaders:
 
 
 def loader_options(program: Program) -> Iterator[Remedy]:
-    by_line: dict[tuple[str, int], list[Json]] = {}
-    for loader in program.survey.get("loaders", []):
-        by_line.setdefault((loader["file"], loader["line"]), []).append(loader)
-    for made in by_line.values():
+    for made in program.by_origin("loaders"):
         loaders = _Loaders(program, sorted(made, key=lambda each: -each["ns"]))
         if sum(each["ns"] for each in made) >= 2 * LEAST_SHARE * program.steps_ns:
             yield from loaders.remedies()

@@ -43,12 +43,9 @@ def _edits_for(program: Program, optimizer: Json, option: str) -> list[Edit]:
 
 
 def fused_steps(program: Program) -> Iterator[Remedy]:
-    by_line: dict[tuple[str, int], list[Json]] = {}
-    for optimizer in program.survey.get("optimizers", []):
-        by_line.setdefault((optimizer["file"], optimizer["line"]), []).append(optimizer)
     chosen = [
         (made[0], _option_for(made[0]), sum(each["ns"] for each in made))
-        for made in by_line.values()
+        for made in program.by_origin("optimizers")
         if len({_option_for(each) for each in made if each["count"]}) == 1 and _option_for(made[0])
     ]
     is_found = program.profile.found("per_parameter_optimizer")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..edits import Edit, Refusal, insert_before, put_under, set_argument
 from ..program import Program
-from ..syntax import last_name_of, place_of, statement_of
+from ..syntax import Loop, last_name_of, line_of, lines_of, place_of, scope_of, statement_of
 from . import libraries
 from .bindings import outermost_modules
 from .debugging import refuse_if_caught
@@ -23,6 +23,18 @@ def _setting(program: Program, function: str, value: str) -> Edit:
     return insert_before(program.last_entry(), f"{function}({value})", "torch")
 
 
+def _refuse_later_work(program: Program) -> None:
+    """The setting lasts, and was measured on the steps alone."""
+    functions = {each.name for each in program.all(ast.FunctionDef)}
+    for scope, entry in program.entries.items():
+        for node in ast.walk(scope):
+            is_work = (
+                isinstance(node, Loop) or last_name_of(getattr(node, "func", scope)) in functions
+            )
+            if is_work and line_of(node) > lines_of(entry)[-1] and scope_of(node) is scope:
+                raise Refusal(f"{place_of(node)} runs after the steps, and may need the threads")
+
+
 def fewer_threads(program: Program) -> Iterator[Remedy]:
     has_small_operators = program.profile.shares["framework_overhead"] >= _OVERHEAD_BOUND
     is_promising = has_small_operators or program.profile.found("too_many_threads")
@@ -30,6 +42,7 @@ def fewer_threads(program: Program) -> Iterator[Remedy]:
         remedy = Remedy("torch.set_num_threads(1)", Keeps.to_rounding, ("too_many_threads",))
         with remedy.unless_refused():
             remedy.edits = [_setting(program, "torch.set_num_threads", "1")]
+            _refuse_later_work(program)
         yield remedy
 
 
