@@ -33,7 +33,7 @@ class Edit:
 
     at: ast.Call | ast.stmt
     change: Callable[[Any], Any]
-    # A module that the new code names.
+    # The imports that the new code needs, with spaces between.
     needs: str = ""
     # Those that leave the statement's own node come first.
     splits: bool = False
@@ -286,7 +286,7 @@ def edited(edits: Iterable[Edit]) -> dict[str, bytes]:
         by_path[path_of(edit.at)].append(edit)
     contents = {}
     for path, own in by_path.items():
-        needed = sorted({edit.needs for edit in own} - {""})
+        needed = sorted({module for edit in own for module in edit.needs.split()})
         imports = filter(None, (_import_of(each, tree_of(path)) for each in needed))
         wrapper = MetadataWrapper(cst.parse_module(bytes_of(path)), unsafe_skip_copy=True)
         editor = _Editor(wrapper.module, [*own, *imports])

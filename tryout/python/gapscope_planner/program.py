@@ -22,6 +22,7 @@ from .syntax import (
     loops_around,
     name_bound_by,
     nodes_in,
+    own_name_of,
     parent_of,
     path_of,
     place_of,
@@ -63,13 +64,12 @@ class Program:
         return [node for path in self.files for node in nodes_in(tree_of(path), kind)]
 
     def calls_named(self, *names: str) -> list[ast.Call]:
-        return [call for call in self.all(ast.Call) if last_name_of(call.func) in names]
+        return [call for call in self.all(ast.Call) if own_name_of(call.func) in names]
 
     def refuse_mentions(self, why: str, *names: str) -> None:
         """Of attributes, functions or options, anywhere: a trial runs only part of the source."""
         for node in self.all(ast.AST):
-            if (getattr(node, "arg", None) or last_name_of(node)) in names:
-                word = getattr(node, "arg", None) or last_name_of(node)
+            if (word := getattr(node, "arg", None) or own_name_of(node)) in names:
                 raise Refusal(f"{place_of(node)} uses {word}, {why}")
 
     def is_editable(self, node: ast.AST) -> bool:
@@ -144,9 +144,8 @@ class Program:
                     break
         return found
 
-    def _leads_to_steps(self, node: ast.AST, by_itself: bool = False) -> bool:
-        calls = [call for call in nodes_in(node, ast.Call) if call is node or not by_itself]
-        sites = map(self.watched_calls.get, calls)
+    def _leads_to_steps(self, node: ast.AST) -> bool:
+        sites = map(self.watched_calls.get, nodes_in(node, ast.Call))
         loop = key_of(self.steps.loop) if self.steps.loop else None
         return any(site and (loop is None or loop in site.facts["loops"]) for site in sites)
 
@@ -198,7 +197,8 @@ class Program:
             # Each call of a function has its own variables.
             name = name_bound_by(node)
             is_local = name is not None and home_of(name, scope) is scope
-            return line_of(node) < entry.lineno and (is_local or self._runs_once(scope))
+            is_before = line_of(node) < entry.lineno or self._makes_an_argument(node, entry)
+            return is_before and (is_local or self._runs_once(scope))
         if isinstance(scope, ast.Module):
             return True
         if isinstance(scope, ast.Lambda) or scope in callers:
@@ -211,16 +211,12 @@ class Program:
         is_known = made or (is_hook and scope.name in _SET_UP_METHODS)
         if not is_known and (is_hook or len(calls) < len(references)):
             return False  # a library may call it at any time
-        return all(self._precedes_steps(call, (*callers, scope)) for call in calls)
+        return all(self.is_set_up(parent_of(call), (*callers, scope)) for call in calls)
 
-    def _precedes_steps(self, call: ast.AST, callers: tuple[Scope, ...]) -> bool:
-        """As `is_set_up`, but it may also make an argument of the call that begins the steps."""
-        entry = self.entries.get(scope_of(call))
-        if isinstance(entry, ast.Expr | ast.Assign) and is_within(call, entry):
-            return self._runs_once(scope_of(call)) and not self._leads_to_steps(
-                parent_of(call), True
-            )
-        return self.is_set_up(call, callers)
+    def _makes_an_argument(self, node: ast.AST, entry: ast.stmt) -> bool:
+        """For the call that begins the steps."""
+        is_in_call = isinstance(entry, ast.Expr | ast.Assign) and is_within(node, entry.value)
+        return is_in_call and not self._leads_to_steps(node)
 
     def references_to(self, name: str) -> list[ast.AST]:
         """Of any variable or attribute that has the name."""

@@ -13,13 +13,13 @@ from .profile import Json, Profile
 from .syntax import Loop, full_name_of, nodes_in, path_of
 
 MOST_WORKERS = 8
-_ENOUGH_ROUNDS = 20
+_ENOUGH_ROUNDS = 8
 _FEWEST_ROUNDS = 4
 # Counting a round takes about a tenth of a microsecond.
 _SHORTEST_ROUND_NS = 5_000
 _WINDOW_NS = 1_500_000_000
 _LONGEST_PERIOD_NS = 12_000_000_000
-_FEWEST_TIMED = 5
+_FEWEST_TIMED = 4
 
 
 def key_of(loop: Loop) -> str:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from functools import cache
+from importlib.util import decode_source
 from pathlib import Path
 from typing import TypeVar
 
@@ -53,6 +54,11 @@ def lines_of(node: ast.AST) -> range:
 
 def place_of(node: ast.AST) -> str:
     return f"{Path(path_of(node)).name}:{line_of(node)}"
+
+
+def text_of(node: ast.AST) -> str:
+    """As the user spelt it."""
+    return ast.get_source_segment(decode_source(bytes_of(path_of(node))), node) or ast.unparse(node)
 
 
 def is_within(node: ast.AST, outer: ast.AST) -> bool:
@@ -186,6 +192,22 @@ def full_name_of(node: ast.AST) -> str:
 
 def last_name_of(node: ast.AST) -> str:
     return str(getattr(node, "attr", getattr(node, "id", "")))
+
+
+def own_name_of(node: ast.AST) -> str:
+    """As `last_name_of`, but what `import ... as` has renamed has its own name."""
+    return full_name_of(node).rpartition(".")[2]
+
+
+def value_bound_to(name: ast.AST) -> ast.expr | None:
+    """Also in `a, b = x, y`."""
+    parent = parent_of(name)
+    if isinstance(parent, ast.Tuple):
+        whole = value_bound_to(parent)
+        if isinstance(whole, ast.Tuple) and len(whole.elts) == len(parent.elts):
+            return next(v for t, v in zip(parent.elts, whole.elts, strict=True) if t is name)
+        return whole
+    return getattr(parent, "value", None)
 
 
 def root_of(node: ast.expr) -> ast.expr:

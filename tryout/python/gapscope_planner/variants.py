@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .profile import Json
-from .syntax import Loop, bytes_of, path_of
+from .syntax import Loop, bytes_of, path_of, tree_of
 
 Contents = dict[str, bytes]
 
@@ -35,21 +35,24 @@ def patch_of(contents: Contents, folder: Path) -> bytes:
     return patch
 
 
+def _head_of(loop: Loop) -> str:
+    return ast.unparse(loop).partition("\n")[0]
+
+
 def line_after(contents: Contents, loop: Loop) -> int | None:
-    """Where the loop is once the files have those contents. None if its head is changed."""
+    """Where the loop is once the files have those contents. None if that cannot be told."""
     path = path_of(loop)
     if path not in contents:
         return loop.lineno
-    old = [line.strip() for line in _lines_of(bytes_of(path))]
-    new = [line.strip() for line in _lines_of(contents[path])]
-    for start, new_start, size in difflib.SequenceMatcher(
-        None, old, new, False
-    ).get_matching_blocks():
-        if start < loop.lineno <= start + size:
-            line = loop.lineno - start + new_start
-            loops = (each for each in ast.walk(ast.parse(contents[path])) if isinstance(each, Loop))
-            return line if any(each.lineno == line for each in loops) else None
-    return None
+    old, new = (
+        sorted(
+            n.lineno
+            for n in ast.walk(tree)
+            if isinstance(n, Loop) and _head_of(n) == _head_of(loop)
+        )
+        for tree in (tree_of(path), ast.parse(contents[path]))
+    )
+    return new[old.index(loop.lineno)] if len(old) == len(new) else None
 
 
 @dataclass

@@ -143,7 +143,7 @@ def extracted(program: Program, block: Block, decorator: str, needs: str) -> lis
     indent = lines[first.lineno - 1][: first.col_offset]
     body = "\n".join(line.removeprefix(indent) for line in lines[start : lines_of(last)[-1]])
     carried = [name for name in results if name in parameters]
-    wanted = f"update_{carried[0]}" if carried else f"compute_{results[-1]}"
+    wanted = f"update_{'_and_'.join(carried[-2:])}" if carried else f"compute_{results[-1]}"
     name = free_name(path, wanted.replace("__", "_"))
     call = f"{name}({', '.join(parameters)})"
     body += f"\nreturn {', '.join(results)}"

@@ -30,12 +30,14 @@ _VARIABLES = ("CUDA_LAUNCH_BLOCKING", *(name.upper() for name in _JAX_SWITCHES))
 
 def refuse_if_caught(program: Program, *errors: str) -> None:
     """A program that recovers from the switch's error would go on with what caused it."""
-    for attempt in program.all(ast.Try):
-        if any(is_within(statement, attempt) for statement in program.profile.busy):
-            for handler in attempt.handlers:
-                caught = ast.unparse(handler.type) if handler.type else "Exception"
-                if any(error in caught for error in (*errors, "Exception")):
-                    raise Refusal(f"{place_of(handler)} may rely on the error that it raises")
+    program.refuse_mentions("and so may rely on the switch's error", "FloatingPointError")
+    for catcher in [*program.all(ast.ExceptHandler), *program.calls_named("suppress")]:
+        guarded = statement_of(catcher)
+        if any(is_within(statement, guarded) for statement in program.profile.busy):
+            kinds = catcher.type if isinstance(catcher, ast.ExceptHandler) else catcher
+            caught = ast.unparse(kinds) if kinds else "Exception"
+            if any(error in caught for error in (*errors, "Exception")):
+                raise Refusal(f"{place_of(catcher)} may rely on the error that it raises")
 
 
 def _anomaly_mode(program: Program) -> Iterator[Edit]:
@@ -100,5 +102,5 @@ def switches_off(program: Program) -> Iterator[Remedy]:
         elif "anomaly" in name or "debug" in name.lower():
             remedy.note = "A NaN then no longer stops the program."
             with remedy.unless_refused():
-                refuse_if_caught(program, "RuntimeError", "FloatingPointError")
+                refuse_if_caught(program, "RuntimeError", "ArithmeticError")
         yield remedy

@@ -18,6 +18,7 @@ from ..syntax import (
     scope_of,
     statement_of,
     uses_of,
+    value_bound_to,
 )
 from .jax_jit import is_jitted
 from .remedy import Keeps, Remedy
@@ -72,7 +73,7 @@ def _refuse_other_holders(program: Program, name: ast.Name, calls: list[ast.AST]
     home = home_of_name(name)
     entry = program.entries.get(home)
     for binding in bindings_of(name.id, home):
-        value = getattr(statement_of(binding), "value", None)
+        value = value_bound_to(binding)
         if value not in calls and not (isinstance(value, ast.Call) and program.is_set_up(binding)):
             raise Refusal(f"`{name.id}` may have another name since {place_of(binding)}")
         for source in nodes_in(value, ast.Name) if value and value not in calls else []:

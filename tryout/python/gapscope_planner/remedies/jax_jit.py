@@ -1,7 +1,7 @@
 import ast
 from collections.abc import Iterator
 
-from ..edits import Edit, Refusal, replace_statements
+from ..edits import Edit, Refusal, decorate, replace_statements
 from ..program import Program, Site
 from ..purity import functions_in, refuse_effects, refuse_stale_reads
 from ..steps import key_of
@@ -11,6 +11,7 @@ from ..syntax import (
     last_name_of,
     nodes_in,
     place_of,
+    text_of,
 )
 from .blocks import Block, blocks_of, extracted, parameters_of
 from .callees import Choice, Target, remedy_of, with_blocks, wrapped
@@ -61,8 +62,8 @@ def _loops_of_xla(site: Site) -> Iterator[Edit]:
                 body=[ast.Assign(targets=[ast.Name(id=carried)], value=value)],
                 orelse=[],
             ) if index not in {name.id for name in nodes_in(value, ast.Name)}:
-                body = f"lambda {index}, {carried}: {ast.unparse(value)}"
-                code = f"{carried} = jax.lax.fori_loop(0, {ast.unparse(count)}, {body}, {carried})"
+                body = f"lambda {index}, {carried}: {text_of(value)}"
+                code = f"{carried} = jax.lax.fori_loop(0, {text_of(count)}, {body}, {carried})"
                 yield from replace_statements([loop], code, "jax")
 
 
@@ -72,11 +73,15 @@ def _target_for(program: Program, site: Site) -> Target | None:
     is_of_jax = full_name_of(site.call.func).startswith("jax.") and not site.definition
     if is_jitted(site) or is_of_jax or not takes_arrays or "jax" not in site.facts["gives"]:
         return None
-    if site.facts["type"] == "builtins.method" and site.definition:
-        return None  # `self` is no array
     refuse_stale_reads(program, _pure_code_of(site))
     _refuse_other_callers(program, site)
-    target = wrapped(program, site, "jax.jit")
+    method = site.definition if site.facts["type"] == "builtins.method" else None
+    if isinstance(method, ast.FunctionDef):
+        # `self` is no array. That its attributes stay as they are has just been checked.
+        edit = decorate(method, "partial(jax.jit, static_argnums=0)", "functools.partial jax")
+        target = Target(method.name, [edit], site, {method.name: method.name})
+    else:
+        target = wrapped(program, site, "jax.jit")
     target.edits += _loops_of_xla(site)
     return target
 
@@ -127,10 +132,12 @@ def jitted(program: Program) -> Iterator[Remedy]:
 
     outer = Choice()
     outer.below(program, None, target_for)
-    targets = with_blocks(program, outer.targets, list(_blocks(program)))
+    blocks = list(_blocks(program))
+    targets = with_blocks(program, outer.targets, blocks)
+    refusals = [r for r in outer.refusals if not any(block.holds(r[0].call) for block, _ in blocks)]
     if targets:
         yield remedy_of("jax.jit", targets, _KINDS)
-    for site, reason in outer.refusals[:1]:
+    for site, reason in refusals[:1]:
         name = getattr(site.definition, "name", ast.unparse(site.call.func))
         at = site.definition or site.call
         yield Remedy(f"jax.jit of {name}", Keeps.to_rounding, _KINDS, at, refusal=reason)

@@ -79,7 +79,9 @@ def _blocks(program: Program, options: str) -> Iterator[tuple[Block, Target]]:
 
 
 def _refuse_what_fails_later(program: Program) -> None:
-    program.refuse_mentions("which compiled code cannot do", "create_graph", "retain_graph")
+    program.refuse_mentions(
+        "which compiled code cannot do", "create_graph", "retain_graph", "jacobian", "hessian"
+    )
     for call in program.all(ast.Call):
         name = last_name_of(call.func)
         is_hook = name.startswith("register_") and name.endswith("hook")

@@ -1,7 +1,7 @@
 import ast
 from collections.abc import Iterator
 
-from ..edits import Edit, Refusal, set_keyword
+from ..edits import Edit, Refusal, set_keyword, set_value
 from ..profile import Json
 from ..program import Program
 from ..purity import (
@@ -15,6 +15,7 @@ from ..steps import MOST_WORKERS
 from ..syntax import (
     bindings_of,
     home_of_name,
+    is_constant,
     keyword_of,
     last_name_of,
     nodes_in,
@@ -71,9 +72,36 @@ class _Loaders:
         if call := self.call():
             if len(call.args) > 5:
                 raise Refusal(f"{place_of(call)} gives num_workers by position")
-            return [set_keyword(call, name, code) for name, code in options.items()]
+            count = keyword_of(call, "num_workers")
+            at_source = (
+                self.default_of(count, options["num_workers"])
+                if count and "num_workers" in options
+                else None
+            )
+            if at_source:
+                del options["num_workers"]
+                options = dict.fromkeys(options, self.if_workers())
+            edits = [set_keyword(call, name, code) for name, code in options.items()]
+            return [*filter(None, [at_source]), *edits]
         prefixed = {f"dataloader_{name}": code for name, code in options.items()}
         return libraries.set_trainer_arguments(self.program, **prefixed)
+
+    def default_of(self, count: ast.expr, code: str) -> Edit | None:
+        """So that an option or a constant of the user's goes on working."""
+        for option in self.program.calls_named("add_argument"):
+            flags = [
+                str(getattr(each, "value", "")).strip("-").replace("-", "_") for each in option.args
+            ]
+            if last_name_of(count) in flags and is_constant(
+                keyword_of(option, "default"), self.first["workers"]
+            ):
+                return set_keyword(option, "default", code)
+        match bindings_of(count.id, home_of_name(count)) if isinstance(count, ast.Name) else []:
+            case [name] if isinstance(line := parent_of(name), ast.Assign) and is_constant(
+                line.value, self.first["workers"]
+            ):
+                return set_value(line, code)
+        return None
 
     def with_copies(self, title: str, **options: str) -> Remedy:
         remedy = Remedy(title, Keeps.exactly, ("data_loading",), changes_loader=True)

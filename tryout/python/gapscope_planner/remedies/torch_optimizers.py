@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from ..edits import Edit, Refusal, set_keyword
 from ..profile import Json
 from ..program import Program
-from ..syntax import full_name_of, is_constant, place_of, statement_of
+from ..purity import later_changes
+from ..syntax import full_name_of, is_constant, is_within, parent_of, place_of, statement_of
 from . import libraries
 from .remedy import LEAST_SHARE, Keeps, Remedy
 
@@ -88,6 +89,11 @@ def _refuse_dense_needs(program: Program, optimizer: Json) -> None:
     ):
         if optimizer["options"][option]:
             raise Refusal(f"{name}'s {option} {why}")
+    for use in program.references_to("param_groups"):
+        for change in later_changes(program):
+            is_of_rate = is_constant(getattr(parent_of(change), "slice", None), "lr")
+            if is_within(change, statement_of(use)) and not is_of_rate:
+                raise Refusal(f"{place_of(change)} may set weight_decay during the run")
     for text in program.all(ast.Constant):
         if text.value in ("weight_decay", "momentum") and not program.is_set_up(text):
             raise Refusal(f"{place_of(text)} may set {text.value} during the run")

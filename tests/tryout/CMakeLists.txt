@@ -1,0 +1,1 @@
+gapscope_test(tryout_tests SOURCES verdicts_test.cpp LIBRARIES gapscope_tryout)

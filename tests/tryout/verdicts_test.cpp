@@ -1,0 +1,130 @@
+#include "tryout/verdicts.h"
+
+#include <gmock/gmock.h>
+
+#include "tryout/report/output.h"
+
+namespace gapscope::tryout {
+namespace {
+
+using nlohmann::json;
+using testing::HasSubstr;
+
+constexpr int kSteps = 400;
+
+/// A run with one series, whose value is 1 + `error(step)`.
+RunResult run_with(const std::function<double(int)>& error, const std::string& kind = "losses",
+                   int count = kSteps) {
+  json entries = json::array();
+  for (int step = 1; step <= count; ++step)
+    entries.push_back({{"step", step}, {"size", 1}, {"sketch", {1 + error(step), 0}}});
+  const json series = {{"kind", kind}, {"count", count}, {"entries", entries}, {"is_input", true}};
+  return {.answer = {{"steps", kSteps},
+                     {"ended", false},
+                     {"rounding", 1e-4},
+                     {"series", {{"the " + kind, series}}}},
+          .steps = kSteps};
+}
+
+double no_error(int /*step*/) { return 0; }
+double growing_rounding(int step) { return 1e-7 * std::pow(1.03, step); }
+
+Attempt judged(Keeps keeps, const RunResult& patched, const RunResult& base = run_with(no_error),
+               const std::optional<RunResult>& again = {}) {
+  Attempt attempt{{0}};
+  judge_results(attempt, {.remedies = {{.keeps = keeps}}}, {base, again.value_or(base)}, patched);
+  return attempt;
+}
+
+TEST(TryResults, RoundingMayGrowByDegrees) {
+  const Attempt attempt = judged(Keeps::to_rounding, run_with(growing_rounding));
+  EXPECT_TRUE(attempt.may_be_timed);
+  EXPECT_EQ(attempt.reservation, "");
+  EXPECT_EQ(attempt.trial.results,
+            "the losses agree to 1e-07 at first, and drift apart to 1.4% by step 400");
+}
+
+TEST(TryResults, AnExactRemedyMayNotDrift) {
+  EXPECT_EQ(judged(Keeps::exactly, run_with(growing_rounding)).trial.fate, Fate::dropped);
+}
+
+TEST(TryResults, APatchOfUnknownMathsThatDriftsIsOnlyOnRequest) {
+  const Attempt attempt = judged(Keeps::unknown, run_with(growing_rounding));
+  EXPECT_THAT(attempt.reservation, HasSubstr("a small change in the maths"));
+  EXPECT_THAT(attempt.trial.notes, testing::Contains("Nothing after step 400 was compared."));
+}
+
+TEST(TryResults, ADifferenceAtTheStartOrAJumpIsAnotherComputation) {
+  EXPECT_EQ(judged(Keeps::to_rounding, run_with([](int) { return 5e-4; })).trial.reason,
+            "it changes the results: the losses differ by 5e-04 at step 1");
+  const RunResult stale = run_with([](int step) { return step < 300 ? 1e-7 : 0.04; });
+  EXPECT_THAT(judged(Keeps::to_rounding, stale).trial.reason, HasSubstr("4.0% at step 300"));
+}
+
+TEST(TryResults, WhatTwoUnpatchedRunsDifferByIsAllowed) {
+  const RunResult patched = run_with([](int) { return 2e-3; });
+  const RunResult again = run_with([](int) { return 1e-3; });
+  EXPECT_TRUE(judged(Keeps::to_rounding, patched, run_with(no_error), again).may_be_timed);
+}
+
+TEST(TryResults, WithNothingToCompareOnlyAnExactRemedyIsTimed) {
+  const RunResult base = run_with(no_error);
+  const RunResult unrepeatable = run_with([](int) { return 0.5; });
+  EXPECT_THAT(judged(Keeps::to_rounding, base, base, unrepeatable).trial.reason,
+              HasSubstr("nothing to compare"));
+  EXPECT_TRUE(judged(Keeps::exactly, base, base, unrepeatable).may_be_timed);
+  const RunResult inputs = run_with([](int step) { return step; }, "variables");
+  EXPECT_FALSE(judged(Keeps::to_rounding, inputs, inputs).may_be_timed);
+}
+
+TEST(TryResults, DroppedWorkAndALostScheduleAreChanges) {
+  for (const char* kind : {"losses", "parameters", "samples"}) {
+    EXPECT_THAT(judged(Keeps::unknown, run_with(no_error, kind, 200), run_with(no_error, kind))
+                    .trial.reason,
+                HasSubstr("number 200, and 400 with no patch"));
+  }
+  const RunResult schedule = run_with([](int step) { return -1e-7 * step; }, "options");
+  EXPECT_THAT(judged(Keeps::unknown, run_with(no_error, "options"), schedule).trial.reason,
+              HasSubstr("it changes the results"));
+}
+
+const TimedVariant kUnpatched{.times_ns = {1000, 1500, 1200, 1100}};
+const TimedVariant kHalved{.times_ns = {505, 745, 610, 545}};
+
+TEST(TryTimes, AGainCountsOnlyIfItsIntervalExcludesZero) {
+  Attempt attempt;
+  EXPECT_TRUE(judge_times(attempt, kUnpatched, kHalved, false));
+  EXPECT_NEAR(attempt.trial.saving->expected, 0.5, 0.005);
+  EXPECT_FALSE(judge_times(attempt, kUnpatched, {.times_ns = {700, 1600, 900, 1150}}, false));
+  EXPECT_GT(attempt.trial.saving->expected, 0.1);
+  EXPECT_EQ(attempt.trial.reason, "no gain could be told from noise");
+}
+
+TEST(TryTimes, LowerPrecisionIsMeasuredAndEntersOnlyOnRequest) {
+  Attempt attempt = judged(Keeps::less_precisely, run_with([](int) { return 0.01; }));
+  EXPECT_NEAR(*attempt.trial.difference, 0.01, 1e-9);
+  EXPECT_FALSE(judge_times(attempt, kUnpatched, kHalved, false));
+  EXPECT_EQ(attempt.trial.fate, Fate::on_request);
+  EXPECT_TRUE(judge_times(attempt, kUnpatched, kHalved, true));
+}
+
+TEST(TryOutput, SaysWhenARunIsTooShortForAOneTimeCost) {
+  const Trial trial{.title = "compile\x1b",
+                    .fate = Fate::kept,
+                    .saving = Estimate{0.4, 0.5, 0.6},
+                    .one_time_ns = 10'000'000'000,
+                    .results = "the losses are the same"};
+  TryResult result{.loop = {"train.py", 9},
+                   .step_ns = 1e7,
+                   .steps_in_run = 500,
+                   .trials = {trial},
+                   .best = trial};
+  const std::string text = render(result, render::Format::markdown);
+  EXPECT_THAT(text, HasSubstr("pays after 2,000 steps: this run has only 500"));
+  EXPECT_THAT(text, testing::Not(HasSubstr("\x1b")));
+  result.steps_in_run = 5000;
+  EXPECT_THAT(render(result, render::Format::markdown), HasSubstr("pays after 2,000 steps."));
+}
+
+}  // namespace
+}  // namespace gapscope::tryout
