@@ -338,3 +338,15 @@ def sac_ensemble(machine, seen):
     if machine.device == "cuda":
         kernels = seen["kernels"] = {name: run.kernels for name, run in runs.items()}
         assert kernels["torch-loop"] - kernels["torch-gather"] > 25 * SAC_STEPS
+
+
+@check
+def try_cuda_graphs_and_tf32(machine, seen):
+    for kind, remedy, verdicts in (
+        ("launches", "CUDA graphs", ("kept", "left_out")),
+        ("products", "TF32", ("on_request",)),
+    ):
+        answer = seen[kind] = machine.try_fixes("try_case.py", machine.device, kind)
+        trial = next(each for each in answer["trials"] if each["remedy"].startswith(remedy))
+        assert trial["verdict"] in verdicts and trial["saving_low"] > 0, trial["reason"]
+        assert trial["difference"] > 0 or remedy != "TF32"

@@ -18,6 +18,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 LONGEST_COMMAND_S = 100
 LONGEST_NATIVE_COMMAND_S = 20
+LONGEST_TRY_S = 260
 MOST_KEPT_BYTES = 80_000_000
 
 
@@ -103,7 +104,8 @@ class Machine:
         """Fails unless the exit code is among `codes`; None allows any."""
         is_native = any(part in self.compiled.values() for part in command)
         usual_s = LONGEST_NATIVE_COMMAND_S + self.load_s * ("threads" in command)
-        limit_s = min(usual_s if is_native else LONGEST_COMMAND_S, self.deadline - time.monotonic())
+        longest_s = LONGEST_TRY_S if "try" in command else LONGEST_COMMAND_S
+        limit_s = min(usual_s if is_native else longest_s, self.deadline - time.monotonic())
         if limit_s <= 0:
             raise TimeoutError("the time for all checks has run out")
         environment = os.environ | {name: str(value) for name, value in variables.items()}
@@ -131,6 +133,17 @@ class Machine:
             run = self.run([self.gapscope, "run", "-o", path, "--", *command], codes, **variables)
         run.path = path
         return run
+
+    def try_fixes(self, script, *arguments):
+        require("torch", "libcst")
+        folder = self.scratch / f"try-{'-'.join(arguments)}"
+        folder.mkdir()
+        shutil.copy(HERE / script, folder)
+        options = "--format", "json", "--time-limit", f"{LONGEST_TRY_S - 10}s"
+        program = sys.executable, script, *arguments
+        return json.loads(
+            self.run(["env", "-C", folder, self.gapscope, "try", *options, *program]).stdout
+        )
 
     def keep(self, name, pattern):
         """Saves the smallest of the matching files that fit, which can become fixtures."""
