@@ -8,6 +8,7 @@ import pytest
 import planned  # noqa: F401
 from gapscope_planner import edits
 from gapscope_planner.syntax import nodes_in, tree_of
+from gapscope_planner.users_patches import patched
 from gapscope_planner.variants import patch_of
 
 
@@ -67,3 +68,24 @@ def test_the_patch_applies_from_a_folder_inside_a_repository(tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     (tmp_path / "inner").mkdir()
     assert applied(tmp_path / "inner", b"f()\n", fuse) == b"f(fused=True)\n"
+
+
+DIFF = b"--- a/p.py\n+++ b/p.py\n@@ -1,9 +1,9 @@\n a = 1\n-b = 2\n+b = 3\n c = 4\n"
+
+
+@pytest.mark.parametrize("ends", [b"\n", b"\r\n"])
+@pytest.mark.parametrize(
+    "diff",
+    [
+        DIFF,
+        DIFF.replace(b"\n", b"\r\n"),
+        DIFF.rstrip(),
+        DIFF + b"\n  \n",
+        DIFF.replace(b" a/", b" ").replace(b" b/", b" "),
+    ],
+)
+def test_a_users_diff_applies_however_it_was_saved(tmp_path, diff, ends):
+    (tmp_path / "p.py").write_bytes(b"a = 1\nb = 2\nc = 4\nd = 5\n".replace(b"\n", ends))
+    (tmp_path / "fix").write_bytes(diff)
+    expected = b"a = 1\nb = 3\nc = 4\nd = 5\n".replace(b"\n", ends)
+    assert patched([tmp_path / "fix"], tmp_path) == {str(tmp_path / "p.py"): expected}

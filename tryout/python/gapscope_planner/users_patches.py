@@ -14,9 +14,12 @@ from .variants import Contents
 
 def _git_apply(copies: Path, patch: Path, *options: str) -> bytes:
     # Whoever writes a diff by hand miscounts its lines, and editors change their ends.
-    words = ["git", "apply", "--recount", "--ignore-whitespace", *options, str(patch)]
+    text = patch.read_bytes().replace(b"\r\n", b"\n").rstrip() + b"\n"
+    words = ["git", "apply", "--recount", "--ignore-whitespace", "--unidiff-zero", *options]
     outside_any_repository = os.environ | {"GIT_DIR": os.devnull, "LC_ALL": "C"}
-    done = subprocess.run(words, cwd=copies, env=outside_any_repository, capture_output=True)
+    done = subprocess.run(
+        words, input=text, cwd=copies, env=outside_any_repository, capture_output=True
+    )
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip().split("\n")[-1]
         raise Refusal(f"git cannot apply {patch.name} here ({reason.removeprefix('error: ')})")
@@ -53,12 +56,18 @@ def patched(patches: Iterable[Path], folder: Path) -> Contents:
                     raise Refusal(f"{patch.name} changes {file}, which is outside this folder")
                 if (folder / file).is_file() and not (copies / file).exists():
                     (copies / file).parent.mkdir(parents=True, exist_ok=True)
-                    (copies / file).write_bytes((folder / file).read_bytes())
+                    (copies / file).write_bytes(
+                        (folder / file).read_bytes().replace(b"\r\n", b"\n")
+                    )
             _git_apply(copies, patch, f"-p{depth}")
             for file in files:
                 if not (copies / file).is_file() or (copies / file).is_symlink():
                     raise Refusal(f"{patch.name} deletes or links {file}, which cannot be tried")
-                contents[str((folder / file).resolve())] = (copies / file).read_bytes()
+                text, original = (copies / file).read_bytes(), folder / file
+                is_of_windows = original.is_file() and b"\r\n" in original.read_bytes()
+                contents[str(original.resolve())] = (
+                    text.replace(b"\n", b"\r\n") if is_of_windows else text
+                )
     for path, text in contents.items():
         try:
             ast.parse(text if path.endswith(".py") else "", path)
