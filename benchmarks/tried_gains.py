@@ -36,8 +36,8 @@ def measured_again(scratch: Path, words: list[str], time_limit: str) -> str:
     base, head = (f"cd {side} && exec {shlex.join(words)}" for side in ("base", "head"))
     options = "--per", "run", "--time-limit", time_limit
     answer = gapscope(scratch, "check", "--base", base, "--head", head, *options)
-    if answer["slowdown"] is None:
-        return "no time"
+    if answer["slowdown_high"] is None:
+        return "too few rounds"
     return with_range(-answer["slowdown"], -answer["slowdown_high"], -answer["slowdown_low"])
 
 

@@ -82,7 +82,9 @@ class Results(Steps):
         scopes = {"__main__": vars(sys.modules["__main__"])}
         frame: FrameType | None = loop
         while frame:
-            if frame is loop or is_users_file(frame.f_code.co_filename):
+            # In a library's loop, PyTorch's results are seen by their losses, and JAX's only here.
+            is_of_jax = frame is loop and "jax" in sys.modules
+            if is_of_jax or is_users_file(frame.f_code.co_filename):
                 is_module = frame.f_locals is frame.f_globals
                 name = frame.f_globals.get("__name__", "") if is_module else frame.f_code.co_name
                 scopes.setdefault(name, dict(frame.f_locals))
