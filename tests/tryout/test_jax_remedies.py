@@ -15,7 +15,8 @@ import numpy as np
 
 RATE = 0.01
 GROUPS = [{"decay": 0.5}]
-mixing = np.eye(4, dtype=np.float32)
+both = np.ones((2, 4, 4), dtype=np.float32)
+mixing = both[0]
 options = argparse.Namespace(shift=0.1)
 rng = np.random.default_rng(0)
 
@@ -88,6 +89,9 @@ def test_noise_from_numpy_is_not_frozen(surveyed):
         ("np.fill_diagonal(mixing, 0)", ""),
         ("halve(mixing[:2])", ""),
         ("left = mixing[:2]; left *= 3", ""),
+        ("held = {'all': mixing}; held['all'][0] = 0", ""),
+        ("both[0] = 0", ""),
+        ("shift = options.shift; shift[0] = 0", ""),
         ("for group in GROUPS: group['decay'] = 0", ""),
         ("decay()", "def decay():\n    global RATE\n    RATE = 0\n"),
         ("pass", "@events.on('epoch')\ndef decay():\n    global RATE\n    RATE = 0\n"),

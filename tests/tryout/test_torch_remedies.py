@@ -102,6 +102,7 @@ def test_the_edit_is_what_a_person_would_write(surveyed, title, lines):
         ("Embedding", "optimizer = torch.optim.Adam(parameters)", "another optimizer"),
         ("Embedding", "optimizer.param_groups[0]['weight_decay'] = 0.1", "weight_decay"),
         ("Embedding", "for group in optimizer.param_groups: group.update(late)", "weight_decay"),
+        ("gc.freeze", "global teacher; del teacher", "being collected"),
         ("anomaly", "with suppress(FloatingPointError): pass", "rely on"),
         (
             "requires_grad",

@@ -9,7 +9,6 @@ from pathlib import Path
 from .edits import Refusal, edited
 from .profile import Json, Profile
 from .program import Program
-from .purity import names_changed_by
 from .remedies import remedies_for
 from .remedies.remedy import LEAST_SHARE, Keeps, Remedy
 from .steps import choose_steps
@@ -25,6 +24,7 @@ from .syntax import (
 )
 from .users_patches import patched
 from .variants import Contents, Watch, is_replaced_in_memory, line_after, write_variant
+from .writes import names_changed_by
 
 # A program whose steps take no longer is compared to its very end.
 _SHORT_RUN_NS = 10_000_000_000

@@ -16,6 +16,7 @@ from .syntax import (
     home_of_name,
     imports_of,
     last_name_of,
+    nodes_in,
     parent_of,
     path_of,
     place_of,
@@ -216,7 +217,7 @@ def _import_of(module: str, tree: ast.Module) -> Edit | None:
     code = f"from {package} import {member}" if member else f"import {package}"
 
     def package_of(node: ast.stmt) -> str:
-        first = getattr(node, "module", None) or getattr(node, "names")[0].name  # noqa: B009
+        first = getattr(node, "module", None) or nodes_in(node, ast.alias)[0].name
         return str(first).partition(".")[0]
 
     def rank_of(name: str, is_from: bool) -> tuple[bool, bool, bool, str]:

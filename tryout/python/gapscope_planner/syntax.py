@@ -210,6 +210,12 @@ def value_bound_to(name: ast.AST) -> ast.expr | None:
     return getattr(parent, "value", None)
 
 
+def targets_of(statement: ast.stmt) -> list[ast.expr]:
+    if isinstance(statement, ast.AugAssign):
+        return [statement.target]
+    return statement.targets if isinstance(statement, ast.Assign) else []
+
+
 def root_of(node: ast.expr) -> ast.expr:
     """`a` for `a.b[0].c`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Starred):

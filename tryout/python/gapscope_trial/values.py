@@ -41,13 +41,13 @@ def is_traced(value: object) -> bool:
     return _is_a(value, "jax.core", "Tracer")
 
 
-def framework_of(value: object) -> str:
+def framework_of(value: Any) -> str:
     if _is_a(value, "torch", "Tensor"):
         return "torch"
     if _is_a(value, "jax", "Array") or is_traced(value):
         return "jax"
     if _is_a(value, "numpy", "ndarray") or _is_a(value, "numpy", "floating"):
-        return "numpy" if getattr(value, "dtype").kind in "fiubc" else ""  # noqa: B009
+        return "numpy" if value.dtype.kind in "fiubc" else ""
     return "python" if type(value) is float else ""
 
 

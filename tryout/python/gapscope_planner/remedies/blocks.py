@@ -23,6 +23,7 @@ from ..syntax import (
     path_of,
     scope_of,
     statement_of,
+    targets_of,
     tree_of,
 )
 
@@ -41,7 +42,7 @@ class Block:
         targets = [
             name
             for each in self.statements
-            for target in getattr(each, "targets", None) or [getattr(each, "target")]  # noqa: B009
+            for target in targets_of(each)
             for name in nodes_in(target, ast.Name)
         ]
         return list(dict.fromkeys(name.id for name in targets))
@@ -66,7 +67,7 @@ class Block:
 def _is_plain_assignment(statement: ast.stmt) -> bool:
     if not isinstance(statement, ast.Assign | ast.AugAssign):
         return False
-    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+    targets = targets_of(statement)
     allowed = ast.Name | ast.Tuple | ast.expr_context
     # A string of several lines would change with its indentation.
     if any(len(lines_of(each)) > 1 for each in nodes_in(statement, ast.Constant)):

@@ -103,6 +103,12 @@ def remedy_of(compiler: str, targets: list[Target], kinds: tuple[str, ...]) -> R
     return remedy
 
 
+def refused(compiler: str, site: Site, reason: str, kinds: tuple[str, ...]) -> Remedy:
+    name = getattr(site.definition, "name", ast.unparse(site.call.func))
+    at = site.definition or site.call
+    return Remedy(f"{compiler} of {name}", Keeps.to_rounding, kinds, at, refusal=reason)
+
+
 def with_blocks(
     program: Program, targets: list[Target], blocks: list[tuple[Block, Target]]
 ) -> list[Target]:

@@ -10,12 +10,13 @@ from ..syntax import (
     is_within,
     last_name_of,
     nodes_in,
+    parent_of,
     place_of,
     text_of,
 )
 from .blocks import Block, blocks_of, extracted, parameters_of
-from .callees import Choice, Target, remedy_of, with_blocks, wrapped
-from .remedy import Keeps, Remedy
+from .callees import Choice, Target, refused, remedy_of, with_blocks, wrapped
+from .remedy import Remedy
 
 _KINDS = ("tiny_operators", "fusable_chain", "launch_bound", "small_jit", "operator_loop")
 # Longer loops become loops of XLA's, or their unrolled rounds would compile for minutes.
@@ -110,11 +111,11 @@ def _blocks(program: Program) -> Iterator[tuple[Block, Target]]:
 
     for block in blocks_of(program, "jax", can_move):
         parameters = parameters_of(program, block)
-        whole = [program.watched_calls.get(getattr(each, "value")) for each in block.statements]  # noqa: B009
+        whole = [site for site in program.sites if parent_of(site.call) in block.statements]
         if (
             not parameters
             or "self" in parameters
-            or (len(whole) == 1 and whole[0] and is_jitted(whole[0]))
+            or (len(block.statements) == 1 and any(map(is_jitted, whole)))
         ):
             continue
         try:
@@ -138,9 +139,7 @@ def jitted(program: Program) -> Iterator[Remedy]:
     if targets:
         yield remedy_of("jax.jit", targets, _KINDS)
     for site, reason in refusals[:1]:
-        name = getattr(site.definition, "name", ast.unparse(site.call.func))
-        at = site.definition or site.call
-        yield Remedy(f"jax.jit of {name}", Keeps.to_rounding, _KINDS, at, refusal=reason)
+        yield refused("jax.jit", site, reason, _KINDS)
     # Tracing fails where Python needs a value, which only the trial shows.
     inner = Choice()
     for target in outer.targets:

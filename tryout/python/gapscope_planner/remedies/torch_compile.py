@@ -19,7 +19,7 @@ from ..syntax import (
 from . import libraries
 from .bindings import binding_of, once_set_up
 from .blocks import Block, blocks_of, extracted
-from .callees import Choice, Target, remedy_of, with_blocks, wrapped
+from .callees import Choice, Target, refused, remedy_of, with_blocks, wrapped
 from .remedy import Keeps, Remedy
 
 _KINDS = ("tiny_operators", "fusable_chain", "launch_bound", "small_jit", "operator_loop")
@@ -135,9 +135,7 @@ def _with_options(program: Program, options: str) -> Iterator[Remedy]:
     if targets := with_blocks(program, outer.targets, list(_blocks(program, options))):
         yield _finished(program, targets, options)
     for site, reason in outer.refusals[: not targets and not options]:
-        name = getattr(site.definition, "name", ast.unparse(site.call.func))
-        at = site.definition or site.call
-        yield Remedy(f"torch.compile of {name}", Keeps.to_rounding, _KINDS, at, refusal=reason)
+        yield refused("torch.compile", site, reason, _KINDS)
     inner = Choice()
     for target in outer.targets:
         inner.below(program, target.site, target_for)

@@ -18,6 +18,7 @@ from ..syntax import (
     scope_of,
     statement_at,
     statement_of,
+    targets_of,
     uses_of,
 )
 from .bindings import binding_of, once_set_up, outermost_modules
@@ -68,7 +69,7 @@ def _refuse_flow_to_backward(value: ast.AST, seen: set[ast.AST]) -> None:
             break
     if not isinstance(statement, ast.Assign | ast.AugAssign):
         raise Refusal(f"its result may reach a backward pass from {place_of(statement)}")
-    for target in getattr(statement, "targets", None) or [getattr(statement, "target")]:  # noqa: B009
+    for target in targets_of(statement):
         for each in ast.walk(target):
             if isinstance(each, ast.Attribute | ast.Subscript):
                 raise Refusal(

@@ -3,7 +3,6 @@ from collections.abc import Iterator
 
 from ..edits import Refusal, rename_method
 from ..program import Program, Site
-from ..purity import is_written_to
 from ..syntax import (
     full_name_of,
     function_at,
@@ -13,6 +12,7 @@ from ..syntax import (
     place_of,
     scope_of,
 )
+from ..writes import is_written_to
 from .bindings import binding_of, once_set_up, outermost_modules
 from .remedy import LEAST_SHARE, Keeps, Remedy
 

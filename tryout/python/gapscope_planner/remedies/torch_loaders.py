@@ -6,7 +6,6 @@ from ..profile import Json
 from ..program import Program
 from ..purity import (
     functions_in,
-    later_changes,
     refuse_effects,
     refuse_later_changes_of,
     refuse_stale_reads,
@@ -22,6 +21,7 @@ from ..syntax import (
     parent_of,
     place_of,
 )
+from ..writes import later_changes
 from . import libraries
 from .remedy import LEAST_SHARE, Keeps, Remedy
 

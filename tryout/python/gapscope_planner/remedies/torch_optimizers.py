@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from ..edits import Edit, Refusal, set_keyword
 from ..profile import Json
 from ..program import Program
-from ..purity import later_changes
 from ..syntax import full_name_of, is_constant, is_within, parent_of, place_of, statement_of
+from ..writes import later_changes
 from . import libraries
 from .remedy import LEAST_SHARE, Keeps, Remedy
 
