@@ -184,6 +184,19 @@ class Search {
       ++done;
       show();
     });
+    for (Attempt* attempt : attempts) {
+      if (attempt->has_drifted) judge_drift(*attempt, unpatched_, nudged());
+    }
+  }
+
+  const RunResult& nudged() {
+    if (!nudged_) {
+      place_.show_task("Seeing how far rounding errors grow");
+      Order order = order_for("check", {});
+      order.nudges = true;
+      nudged_ = run_alone(place_, order);
+    }
+    return *nudged_;
   }
 
   /// Times them beside the unpatched program, which is the first of those that `judge` gets. That
@@ -276,6 +289,7 @@ class Search {
   size_t copies_ = 1;
   int64_t usual_ns_ = 0;
   std::array<RunResult, 2> unpatched_;
+  std::optional<RunResult> nudged_;
   std::vector<Attempt> attempts_;
   Attempts gainers_;
   std::optional<Attempt> best_;

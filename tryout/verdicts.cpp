@@ -75,8 +75,10 @@ void judge_results(Attempt& attempt, const Plan& plan, const std::array<RunResul
     attempt.reservation = "it trades precision for speed";
   } else if (agreement.kind == Agreement::Kind::different) {
     return drop(trial, "it changes the results: " + agreement.phrase);
-  } else if (remedy.keeps == Keeps::unknown && agreement.has_drifted) {
-    attempt.reservation = "rounding can drift so, but so can a small change in the maths";
+  } else if (agreement.has_drifted) {
+    attempt.has_drifted = true;
+    if (remedy.keeps == Keeps::unknown)
+      attempt.reservation = "rounding can drift so, but so can a small change in the maths";
   }
   trial.notes = notes_on(remedy, agreement, run);
   const int64_t usual_ns = std::max(unpatched[0].start_up_ns, unpatched[1].start_up_ns);
@@ -84,6 +86,21 @@ void judge_results(Attempt& attempt, const Plan& plan, const std::array<RunResul
       run.start_up_ns - usual_ns >= std::max(kLeastOneTimeNs, usual_ns / 2))
     trial.one_time_ns = run.start_up_ns - usual_ns;
   attempt.may_be_timed = true;
+}
+
+void judge_drift(Attempt& attempt, const std::array<RunResult, 2>& unpatched,
+                 const RunResult& nudged) {
+  // When rounding begins to grow is a matter of chance.
+  constexpr double kTimesNudged = 30;
+  if (!nudged.failure.empty() || nudged.steps != unpatched[0].steps) return;
+  const double own =
+      agreement_of(unpatched[0].answer, unpatched[1].answer, nudged.answer, {}).difference;
+  if (own == 0) return;  // it has no optimizer whose weights could be nudged
+  const bool is_explained = *attempt.trial.difference <= kTimesNudged * own;
+  attempt.reservation = is_explained ? "" : "its results drift further than rounding explains";
+  attempt.trial.notes.insert(
+      attempt.trial.notes.begin(),
+      fmt::format("With no patch, a rounding error in the weights grows to {}.", percent(own)));
 }
 
 bool judge_times(Attempt& attempt, const TimedVariant& unpatched, const TimedVariant& own,

@@ -20,11 +20,11 @@ from gapscope_planner.commands import main as planner  # noqa: E402
 HOUR_NS = 3600 * 10**9
 
 
-def run_trial(place, variant, mode, first=0, last=0):
+def run_trial(place, variant, mode, nudges=False):
     out = variant / f"out-{len(list(variant.glob('out-*')))}"
     out.mkdir()
     order = {"mode": mode, "variant": str(variant), "out": str(out), "stop_after_ns": HOUR_NS}
-    order = json.dumps(order | {"first": first, "last": last})
+    order = json.dumps(order | {"first": 0, "last": 0, "nudges": nudges})
     variables = {"PYTHONPATH": FOLDER, "GAPSCOPE_TRIAL": order, "PYTHONDONTWRITEBYTECODE": 1}
     place.execute(PYTHON, "program.py", env=variables)
     return json.loads((out / "result.json").read_text())

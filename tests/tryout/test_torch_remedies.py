@@ -147,3 +147,9 @@ def test_with_random_numbers_held_equal_workers_give_the_same_samples_and_losses
         assert len({str(entry["sketch"]) for entry in unpatched[name]["entries"]}) == 12
         assert patched[name] == unpatched[name]
     assert any(series["kind"] == "parameters" for series in patched.values())
+
+    nudged = run_trial(place, planned.folder / "variants/unpatched", "check", nudges=True)["series"]
+    before, after = (
+        [e["sketch"][0] for e in run["the losses"]["entries"]] for run in (unpatched, nudged)
+    )
+    assert after != before and after == pytest.approx(before, rel=1e-4)

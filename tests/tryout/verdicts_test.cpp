@@ -54,6 +54,17 @@ TEST(TryResults, APatchOfUnknownMathsThatDriftsIsOnlyOnRequest) {
   EXPECT_THAT(attempt.trial.notes, testing::Contains("Nothing after step 400 was compared."));
 }
 
+TEST(TryResults, ADriftIsHeldAgainstThatOfARoundingErrorInTheUnpatchedProgram) {
+  const std::array unpatched{run_with(no_error), run_with(no_error)};
+  Attempt attempt = judged(Keeps::unknown, run_with(growing_rounding));
+  judge_drift(attempt, unpatched, run_with(no_error));
+  EXPECT_THAT(attempt.reservation, HasSubstr("a small change in the maths"));
+  judge_drift(attempt, unpatched, run_with([](int step) { return growing_rounding(step - 50); }));
+  EXPECT_EQ(attempt.reservation, "");
+  judge_drift(attempt, unpatched, run_with([](int) { return 1e-6; }));
+  EXPECT_EQ(attempt.reservation, "its results drift further than rounding explains");
+}
+
 TEST(TryResults, ADifferenceAtTheStartOrAJumpIsAnotherComputation) {
   EXPECT_EQ(judged(Keeps::to_rounding, run_with([](int) { return 5e-4; })).trial.reason,
             "it changes the results: the losses differ by 5e-04 at step 1");

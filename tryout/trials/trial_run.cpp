@@ -29,6 +29,7 @@ process::Command command_for(const Workplace& place, const Order& order,
                                                      {"out", out},
                                                      {"first", order.first},
                                                      {"last", order.last},
+                                                     {"nudges", order.nudges},
                                                      {"stop_after_ns", order.stop_after_ns}});
   if (const std::filesystem::path files = order.variant / "files"; exists(files)) {
     command.words.insert(command.words.begin(),

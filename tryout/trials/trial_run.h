@@ -16,6 +16,8 @@ struct Order {
   /// The steps at whose start the clock is read. With no last one, it runs to its end.
   int64_t first = 0;
   int64_t last = 0;
+  /// A check then disturbs the weights by a rounding error at each step.
+  bool nudges = false;
   /// A survey stops at the first step after so long.
   int64_t stop_after_ns = 0;
   /// After so long, it is killed.

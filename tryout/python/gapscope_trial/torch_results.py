@@ -8,7 +8,7 @@ from typing import Any
 
 from . import values
 from .loading import when_imported
-from .order import VARIANT
+from .order import ORDER, VARIANT
 from .results import Results
 from .seeds import own_stream
 from .wrapping import around
@@ -32,6 +32,8 @@ def _watch_parameters(hooks: Any, results: Results) -> None:
     """By how far they have moved, which a wrong update changes long before it changes them."""
     starts: weakref.WeakKeyDictionary[Any, tuple[str, list[float]]] = weakref.WeakKeyDictionary()
     numbers = itertools.count(1)
+    # A few units in float32's last place, which show how far this training amplifies rounding.
+    nudges = itertools.cycle([5e-7, 5e-7, -1e-6])
 
     def parameters_of(optimizer: Any) -> list[Any]:
         return [each for group in optimizer.param_groups for each in group["params"]]
@@ -53,6 +55,10 @@ def _watch_parameters(hooks: Any, results: Results) -> None:
                 if isinstance(group.get(option), float | int):
                     series = name.replace("the updates", f"the values of {option}")
                     results.see("options", series, float(group[option]))
+            if ORDER["nudges"]:
+                factor = 1 + next(nudges)
+                for parameter in parameters_of(optimizer):
+                    parameter.data.mul_(factor)
 
     hooks.register_optimizer_step_pre_hook(before)
     hooks.register_optimizer_step_post_hook(after)
