@@ -179,14 +179,12 @@ class Search {
     show();
     run_all(place_, orders, checks_at_a_time(), [&](size_t i, const RunResult& run) {
       if (spool::now_ns() < place_.after_share(1))
-        judge_results(*attempts[i], plan_, unpatched_, run);
+        judge_results(*attempts[i], plan_, unpatched_, run,
+                      [this]() -> const RunResult& { return nudged(); });
       attempts[i]->expected_ns = per_window_ns(run);
       ++done;
       show();
     });
-    for (Attempt* attempt : attempts) {
-      if (attempt->has_drifted) judge_drift(*attempt, unpatched_, nudged());
-    }
   }
 
   const RunResult& nudged() {

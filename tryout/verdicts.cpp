@@ -32,6 +32,10 @@ std::vector<std::string> notes_on(const Remedy& remedy, const Agreement& agreeme
   std::vector<std::string> notes;
   if (agreement.kind == Agreement::Kind::nothing_to_compare)
     notes.emplace_back("This remedy cannot change a result.");
+  if (agreement.nudged_difference > 0) {
+    notes.push_back(fmt::format("With no patch, a rounding error in the weights grows to {}.",
+                                percent(agreement.nudged_difference)));
+  }
   if (remedy.draws) {
     notes.emplace_back(
         "That is with random numbers held equal; a real run may draw others from the same seed.");
@@ -47,6 +51,14 @@ std::vector<std::string> notes_on(const Remedy& remedy, const Agreement& agreeme
   return notes;
 }
 
+bool has_optimizer(const RunResult& run) {
+  const auto is_of_updates = [](const nlohmann::json& each) {
+    return each.at("kind") == "parameters";
+  };
+  const nlohmann::json& series = run.answer.at("series");
+  return std::any_of(series.begin(), series.end(), is_of_updates);
+}
+
 void drop(Trial& trial, const std::string& reason) {
   trial.fate = Fate::dropped;
   trial.reason = reason;
@@ -57,14 +69,21 @@ void drop(Trial& trial, const std::string& reason) {
 bool gains(const Estimate& saving) { return saving.low > 0 && saving.expected >= kLeastGain; }
 
 void judge_results(Attempt& attempt, const Plan& plan, const std::array<RunResult, 2>& unpatched,
-                   const RunResult& run) {
+                   const RunResult& run, const std::function<const RunResult&()>& nudged) {
   Trial& trial = attempt.trial;
   if (!run.failure.empty()) return drop(trial, run.failure);
   const Remedy remedy = together(plan, attempt.remedies);
   // A worker has one thread, and may round otherwise.
   const bool is_exact = remedy.keeps == Keeps::exactly && !remedy.changes_loader;
-  const Agreement agreement = agreement_of(unpatched[0].answer, unpatched[1].answer, run.answer,
-                                           {is_exact, remedy.changes_loader});
+  Expectation expected{is_exact, remedy.changes_loader};
+  Agreement agreement =
+      agreement_of(unpatched[0].answer, unpatched[1].answer, run.answer, expected);
+  const bool may_round = !is_exact && remedy.keeps != Keeps::less_precisely;
+  const bool is_in_doubt = agreement.has_drifted || agreement.kind == Agreement::Kind::different;
+  if (may_round && is_in_doubt && has_optimizer(unpatched[0]) && nudged().failure.empty()) {
+    expected.nudged = &nudged().answer;
+    agreement = agreement_of(unpatched[0].answer, unpatched[1].answer, run.answer, expected);
+  }
   trial.results = agreement.phrase;
   if (agreement.kind != Agreement::Kind::nothing_to_compare) {
     trial.difference = agreement.difference;
@@ -75,10 +94,10 @@ void judge_results(Attempt& attempt, const Plan& plan, const std::array<RunResul
     attempt.reservation = "it trades precision for speed";
   } else if (agreement.kind == Agreement::Kind::different) {
     return drop(trial, "it changes the results: " + agreement.phrase);
-  } else if (agreement.has_drifted) {
-    attempt.has_drifted = true;
-    if (remedy.keeps == Keeps::unknown)
-      attempt.reservation = "rounding can drift so, but so can a small change in the maths";
+  } else if (agreement.has_drifted && expected.nudged != nullptr) {
+    attempt.reservation = "its results drift further than rounding explains";
+  } else if (agreement.has_drifted && remedy.keeps == Keeps::unknown) {
+    attempt.reservation = "rounding can drift so, but so can a small change in the maths";
   }
   trial.notes = notes_on(remedy, agreement, run);
   const int64_t usual_ns = std::max(unpatched[0].start_up_ns, unpatched[1].start_up_ns);
@@ -86,21 +105,6 @@ void judge_results(Attempt& attempt, const Plan& plan, const std::array<RunResul
       run.start_up_ns - usual_ns >= std::max(kLeastOneTimeNs, usual_ns / 2))
     trial.one_time_ns = run.start_up_ns - usual_ns;
   attempt.may_be_timed = true;
-}
-
-void judge_drift(Attempt& attempt, const std::array<RunResult, 2>& unpatched,
-                 const RunResult& nudged) {
-  // When rounding begins to grow is a matter of chance.
-  constexpr double kTimesNudged = 30;
-  if (!nudged.failure.empty() || nudged.steps != unpatched[0].steps) return;
-  const double own =
-      agreement_of(unpatched[0].answer, unpatched[1].answer, nudged.answer, {}).difference;
-  if (own == 0) return;  // it has no optimizer whose weights could be nudged
-  const bool is_explained = *attempt.trial.difference <= kTimesNudged * own;
-  attempt.reservation = is_explained ? "" : "its results drift further than rounding explains";
-  attempt.trial.notes.insert(
-      attempt.trial.notes.begin(),
-      fmt::format("With no patch, a rounding error in the weights grows to {}.", percent(own)));
 }
 
 bool judge_times(Attempt& attempt, const TimedVariant& unpatched, const TimedVariant& own,

@@ -16,8 +16,6 @@ struct Attempt {
   std::vector<size_t> remedies;
   Trial trial;
   bool may_be_timed = false;
-  /// Its results have parted from the unpatched ones by degrees.
-  bool has_drifted = false;
   /// Why it enters the patch only on request, if it does.
   std::string reservation;
   /// What its timed steps are expected to take.
@@ -26,13 +24,10 @@ struct Attempt {
 
 [[nodiscard]] bool gains(const Estimate& saving);
 
-/// Drops it, or lets it be timed. The runs are in the mode "check".
+/// Drops it, or lets it be timed. The runs are in the mode "check". `nudged` gives one of the
+/// unpatched program with rounding errors put in, and is called only if that can decide.
 void judge_results(Attempt& attempt, const Plan& plan, const std::array<RunResult, 2>& unpatched,
-                   const RunResult& run);
-
-/// For one that has drifted. `nudged` is the unpatched program with rounding errors put in.
-void judge_drift(Attempt& attempt, const std::array<RunResult, 2>& unpatched,
-                 const RunResult& nudged);
+                   const RunResult& run, const std::function<const RunResult&()>& nudged);
 
 /// Returns whether it may enter the patch. With too few rounds, it stays as it was.
 bool judge_times(Attempt& attempt, const TimedVariant& unpatched, const TimedVariant& own,

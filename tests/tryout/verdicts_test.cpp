@@ -30,9 +30,11 @@ double no_error(int /*step*/) { return 0; }
 double growing_rounding(int step) { return 1e-7 * std::pow(1.03, step); }
 
 Attempt judged(Keeps keeps, const RunResult& patched, const RunResult& base = run_with(no_error),
-               const std::optional<RunResult>& again = {}) {
+               const std::optional<RunResult>& again = {},
+               const RunResult& nudged = {"it is not to run"}) {
   Attempt attempt{{0}};
-  judge_results(attempt, {.remedies = {{.keeps = keeps}}}, {base, again.value_or(base)}, patched);
+  judge_results(attempt, {.remedies = {{.keeps = keeps}}}, {base, again.value_or(base)}, patched,
+                [&]() -> const RunResult& { return nudged; });
   return attempt;
 }
 
@@ -54,15 +56,25 @@ TEST(TryResults, APatchOfUnknownMathsThatDriftsIsOnlyOnRequest) {
   EXPECT_THAT(attempt.trial.notes, testing::Contains("Nothing after step 400 was compared."));
 }
 
-TEST(TryResults, ADriftIsHeldAgainstThatOfARoundingErrorInTheUnpatchedProgram) {
-  const std::array unpatched{run_with(no_error), run_with(no_error)};
-  Attempt attempt = judged(Keeps::unknown, run_with(growing_rounding));
-  judge_drift(attempt, unpatched, run_with(no_error));
-  EXPECT_THAT(attempt.reservation, HasSubstr("a small change in the maths"));
-  judge_drift(attempt, unpatched, run_with([](int step) { return growing_rounding(step - 50); }));
-  EXPECT_EQ(attempt.reservation, "");
-  judge_drift(attempt, unpatched, run_with([](int) { return 1e-6; }));
-  EXPECT_EQ(attempt.reservation, "its results drift further than rounding explains");
+RunResult training_with(const std::function<double(int)>& error) {
+  RunResult run = run_with(error);
+  run.answer["series"].update(run_with(no_error, "parameters").answer["series"]);
+  return run;
+}
+
+TEST(TryResults, ADifferenceIsHeldAgainstThatOfARoundingErrorInTheUnpatchedProgram) {
+  const auto beside = [](const auto& patched, const auto& nudged) {
+    return judged(Keeps::unknown, training_with(patched), training_with(no_error), {},
+                  training_with(nudged));
+  };
+  const auto later = [](int step) { return growing_rounding(step - 50); };
+  const auto slight = [](int) { return 1e-6; };
+  const auto sudden = [](int step) { return step < 3 ? 1e-7 : 7e-3; };
+  EXPECT_EQ(beside(growing_rounding, later).reservation, "");
+  EXPECT_EQ(beside(growing_rounding, slight).reservation,
+            "its results drift further than rounding explains");
+  EXPECT_TRUE(beside(sudden, sudden).may_be_timed);
+  EXPECT_THAT(beside(sudden, slight).trial.reason, HasSubstr("0.7% at step 3"));
 }
 
 TEST(TryResults, ADifferenceAtTheStartOrAJumpIsAnotherComputation) {

@@ -36,6 +36,7 @@ struct Comparison {
   double difference = 0;
   /// The most by which the unpatched runs have differed so far.
   double own = 0;
+  double nudged = 0;
   /// An input, or a value that never changes, says nothing of the steps.
   bool is_evidence = false;
 };
@@ -53,7 +54,7 @@ class Comparer {
  public:
   /// Returns why they differ in more than their values, if they do.
   std::string add(const std::string& name, const nlohmann::json& base, const nlohmann::json& again,
-                  const nlohmann::json& patched) {
+                  const nlohmann::json& patched, const nlohmann::json& nudged) {
     const auto kind = from_name<SeriesKind>(base.at("kind").get<std::string>());
     if (again.is_null() || again.at("count") != base.at("count")) return "";
     if (base.value("plain", false) && base.at("entries") != again.at("entries")) return "";
@@ -80,6 +81,9 @@ class Comparer {
       each.step = entry(0).at("step");
       each.difference = distance(sketch, sketch_in(entry(2))) / scale;
       each.own = std::max(each.own, distance(sketch, sketch_in(entry(1))) / scale);
+      if (!nudged.is_null() && i < nudged.at("entries").size())
+        each.nudged =
+            std::max(each.nudged, distance(sketch, sketch_in(nudged.at("entries")[i])) / scale);
       each.is_evidence = kind != SeriesKind::variables
                              ? kind != SeriesKind::options
                              : !base.at("is_input") && sketch != sketch_in(entries[0]->at(0));
@@ -149,7 +153,8 @@ Agreement judge(std::vector<Comparison> comparisons, double rounding, const Expe
     const double tolerance = expected.is_exact
                                  ? kExactTolerance
                                  : tolerance_of(each, rounding, is_early, before_this_step);
-    if (each.difference > std::max(tolerance, kTimesOwnDifference * each.own) &&
+    if (each.difference >
+            std::max(tolerance, kTimesOwnDifference * std::max(each.own, each.nudged)) &&
         agreement.kind == Agreement::Kind::same) {
       agreement.kind = Agreement::Kind::different;
       agreement.phrase =
@@ -162,9 +167,12 @@ Agreement judge(std::vector<Comparison> comparisons, double rounding, const Expe
     agreement.difference = std::max(agreement.difference, each.difference);
     agreement.has_drifted |= each.difference > std::max({kPrintedTolerance, 2 * rounding,
                                                          kTimesOwnDifference * each.own});
-    if (is_early) early = agreement.difference;
+    agreement.nudged_difference = std::max(agreement.nudged_difference, each.nudged);
+    if (each.step <= 1) early = agreement.difference;
   }
   if (agreement.kind == Agreement::Kind::different) return agreement;
+  // When rounding begins to grow is a matter of chance, so only how far it gets is compared.
+  agreement.has_drifted &= agreement.difference > kSteepestGrowth * agreement.nudged_difference;
   if (evidence.empty()) {
     return {.phrase =
                 "there was nothing to compare: no loss, returned value or variable came out "
@@ -194,7 +202,9 @@ Agreement agreement_of(const nlohmann::json& unpatched, const nlohmann::json& un
     const auto its = [&, key = name](const nlohmann::json& run) {
       return run.at("series").value(key, nlohmann::json());
     };
-    const std::string fault = comparer.add(name, series, its(unpatched_again), its(patched));
+    const std::string fault =
+        comparer.add(name, series, its(unpatched_again), its(patched),
+                     expected.nudged != nullptr ? its(*expected.nudged) : nlohmann::json());
     if (!fault.empty()) return {Agreement::Kind::different, 1, fault};
   }
   // With less padding, a model's outputs are shorter and its losses the same.

@@ -10,6 +10,9 @@
 //   rounding      1e-7   1e-7   3e-7   1e-5   2e-3   3e-3     agrees
 //   other maths   2e-3                                        differs from the start
 //   stale value   1e-7   1e-7   1e-7   1e-7   1e-7   4e-2     differs from step 401
+//
+// Some programs amplify faster: Adam turns the sign of a tiny gradient into a whole step. A third
+// unpatched run, which is nudged, shows how fast.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -25,8 +28,10 @@ struct Agreement {
   double difference = 0;
   /// For the user, as a clause.
   std::string phrase;
-  /// It has grown, by degrees, to where a user would see it.
+  /// It has grown by degrees to where a user would see it, and further than the nudged run's.
   bool has_drifted = false;
+  /// The most by which the nudged run differs.
+  double nudged_difference = 0;
   /// The series that the patch has removed or thinned.
   std::vector<std::string> lost;
 };
@@ -36,6 +41,8 @@ struct Expectation {
   bool is_exact = false;
   /// It changes only how they are loaded.
   bool samples_are_evidence = false;
+  /// A run of the unpatched program with rounding errors put into its weights, if there is one.
+  const nlohmann::json* nudged = nullptr;
 };
 
 /// Each is the answer of a run in the mode "check".

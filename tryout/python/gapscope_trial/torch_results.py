@@ -55,10 +55,17 @@ def _watch_parameters(hooks: Any, results: Results) -> None:
                 if isinstance(group.get(option), float | int):
                     series = name.replace("the updates", f"the values of {option}")
                     results.see("options", series, float(group[option]))
-            if ORDER["nudges"]:
-                factor = 1 + next(nudges)
-                for parameter in parameters_of(optimizer):
-                    parameter.data.mul_(factor)
+            nudge(optimizer)
+
+    def nudge(optimizer: Any) -> None:
+        factor = 1 + next(nudges)
+        for parameter in parameters_of(optimizer) if ORDER["nudges"] else ():
+            parameter.data.mul_(factor)
+
+    @around(hooks.Optimizer, "__init__")
+    def _(make: Any, optimizer: Any, *arguments: Any, **options: Any) -> None:
+        make(optimizer, *arguments, **options)
+        nudge(optimizer)
 
     hooks.register_optimizer_step_pre_hook(before)
     hooks.register_optimizer_step_post_hook(after)
