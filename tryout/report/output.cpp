@@ -108,7 +108,7 @@ render::Section closing_of(const TryResult& result) {
 }
 
 render::Document document_of(const TryResult& result) {
-  render::Section table{.columns = {{}, {}, {"", Style::code}, {}}};
+  render::Section table{.columns = {{}, {"change"}, {"at", Style::code}, {"measured alone"}}};
   std::vector<Trial> trials = result.trials;
   std::ranges::stable_sort(trials, std::greater(), &Trial::fate);
   for (const Trial& trial : trials) table.rows.push_back(row_of(result, trial));
