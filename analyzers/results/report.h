@@ -22,6 +22,7 @@
 #include "analyzers/results/finding.h"
 #include "analyzers/results/job_summary.h"
 #include "analyzers/results/latencies.h"
+#include "analyzers/results/memory.h"
 #include "analyzers/results/modules.h"
 #include "analyzers/results/phases.h"
 #include "analyzers/results/rank_summary.h"
@@ -56,6 +57,7 @@ struct Report {
   Requests requests;
   Generation generation;
   StepTrend trend;
+  MemoryReport memory;
 
   /// From the end of the imports on, summed over the ranks: what the phases add up to.
   [[nodiscard]] int64_t run_ns() const { return ledger_of(phases).total_ns(); }
@@ -91,6 +93,7 @@ constexpr void describe_fields(FieldsOf<Report>, const auto& field) {
   field("requests", &Report::requests);
   field("generation", &Report::generation);
   field("trend", &Report::trend);
+  field("memory", &Report::memory, kNotStored);
 }
 
 /// Adds the ranks of `other`, another part of the same job.

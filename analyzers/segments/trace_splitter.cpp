@@ -67,6 +67,7 @@ Trace empty_copy_of(const Trace& trace) {
   copy.processes = trace.processes;
   copy.tracks = trace.tracks;
   copy.device_names = trace.device_names;
+  copy.memory = trace.memory;
   copy.capture = trace.capture;
   copy.metadata = trace.metadata;
   for (const char* key :

@@ -9,6 +9,7 @@
 
 #include "analyzers/results/call_tree.h"
 #include "analyzers/results/category.h"
+#include "analyzers/results/memory.h"
 #include "base/estimate.h"
 
 namespace gapscope::render {
@@ -57,6 +58,20 @@ struct RooflinePlot {
   std::vector<Point> points;
 };
 
+/// Bytes over time.
+struct MemoryPlot {
+  struct Series {
+    std::string name;
+    /// What `outer_bytes` stand for, as in "reserved".
+    std::string outer_name;
+    std::vector<analyzers::MemoryPoint> points;
+  };
+  std::string title;
+  std::vector<Series> series;
+  /// 0 if it is not known.
+  int64_t limit_bytes = 0;
+};
+
 struct Section {
   std::string heading;
   std::vector<Column> columns;
@@ -75,6 +90,7 @@ struct Section {
   analyzers::CallTree flame;
   /// Likewise; none if it has no points.
   RooflinePlot roofline;
+  std::vector<MemoryPlot> memory_plots;
 };
 
 struct Document {

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "trace/model/ids.h"
+#include "trace/model/memory.h"
 #include "trace/model/string_pool.h"
 #include "trace/model/vocabulary.h"
 
@@ -184,6 +185,7 @@ struct Trace {
   std::vector<Window> windows;
   std::vector<Sync> syncs;
   std::vector<TensorEdge> tensor_edges;
+  std::vector<MemoryLog> memory;
 
   Capture capture;
   std::map<std::string, std::string> metadata;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "trace/secrets/secrets.h"
 #include "trace/spool/job_place.h"
+#include "trace/store/memory_tables.h"
 #include "trace/store/schema.h"
 
 namespace gapscope::inline trace {
@@ -31,6 +32,9 @@ class Reader {
     read_capture();
     read_places();
     read_interned();
+    auto memory = read_memory(database_, trace_.processes.id_limit());
+    if (!memory) refuse("a row of memory that makes no sense");
+    trace_.memory = std::move(*memory);
   }
 
   void read_events(const Progress& progress) {

@@ -29,6 +29,39 @@ CREATE TABLE windows(process INTEGER, start_ns INTEGER, end_ns INTEGER);
 CREATE TABLE syncs(process INTEGER, correlation INTEGER, kind TEXT, stream INTEGER,
   awaited_stream INTEGER, record_correlation INTEGER);
 CREATE TABLE tensor_edges(producer INTEGER, consumer INTEGER, argument INTEGER, tensor INTEGER);
+CREATE TABLE memory_logs(id INTEGER PRIMARY KEY, process INTEGER, device TEXT, framework TEXT,
+  is_exact INTEGER, peak_ns INTEGER, peak_bytes INTEGER, peak_reserved_bytes INTEGER,
+  most_activation_bytes INTEGER, largest_activation_bytes INTEGER, limit_bytes INTEGER,
+  spare_bytes INTEGER, limit_of TEXT, workers INTEGER, copied_bytes INTEGER,
+  survived_failures INTEGER);
+CREATE TABLE memory_failures(log INTEGER PRIMARY KEY, kind TEXT, time_ns INTEGER, line INTEGER,
+  request_bytes INTEGER, held_bytes INTEGER, reserved_bytes INTEGER);
+CREATE TABLE memory_lines(log INTEGER, id INTEGER, file TEXT, line INTEGER, function TEXT,
+  source TEXT, PRIMARY KEY(log, id)) WITHOUT ROWID;
+CREATE TABLE memory_owners(log INTEGER, id INTEGER, line INTEGER, module TEXT, use TEXT,
+  freed_in_backward INTEGER, peak_bytes INTEGER, last_bytes INTEGER, PRIMARY KEY(log, id))
+  WITHOUT ROWID;
+CREATE TABLE memory_readings(log INTEGER, id INTEGER, start_ns INTEGER, end_ns INTEGER,
+  least_bytes INTEGER, most_bytes INTEGER, reserved_bytes INTEGER, workers_bytes INTEGER,
+  parts INTEGER, PRIMARY KEY(log, id)) WITHOUT ROWID;
+CREATE TABLE memory_floors(log INTEGER, id INTEGER, line INTEGER, bytes INTEGER,
+  PRIMARY KEY(log, id, line)) WITHOUT ROWID;
+
+CREATE VIEW memory AS
+SELECT pid, device, framework, readings.start_ns, readings.end_ns, least_bytes, most_bytes,
+  reserved_bytes, workers_bytes
+FROM memory_readings AS readings
+  JOIN memory_logs AS logs ON logs.id = readings.log
+  JOIN processes ON processes.id = logs.process;
+
+CREATE VIEW memory_at_peak AS
+SELECT pid, device, framework, lines.file, lines.line, nullif(module, '') AS module, use,
+  owners.peak_bytes AS bytes
+FROM memory_owners AS owners
+  JOIN memory_logs AS logs ON logs.id = owners.log
+  JOIN processes ON processes.id = logs.process
+  LEFT JOIN memory_lines AS lines ON lines.log = owners.log AND lines.id = owners.line
+WHERE owners.peak_bytes > 0;
 
 CREATE VIEW event_details AS
 SELECT spans.id, labels.kind, labels.name, spans.start_ns, spans.duration_ns, processes.pid,

@@ -10,9 +10,10 @@
 #include "base/text.h"
 #include "trace/model/left_out.h"
 #include "trace/model/source_line.h"
-#include "trace/secrets/secrets.h"
 #include "trace/spool/job_place.h"
 #include "trace/store/bulk_insert.h"
+#include "trace/store/inserter.h"
+#include "trace/store/memory_tables.h"
 #include "trace/store/reader.h"
 #include "trace/store/schema.h"
 
@@ -23,72 +24,27 @@ namespace fs = std::filesystem;
 using sqlite::Database;
 using sqlite::Statement;
 
-/// An integer that is stored as NULL when it equals `absent`.
-struct Nullable {
-  int64_t value;
-  int64_t absent;
-};
-
-/// Inserts rows one at a time. Absent ids, strings and numbers become NULL, and every text is
-/// masked.
-class Inserter {
- public:
-  Inserter(Database& database, const Trace& trace, std::string_view table, size_t columns)
-      : strings_(&trace.strings),
-        insert_(database, fmt::format("INSERT OR REPLACE INTO {} VALUES({})", table,
-                                      fmt::join(std::vector(columns, '?'), ","))) {}
-
-  template <typename... Values>
-  void operator()(const Values&... values) {
-    int parameter = 0;
-    (bind(parameter++, values), ...);
-    insert_.step();
-  }
-
- private:
-  template <typename Value>
-  void bind(int parameter, const Value& value) {
-    if constexpr (std::is_same_v<Value, Nullable>) {
-      value.value == value.absent ? insert_.bind_null(parameter)
-                                  : insert_.bind(parameter, value.value);
-    } else if constexpr (std::is_same_v<Value, StringId>) {
-      is_set(value) ? bind(parameter, (*strings_)[value]) : insert_.bind_null(parameter);
-    } else if constexpr (Vocabulary<Value>) {
-      insert_.bind(parameter, name_of(value));
-    } else if constexpr (std::is_enum_v<Value>) {
-      bind(parameter, Nullable{static_cast<int64_t>(value), 0});
-    } else if constexpr (std::is_integral_v<Value>) {
-      insert_.bind(parameter, static_cast<int64_t>(value));
-    } else {
-      insert_.bind(parameter, masked(value));
-    }
-  }
-
-  const StringPool* strings_;
-  Statement insert_;
-};
-
 /// The tables that are small and may change, written whole each time.
 void write_descriptions(Database& database, const Trace& trace) {
   database.execute("DELETE FROM capture; DELETE FROM metadata");
   if (leaves_time_out(trace))
     database.execute(fmt::format("PRAGMA user_version={}", kFormatVersion));
   const Capture& capture = trace.capture;
-  Inserter(database, trace, "capture", 4)(capture.source, capture.complete, capture.windowed,
-                                          capture.dropped);
-  Inserter warning(database, trace, "warnings", 2);
+  Inserter(database, "capture", 4)(capture.source, capture.complete, capture.windowed,
+                                   capture.dropped);
+  Inserter warning(database, "warnings", 2);
   for (const auto& [message, count] : capture.warnings) warning(message, count);
-  Inserter metadata(database, trace, "metadata", 2);
+  Inserter metadata(database, "metadata", 2);
   for (const auto& [key, value] : trace.metadata) metadata(key, value);
-  Inserter device(database, trace, "devices", 2);
+  Inserter device(database, "devices", 2);
   for (const auto& [number, name] : trace.device_names) device(number, name);
-  Inserter process(database, trace, "processes", 10);
+  Inserter process(database, "processes", 10);
   for (const ProcessId id : trace.processes.ids()) {
     const Process& p = trace.processes[id];
     process(id, p.pid, p.parent_pid, p.host, p.command, Nullable{p.rank, kUnknown}, p.role, p.end,
             p.start_ns, p.end_ns);
   }
-  Inserter track(database, trace, "tracks", 6);
+  Inserter track(database, "tracks", 6);
   for (const TrackId id : trace.tracks.ids()) {
     const Track& t = trace.tracks[id];
     track(id, t.process, t.kind, t.number, Nullable{t.device, kUnknown}, t.name);
@@ -101,23 +57,23 @@ TraceAppender::NextIds next_ids(const Trace& trace) {
 }
 
 void write_interned(Database& database, const Trace& trace, const TraceAppender::NextIds& from) {
-  Inserter label(database, trace, "labels", 4);
+  Inserter label(database, "labels", 4);
   for (size_t id = from.label; id < trace.labels.id_limit(); ++id) {
     const Label& l = trace.labels[static_cast<LabelId>(id)];
     label(id, l.kind, l.role, trace.strings[l.name]);
   }
-  Inserter frame(database, trace, "frames", 7);
+  Inserter frame(database, "frames", 7, &trace.strings);
   for (size_t id = from.frame; id < trace.frames.id_limit(); ++id) {
     const Frame& f = trace.frames[static_cast<FrameId>(id)];
     frame(id, f.file, f.function, Nullable{f.line, 0}, f.owner, f.source,
           Nullable{f.instruction, 0});
   }
-  Inserter stack(database, trace, "stacks", 4);
+  Inserter stack(database, "stacks", 4);
   for (size_t id = from.stack; id < trace.stacks.id_limit(); ++id) {
     const StackNode& s = trace.stacks[static_cast<StackId>(id)];
     stack(id, s.caller, s.frame, s.user_frame);
   }
-  Inserter detail(database, trace, "details", 10);
+  Inserter detail(database, "details", 10, &trace.strings);
   for (size_t id = from.detail; id < trace.details.id_limit(); ++id) {
     const Detail& d = trace.details[static_cast<DetailId>(id)];
     detail(id, d.shapes, d.dtypes, d.output_shapes, d.output_dtypes, Nullable{d.bytes, kUnknown},
@@ -136,17 +92,17 @@ void write_observations(Database& database, const Trace& trace) {
                               static_cast<int64_t>(e.stack),
                               static_cast<int64_t>(e.detail)};
   });
-  Inserter sample(database, trace, "samples", 7);
+  Inserter sample(database, "samples", 7);
   for (const Sample& s : trace.samples) {
     sample(s.time_ns, s.track, s.stack, s.native_stack, s.activity, s.blocked, s.cost_ns);
   }
-  Inserter clock(database, trace, "thread_clocks", 5);
+  Inserter clock(database, "thread_clocks", 5);
   for (const ThreadClock& c : trace.thread_clocks) {
     clock(c.time_ns, c.track, c.cpu_ns, c.run_queue_ns, c.operators);
   }
-  Inserter window(database, trace, "windows", 3);
+  Inserter window(database, "windows", 3);
   for (const Window& w : trace.windows) window(w.process, w.start_ns, w.end_ns);
-  Inserter sync(database, trace, "syncs", 6);
+  Inserter sync(database, "syncs", 6);
   for (const Sync& s : trace.syncs) {
     sync(s.process, s.correlation, s.kind, s.stream, s.awaited_stream, s.record_correlation);
   }
@@ -156,11 +112,13 @@ void write_observations(Database& database, const Trace& trace) {
   });
 }
 
-void write_rows(Database& database, const Trace& trace, const TraceAppender::NextIds& from) {
+void write_rows(Database& database, const Trace& trace, const TraceAppender::NextIds& from,
+                std::span<const MemoryLog> stored_memory) {
   database.execute("BEGIN");
   write_descriptions(database, trace);
   write_interned(database, trace, from);
   write_observations(database, trace);
+  write_memory(database, trace.memory, stored_memory);
   database.execute("COMMIT");
 }
 
@@ -219,7 +177,7 @@ void save_trace(const Trace& trace, const fs::path& path,
         fmt::format("PRAGMA page_size=16384; PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;"
                     "PRAGMA application_id={}; PRAGMA user_version={}; BEGIN; {} COMMIT",
                     kApplicationId, kUnbrokenFormatVersion, kSchemaSql));
-    write_rows(database, trace, {});
+    write_rows(database, trace, {}, {});
   }
   before_replacing();
   remove_logs(target);
@@ -256,7 +214,7 @@ void add_source_lines(const fs::path& path, const SourceLookup& lookup) {
 }
 
 TraceAppender::TraceAppender(const fs::path& path, const Trace& known)
-    : database_(open_for_appending(path)), next_(next_ids(known)) {}
+    : database_(open_for_appending(path)), next_(next_ids(known)), memory_(known.memory) {}
 
 void TraceAppender::continue_in(const fs::path& path, fs::perms permissions) {
   {
@@ -286,12 +244,13 @@ void TraceAppender::flush(Trace& trace) {
   const bool is_referred_to =
       !trace.metadata.contains(kThinnedSinceKey) || !trace.events.empty() || !trace.samples.empty();
   try {
-    write_rows(database_, trace, is_referred_to ? next_ : next_ids(trace));
+    write_rows(database_, trace, is_referred_to ? next_ : next_ids(trace), memory_);
   } catch (const InputError&) {
     sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr);
     throw;
   }
   if (is_referred_to) next_ = next_ids(trace);
+  memory_ = trace.memory;
   trace.events.clear();
   trace.samples.clear();
   trace.thread_clocks.clear();

@@ -69,6 +69,7 @@ class TraceAppender {
  private:
   sqlite::Database database_;
   NextIds next_;
+  std::vector<MemoryLog> memory_;  // as the file has it
 };
 
 }  // namespace gapscope::inline trace
