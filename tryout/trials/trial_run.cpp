@@ -31,6 +31,9 @@ process::Command command_for(const Workplace& place, const Order& order,
                                                      {"last", order.last},
                                                      {"nudges", order.nudges},
                                                      {"stop_after_ns", order.stop_after_ns}});
+  // These run side by side, and OpenMP's threads that spin for one another's cores all but stand
+  // still.
+  if (order.mode == "check") command.environment["OMP_WAIT_POLICY"] = "PASSIVE";
   if (const std::filesystem::path files = order.variant / "files"; exists(files)) {
     command.words.insert(command.words.begin(),
                          {"/bin/sh", "-c", R"(cp -R "$0"/. . && exec "$@")", files});
