@@ -1,6 +1,7 @@
 #include "analyzers/analyze.h"
 
 #include "analyzers/job/job.h"
+#include "analyzers/memory/memory.h"
 #include "analyzers/report/caveats.h"
 #include "analyzers/report/device_use.h"
 #include "analyzers/report/rank_report.h"
@@ -30,6 +31,7 @@ Report summarize(const Trace& trace) {
   }
   const int64_t base_time_ns = metadata_number(trace, "base_time_ns").value_or(0);
   for (RankSummary& rank : report.ranks) rank.communication.clock_offset_ns = base_time_ns;
+  report.memory = memory_of(trace, report);
   report.job.world_size = count_in_metadata(trace, kWorldSizeKey);
   return report;
 }

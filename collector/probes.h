@@ -10,6 +10,7 @@
 //   nvtx
 //   cupti
 //   torch  jax  tensorflow  autograd  services  julia
+//   memory
 //   python
 //   sampler
 //   core   arch
@@ -21,6 +22,7 @@
 #include "collector/cupti/probe.h"
 #include "collector/jax/probe.h"
 #include "collector/julia/probe.h"
+#include "collector/memory/probe.h"
 #include "collector/nvtx/probe.h"
 #include "collector/python/probe.h"
 #include "collector/sampler/probe.h"
@@ -33,6 +35,7 @@ namespace gapscope::collector {
 /// Hooks are called, and scripts run, in this order.
 inline constexpr std::array kProbes = {
     &python::kProbe,      // first, as the frameworks' probes build on it
+    &memory::kProbe,      // what the frameworks allocate
     &julia::kProbe,       // collections, matrix products, compiled code
     &torch::kProbe,       // operators, ranges, compiles
     &jax::kProbe,         // dispatches, XLA's runs and kernels, compiles

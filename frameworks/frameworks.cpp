@@ -77,6 +77,20 @@ std::string_view remedy_of(const Framework& framework, FindingKind kind, Situati
   return text_in(framework.remedies(), kind, situation);
 }
 
+std::string_view memory_advice(std::string_view framework, MemoryFindingKind kind) {
+  for (const Framework* each : all_frameworks()) {
+    for (const MemoryAdvice& row : each->memory_advice(framework)) {
+      if (row.kind == kind) return row.text;
+    }
+  }
+  if (kind == MemoryFindingKind::outside_tensors) {
+    return "Look for NumPy arrays and Python objects that are kept, as in a list, a cache or a "
+           "log; "
+           "memray or tracemalloc names their lines.";
+  }
+  return "Keep less of it alive at once.";
+}
+
 Role role_of(EventKind kind, std::string_view name) {
   if ((kind == EventKind::range || kind == EventKind::op) && name == kStepMarkName)
     return Role::step_mark;

@@ -39,6 +39,9 @@ std::string_view advice_of(const Framework& framework, FindingKind kind, Situati
 /// Empty if only a person can make the change.
 std::string_view remedy_of(const Framework& framework, FindingKind kind, Situation situation);
 
+/// In the terms of the framework that a memory log names, or else in general ones.
+std::string_view memory_advice(std::string_view framework, MemoryFindingKind kind);
+
 Role role_of(EventKind kind, std::string_view name);
 
 /// A label whose role is told from its name.

@@ -104,7 +104,8 @@ Recorder::Recorder(const fs::path& output, const SpoolFolder& folder)
     : folder_(&folder),
       trace_(describe_trace_of_run(output, folder)),
       retention_(std::make_unique<Retention>(output, folder.path(), trace_)),
-      context_(trace_) {
+      context_(trace_),
+      memory_(trace_) {
   context_.stored_events = retention_->next_position();
   if (trace_.processes.id_limit() > 1) {
     trace_.capture.warn(
@@ -167,6 +168,7 @@ void Recorder::end(Source& source, ProcessEnd how) {
   }
   process.end = header.exit_ns.load() != 0 ? ProcessEnd::exited : how;
   source.decoder.finish(process.end_ns);
+  memory_.note_end(source.process, source.decoder.last_line(), spool::now_ns());
   source.ended = true;
 }
 
@@ -189,6 +191,14 @@ bool Recorder::poll() {
   read_until_ns_ = start_ns;
   stores_behind_ = 0;
   return any_ended || waiting_chunks >= kChunksPerStore;
+}
+
+void Recorder::watch_memory() {
+  std::vector<ProcessId> running;
+  for (const auto& [path, source] : sources_) {
+    if (!source->ended) running.push_back(source->process);
+  }
+  memory_.poll(running, spool::now_ns());
 }
 
 void Recorder::store() {
@@ -275,6 +285,7 @@ void Recorder::run(ProcessIdentity root, Measuring measuring) {
       catch_up();
       stored_at_ns = now_ns;
     }
+    watch_memory();
     if (!expects_more && find_new_spools() && sources_.empty()) break;
     std::this_thread::sleep_for(kPollPeriod);
   }

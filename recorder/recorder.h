@@ -3,8 +3,8 @@
 // The program only appends raw records to shared files. All that is slow or could fail happens
 // here, where it cannot harm the program:
 //
-//   spool/ -> decode/ (with frames/, native/ and xla/) -> retention/ -> output/
-//   read      name and classify                           keep or drop  write
+//   spool/ -> decode/ (with frames/, native/, xla/ and memory/) -> retention/ -> output/
+//   read      name and classify                                    keep or drop  write
 //
 // A spool's chunk is handed back only once its rows are in the trace, together with how far each
 // spool has been read. So any process can take over from a recorder that was killed: see `settle`.
@@ -15,6 +15,7 @@
 #include "recorder/beginning.h"
 #include "recorder/decode/process_decoder.h"
 #include "recorder/machine/rates_cache.h"
+#include "recorder/memory/process_watcher.h"
 #include "recorder/raised_file_limit.h"
 #include "recorder/spool/folder.h"
 #include "recorder/spool/limits.h"
@@ -68,6 +69,7 @@ class Recorder {
   void end_all();
   bool drain(Source& source);
   bool poll();
+  void watch_memory();
   void store();
   void store_while_behind();
   void write_when_possible();
@@ -77,6 +79,7 @@ class Recorder {
   Trace trace_;
   std::unique_ptr<Retention> retention_;
   DecodingContext context_;
+  ProcessWatcher memory_;
   std::map<std::filesystem::path, std::unique_ptr<Source>> sources_;
   ProcessIdentity root_;
   /// Set while the trace is owed its rates.

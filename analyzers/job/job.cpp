@@ -40,8 +40,9 @@ Report JobMerge::finish(std::vector<std::string> warnings) && {
   };
   for (const FileSummary& file : files_) {
     const CaptureSummary& capture = file.report.capture;
-    if (is_no_rank(file))
-      endings.push_back({.capture = {.complete = capture.complete, .warnings = capture.warnings}});
+    if (!is_no_rank(file)) continue;
+    endings.push_back({.capture = {.complete = capture.complete, .warnings = capture.warnings},
+                       .memory = {.failures = file.report.memory.failures}});
   }
   std::erase_if(files_, is_no_rank);
   std::ranges::move(keep_last_run(files_), std::back_inserter(warnings));

@@ -20,4 +20,8 @@ std::vector<const DeviceMemory*> MemoryReport::fullest() const {
   return found;
 }
 
+const OutOfMemory* MemoryReport::first_failure() const {
+  return failures.empty() ? nullptr : &*std::ranges::min_element(failures, {}, &OutOfMemory::rank);
+}
+
 }  // namespace gapscope::analyzers

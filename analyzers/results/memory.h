@@ -213,6 +213,8 @@ struct MemoryReport {
 
   /// For each device, the rank and framework with the highest peak on it. GPUs come first.
   [[nodiscard]] std::vector<const DeviceMemory*> fullest() const;
+  /// That of the lowest rank; null if there is none.
+  [[nodiscard]] const OutOfMemory* first_failure() const;
 };
 
 constexpr void describe_fields(FieldsOf<MemoryReport>, const auto& field) {

@@ -4,6 +4,7 @@ target_link_libraries(gapscope_collector PRIVATE gapscope_spool_writer)
 
 target_sources(gapscope_collector PRIVATE
   events.cpp
+  import_slots.cpp
   monitor.cpp
   recorder_launch.cpp
   scopes.cpp

@@ -191,6 +191,14 @@ uintptr_t current_frame(const Thread& thread) {
 
 spool::CodePosition user_position(Thread& thread) { return find_user_frame(thread).position; }
 
+spool::CodePosition position_of(CodePoint point, Thread& thread) {
+  const Layout* layout = verified_layout.load(std::memory_order_acquire);
+  const uintptr_t address = address_of(point.code);
+  const auto code =
+      layout != nullptr ? identify_code(*layout, address, address, thread.events) : std::nullopt;
+  return code ? spool::CodePosition{code->key, point.bytecode_offset} : spool::CodePosition{};
+}
+
 CodePoint user_code_point(Thread& thread) {
   const UserFrame frame = find_user_frame(thread);
   return {static_cast<Object*>(memory_at(frame.code, 0).iov_base), frame.position.bytecode_offset};

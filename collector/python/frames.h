@@ -26,6 +26,9 @@ struct CodePoint {
 /// The same frame's code object, which is borrowed. Unlike a position, it can outlast a recording.
 CodePoint user_code_point(Thread& thread);
 
+/// Defines the code in `thread.events`. None for an object that is no code. Needs the GIL.
+spool::CodePosition position_of(CodePoint point, Thread& thread);
+
 /// Tells the sampler where the calling thread's frames are. Async-signal-safe: the interpreter only
 /// reads a thread-specific value.
 void find_frames(Thread& thread);

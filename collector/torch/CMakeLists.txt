@@ -1,5 +1,6 @@
 target_sources(gapscope_collector PRIVATE
   abi.cpp
+  allocations.cpp
   arguments.cpp
   calibration.cpp
   compiled_code.cpp
@@ -19,5 +20,6 @@ gapscope_embed_python(gapscope_collector
   torch.nn _gapscope_facts.py
   torch.nn _gapscope_settings.py
   torch.nn _gapscope_padding.py
+  torch.nn _gapscope_tensors.py
   torch.nn _gapscope_parameters.py
   torch.nn _gapscope_options.py)

@@ -11,6 +11,7 @@ import _gapscope_facts as facts
 import _gapscope_host as host
 import _gapscope_looks as looks
 import _gapscope_modules as modules
+import _gapscope_tensors as tensors
 
 _NO_EMBEDDINGS = "large embeddings were not recorded, so advice cannot name their lines"
 _NO_UNOPTIMIZED = "parameters that are in no optimizer were not looked for"
@@ -57,6 +58,8 @@ def _optimized() -> Iterator[Any]:
 
 def _after_step(optimizer: Any, steps: int) -> None:
     note_optimizer(optimizer, host.NOWHERE)  # it may be older than the recording
+    if steps == 1:
+        tensors.mark_free_parameters(_optimized())
     if steps not in _STEPS_TO_LOOK_AFTER:
         return
     optimized = {id(each): each for each in _optimized()}

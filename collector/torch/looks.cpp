@@ -51,6 +51,8 @@ Schedule schedule;
 long recordings = 0;
 Object* switch_dynamo = nullptr;
 Object* settings_listener = nullptr;
+Object* pass_listener = nullptr;
+Object* backward_listener = nullptr;
 Object* step_listener = nullptr;
 Object* embedding_listener = nullptr;
 Object* call_listener = nullptr;
@@ -173,6 +175,8 @@ void add_looks_module() {
   using python::MethodDef;
   static std::array functions = {MethodDef{"hide_with", hide_with},
                                  MethodDef{"on_settings", listen_with<&settings_listener>},
+                                 MethodDef{"on_passes", listen_with<&pass_listener>},
+                                 MethodDef{"on_backward", listen_with<&backward_listener>},
                                  MethodDef{"on_steps", listen_with<&step_listener>},
                                  MethodDef{"on_sparse", listen_with<&embedding_listener>},
                                  MethodDef{"on_calls", listen_to_calls},
@@ -201,9 +205,17 @@ void look_at_pass() {
   look_at_settings("module");
 }
 
-void look_at_backward() {
-  if (recording_thread() != nullptr && schedule.backward_passes.is_due())
-    look_at_settings("backward");
+void look_before_pass() {
+  if (pass_listener != nullptr) tell(pass_listener, objects.tuple_new(0));
+}
+
+void look_at_backward(Object* arguments) {
+  if (recording_thread() == nullptr || !schedule.backward_passes.is_due()) return;
+  look_at_settings("backward");
+  if (backward_listener != nullptr && objects.tuple_size(arguments) > 0) {
+    tell(backward_listener, objects.py_build_value("(Ol)", api()->tuple_get_item(arguments, 0),
+                                                   schedule.backward_passes.count()));
+  }
 }
 
 void look_at_step(Object* optimizer) {

@@ -22,8 +22,10 @@ void start_looks_anew();
 
 /// Counts an outermost call of a module, and says whether the settings are to be read in it.
 bool is_pass_to_look_at();
+void look_before_pass();
 void look_at_pass();
-void look_at_backward();
+/// With the arguments of the engine's call, after it.
+void look_at_backward(python::Object* arguments);
 void look_at_step(python::Object* optimizer);
 
 /// Before a module is called. `values` begin with it, and end with those of the keywords.

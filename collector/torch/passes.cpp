@@ -7,12 +7,14 @@
 #include "collector/core/monitor.h"
 #include "collector/core/safe_read.h"
 #include "collector/core/scopes.h"
+#include "collector/core/session.h"
 #include "collector/core/symbols.h"
 #include "collector/python/call_hooks.h"
 #include "collector/python/frames.h"
 #include "collector/python/interruptions.h"
 #include "collector/python/objects.h"
 #include "collector/python/scripts.h"
+#include "collector/torch/allocations.h"
 #include "collector/torch/arguments.h"
 #include "collector/torch/compiled_code.h"
 #include "collector/torch/looks.h"
@@ -99,6 +101,10 @@ bool is_in_evaluation_mode(Object* module) {
 /// Returns the start, or 0 if the pass is not to be recorded.
 [[gnu::noinline]] int64_t begin_pass(Object* module) {
   nesting = Nesting::in_plain_pass;
+  using enum AllocationContext::Pass;
+  allocation_context.pass = !has_gradients_on()             ? inference
+                            : is_in_evaluation_mode(module) ? evaluation
+                                                            : training;
   Thread* thread = recording_thread();
   const int64_t start_ns = thread != nullptr ? spool::now_ns() : 0;
   // Beside a GPU, what a checkpoint computes again runs on the autograd engine's thread.
@@ -108,6 +114,7 @@ bool is_in_evaluation_mode(Object* module) {
   name_of_module(module, true);
   ++passes_seen;
   wants_settings = is_pass_to_look_at();
+  if (wants_settings) look_before_pass();
   if (wants_settings || window_is_open.load(std::memory_order_relaxed) ||
       passes_seen <= kFirstDetailedPasses || passes_seen % kDetailedStride == 0)
     nesting = Nesting::in_detailed_pass;
@@ -139,7 +146,15 @@ bool is_in_evaluation_mode(Object* module) {
     record_scope(*thread, {.time_ns = start_ns, .role = Role::module}, name);
 }
 
-[[gnu::noinline]] void end_backward(Object* keywords, int64_t start_ns) {
+[[gnu::noinline]] spool::CodePosition begin_backward() {
+  Thread* thread = is_recording() ? this_thread() : nullptr;
+  const auto position = thread != nullptr ? python::user_position(*thread) : spool::CodePosition{};
+  note_start_of_backward(position);
+  return position;
+}
+
+[[gnu::noinline]] void end_backward(Object* arguments, Object* keywords, int64_t start_ns,
+                                    spool::CodePosition position) {
   const bool only_returns =
       keywords != nullptr &&
       api()->dict_get_item_string(keywords, "accumulate_grad") == objects.false_object;
@@ -147,11 +162,11 @@ bool is_in_evaluation_mode(Object* module) {
     record_scope(*thread,
                  {.time_ns = start_ns,
                   .correlation = only_returns ? kReturnsGradients : 0,
-                  .user_position = python::user_position(*thread),
+                  .user_position = position,
                   .role = Role::backward},
                  "backward");
   }
-  look_at_backward();
+  look_at_backward(arguments);
 }
 
 [[gnu::noinline]] void end_step(Object* optimizer, int64_t start_ns) {
@@ -175,8 +190,14 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_module(Object
                                                                           Object* keyword_names) {
   const Nesting outer = nesting;
   const size_t count = python::positional_count(count_and_flag);
-  if (outer == Nesting::in_plain_pass || count == 0)
-    return hosts_module_call(function, values, count_and_flag, keyword_names);
+  if (count == 0) return hosts_module_call(function, values, count_and_flag, keyword_names);
+  const AllocationContext outer_context = allocation_context;
+  allocation_context.module = values[0];
+  if (outer == Nesting::in_plain_pass) {
+    Object* result = hosts_module_call(function, values, count_and_flag, keyword_names);
+    allocation_context = outer_context;
+    return result;
+  }
   const int64_t start_ns = outer == Nesting::outside ? begin_pass(values[0]) : spool::now_ns();
   const ssize_t keywords = keyword_names != nullptr ? objects.tuple_size(keyword_names) : 0;
   const std::span all(values, count + static_cast<size_t>(keywords));
@@ -185,6 +206,7 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_module(Object
   if (start_ns != 0) look_at_call(all, keyword_names, start_ns);
   Object* result = hosts_module_call(function, values, count_and_flag, keyword_names);
   nesting = outer;
+  allocation_context = outer_context;
   if (start_ns == 0 || result == nullptr) return result;
   if (outer == Nesting::outside) {
     end_pass(all, start_ns);
@@ -211,7 +233,9 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_step(Object* 
                                                                         size_t count_and_flag,
                                                                         Object* keyword_names) {
   const int64_t start_ns = spool::now_ns();
+  const bool was_in_optimizer = std::exchange(allocation_context.in_optimizer, true);
   Object* result = hosts_step(function, values, count_and_flag, keyword_names);
+  allocation_context.in_optimizer = was_in_optimizer;
   if (python::positional_count(count_and_flag) == 0) return result;
   end_step(values[0], start_ns);
   if (result != nullptr) look_at_step(values[0]);
@@ -224,10 +248,12 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_backward(Obje
   // What is computed again for a checkpoint is a part of this pass.
   const Nesting outer = nesting;
   nesting = Nesting::in_plain_pass;
+  const auto position = outer == Nesting::outside ? begin_backward() : spool::CodePosition{};
   const int64_t start_ns = spool::now_ns();
   Object* result = hosts_backward(engine, arguments, keywords);
   nesting = outer;
-  if (outer == Nesting::outside && result != nullptr) end_backward(keywords, start_ns);
+  if (outer == Nesting::outside && result != nullptr)
+    end_backward(arguments, keywords, start_ns, position);
   return result;
 }
 

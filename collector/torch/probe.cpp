@@ -11,6 +11,7 @@
 #include "collector/core/threads.h"
 #include "collector/python/frames.h"
 #include "collector/python/probe.h"
+#include "collector/torch/allocations.h"
 #include "collector/torch/arguments.h"
 #include "collector/torch/compiled_code.h"
 #include "collector/torch/looks.h"
@@ -178,6 +179,7 @@ void attach() {
   if (library == nullptr || attached.load()) return;
   start_looks_anew();
   if (!std::exchange(examined, true)) examine(library);
+  watch_allocations(library);
   if (!functions) {
     return warn("this PyTorch lacks the callbacks that we need, so no operator was recorded");
   }

@@ -8,7 +8,7 @@
 //   ranges      all           all        all
 //   operators   1 in 512      all        1 in 512         between windows they are only counted
 //
-// passes.h records modules and backward passes.
+// passes.h records modules and backward passes, and allocations.h memory.
 // The scripts record what only Python knows: compiles, graph breaks, process groups and options,
 // and, when looks.h calls them, settings, padding and parameters.
 #pragma once

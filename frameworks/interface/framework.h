@@ -10,6 +10,7 @@
 #include "frameworks/interface/debugging_switch.h"
 #include "frameworks/interface/frames.h"
 #include "frameworks/interface/loader.h"
+#include "frameworks/interface/memory_advice.h"
 #include "frameworks/interface/operator.h"
 #include "frameworks/interface/optimizer.h"
 #include "frameworks/interface/product.h"
@@ -72,6 +73,12 @@ class Framework {
 
   /// Whether a worker process with this command line compiles, and so loads no data.
   [[nodiscard]] virtual bool is_compile_worker(std::string_view /*command*/) const { return false; }
+
+  /// Empty unless a memory log with that `framework` is its own.
+  [[nodiscard]] virtual std::span<const MemoryAdvice> memory_advice(
+      std::string_view /*allocator*/) const {
+    return {};
+  }
 
   // These are put to the one framework that computes.
 

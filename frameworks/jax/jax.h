@@ -14,6 +14,8 @@ class Jax final : public Framework {
       const NativeFunction& function) const override;
   void describe_frame(const PythonFrame& frame, const PythonContext& caller,
                       PythonContext& context) const override;
+  [[nodiscard]] std::span<const MemoryAdvice> memory_advice(
+      std::string_view allocator) const override;
   [[nodiscard]] std::span<const Advice> advice() const override;
   [[nodiscard]] std::span<const Advice> remedies() const override;
   [[nodiscard]] std::span<const DebuggingSwitch> debugging_switches() const override;

@@ -24,6 +24,8 @@ class Pytorch final : public Framework {
   [[nodiscard]] std::optional<bool> loader_has_workers(std::string_view request) const override;
   [[nodiscard]] bool is_compile_worker(std::string_view command) const override;
   [[nodiscard]] bool fits_advice(const Trace& trace) const override;
+  [[nodiscard]] std::span<const MemoryAdvice> memory_advice(
+      std::string_view allocator) const override;
   [[nodiscard]] std::span<const Advice> advice() const override;
   [[nodiscard]] std::span<const Advice> remedies() const override;
   [[nodiscard]] Situation situation_under(FindingKind kind, std::string_view file,

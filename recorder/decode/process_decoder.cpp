@@ -34,7 +34,8 @@ ProcessDecoder::ProcessDecoder(DecodingContext& context, ProcessId process)
       cuda_(context.trace, process, {context.trace, context.sources, python_, code_},
             [this](int64_t tid) { return thread(tid).track; }),
       xla_(context.trace, process, python_, [this](int64_t tid) { return thread(tid).track; }),
-      julia_(context.trace, context.compiled, code_) {
+      julia_(context.trace, context.compiled, code_),
+      memory_(context.trace, process, python_) {
   for (const TrackId id : trace_->tracks.ids()) {
     const Track& track = trace_->tracks[id];
     if (track.process == process && track.kind == TrackKind::thread) {
@@ -134,6 +135,8 @@ bool ProcessDecoder::decode_record(int32_t tid, spool::RecordType type, std::str
     case spool::RecordType::xla_piece: return decode_as<spool::XlaPieceRecord>(tid, record);
     case spool::RecordType::xla_program: return decode_as<spool::XlaProgramRecord>(tid, record);
     case spool::RecordType::xla_window: return decode_as<spool::XlaWindowRecord>(tid, record);
+    case spool::RecordType::memory: return decode_as<spool::MemoryRecord>(tid, record);
+    case spool::RecordType::memory_module: return decode_as<spool::MemoryModuleRecord>(tid, record);
     case spool::RecordType::julia_code: return decode_as<spool::JuliaCodeRecord>(tid, record);
     case spool::RecordType::julia_product: return decode_as<spool::JuliaProductRecord>(tid, record);
   }
@@ -306,6 +309,12 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::SampleRecord& record, Rec
     sampled.last_blocked = sample;
     charge_start_ups(sampled, sample);
   }
+  if (const FrameId line = trace_->stacks[sample.stack].user_frame;
+      is_set(line) && record.time_ns > last_line_ns_ &&
+      (!sample.blocked || record.tid == trace_->processes[process_].pid)) {
+    last_line_ = line;
+    last_line_ns_ = record.time_ns;
+  }
   if (context_->samples.is_workers(sample.stack)) {
     trace_->processes[process_].role = ProcessRole::worker;
   }
@@ -363,6 +372,16 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::ModuleRecord& record, Rec
   return true;
 }
 
+bool ProcessDecoder::add(int32_t /*tid*/, const spool::MemoryRecord& record, RecordBytes rest) {
+  return memory_.add(record, rest);
+}
+
+bool ProcessDecoder::add(int32_t /*tid*/, const spool::MemoryModuleRecord& record,
+                         RecordBytes rest) {
+  definitions_ += current_record_;
+  return memory_.add(record, rest);
+}
+
 bool ProcessDecoder::add(int32_t /*tid*/, const spool::JuliaCodeRecord& record, RecordBytes rest) {
   return julia_.add(record, rest);
 }
@@ -404,6 +423,7 @@ void ProcessDecoder::finish(int64_t end_ns) {
     for (const OpenEvent& open : std::exchange(each.open, {})) emit(open, end_ns, {});
   }
   add(0, spool::WindowRecord{.time_ns = end_ns}, RecordBytes({}));
+  memory_.release(true);
   cuda_.finish();
   xla_.finish(end_ns);
 }

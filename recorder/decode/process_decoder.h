@@ -14,6 +14,7 @@
 #include "recorder/decode/sample_namer.h"
 #include "recorder/decode/start_up_costs.h"
 #include "recorder/decode/tensor_links.h"
+#include "recorder/memory/memory_decoder.h"
 #include "recorder/xla/xla_decoder.h"
 
 namespace gapscope::recorder {
@@ -53,7 +54,10 @@ class ProcessDecoder {
   void link_tensors() { links_.resolve(trace_->tensor_edges); }
 
   /// Adds the events that were held back for a record that might follow.
-  void release_held() { xla_.release_dispatches(); }
+  void release_held() {
+    xla_.release_dispatches();
+    memory_.release(false);
+  }
 
   /// Ends what the process left open.
   void finish(int64_t end_ns);
@@ -65,6 +69,9 @@ class ProcessDecoder {
   /// The window and the events that have begun and not ended, for a recorder that takes over.
   [[nodiscard]] std::vector<int64_t> left_open() const;
   void reopen(std::span<const int64_t> numbers);
+
+  /// The user's line that was last seen running, or that the main thread waited at.
+  [[nodiscard]] FrameId last_line() const { return last_line_; }
 
   /// The latest time in any record.
   [[nodiscard]] int64_t latest_ns() const { return latest_ns_; }
@@ -104,6 +111,8 @@ class ProcessDecoder {
   bool add(int32_t tid, const spool::CodeRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::ModuleRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::NvtxRecord& record, RecordBytes rest);
+  bool add(int32_t tid, const spool::MemoryRecord& record, RecordBytes rest);
+  bool add(int32_t tid, const spool::MemoryModuleRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::JuliaCodeRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::JuliaProductRecord& record, RecordBytes rest);
   template <typename CudaRecord>
@@ -129,6 +138,7 @@ class ProcessDecoder {
   CudaDecoder cuda_;
   XlaDecoder xla_;
   JuliaDecoder julia_;
+  MemoryDecoder memory_;
   TensorLinks links_;
   StringPool operator_bytes_;
   std::vector<KnownName> operator_names_;  // by their id in `operator_bytes_`
@@ -141,6 +151,8 @@ class ProcessDecoder {
   std::string definitions_;
   std::string_view current_record_;
   int64_t latest_ns_ = 0;
+  FrameId last_line_{};
+  int64_t last_line_ns_ = 0;
 };
 
 }  // namespace gapscope::recorder

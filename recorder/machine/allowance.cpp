@@ -24,10 +24,11 @@ std::optional<int64_t> number_in(const fs::path& path, std::string_view after = 
   return file >> number && number >= 0 ? std::optional(number) : std::nullopt;
 }
 
-/// The folders of our cgroups, of either version, and of all above them.
-std::vector<fs::path> cgroups_with(std::string_view controller, const fs::path& root) {
+/// The folders of a process's cgroups, of either version, and of all above them.
+std::vector<fs::path> cgroups_with(std::string_view controller, const fs::path& root,
+                                   std::string_view process = "self") {
   std::vector<fs::path> folders;
-  std::ifstream list(root / "proc/self/cgroup");
+  std::ifstream list(root / "proc" / process / "cgroup");
   for (std::string id, controllers, path; std::getline(list, id, ':') &&
                                           std::getline(list, controllers, ':') &&
                                           std::getline(list, path);) {
@@ -71,26 +72,49 @@ std::vector<int> cores_in_reach(const fs::path& root) {
   return cores;
 }
 
-int64_t spare_memory_bytes(const fs::path& root) {
-  const std::optional<int64_t> available_kib = number_in(root / "proc/meminfo", "MemAvailable:");
-  int64_t spare = available_kib ? *available_kib * 1024 : INT64_MAX;
+void MemoryAllowance::tighten(MemoryLimit of, int64_t bytes, int64_t spare) {
+  if (spare >= spare_bytes) return;
+  limit = of;
+  limit_bytes = std::min(bytes, kMemoryLimitBytes - 1);
+  spare_bytes = std::max<int64_t>(0, spare);
+}
+
+std::optional<int64_t> kills_for_memory(const fs::path& counter) {
+  return number_in(counter, "oom_kill");
+}
+
+MemoryAllowance memory_allowance(std::string_view process, const fs::path& root) {
+  MemoryAllowance allowance{.kill_counter = root / "proc/vmstat"};
+  if (const auto available_kib = number_in(root / "proc/meminfo", "MemAvailable:")) {
+    allowance.tighten(MemoryLimit::machine,
+                      number_in(root / "proc/meminfo", "MemTotal:").value_or(0) * 1024,
+                      *available_kib * 1024);
+  }
   struct Names {
     const char* limit;
     const char* used;
     const char* reclaimable;
   };
-  for (const fs::path& group : cgroups_with("memory", root)) {
+  for (const fs::path& group : cgroups_with("memory", root, process)) {
+    for (const char* name : {"memory.events", "memory.oom_control"}) {
+      if (kills_for_memory(group / name)) allowance.kill_counter = group / name;
+    }
     for (const Names& names :
          {Names{"memory.max", "memory.current", "inactive_file"},
           Names{"memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"}}) {
       const std::optional<int64_t> limit = number_in(group / names.limit);
-      if (!limit) continue;
+      if (!limit || *limit >= kMemoryLimitBytes) continue;
       const int64_t used = number_in(group / names.used).value_or(0) -
                            number_in(group / "memory.stat", names.reclaimable).value_or(0);
-      spare = std::min(spare, *limit - std::clamp<int64_t>(used, 0, *limit));
+      allowance.tighten(MemoryLimit::container, *limit,
+                        *limit - std::clamp<int64_t>(used, 0, *limit));
     }
   }
-  return spare;
+  return allowance;
+}
+
+int64_t spare_memory_bytes(const fs::path& root) {
+  return memory_allowance("self", root).spare_bytes;
 }
 
 }  // namespace gapscope::recorder

@@ -126,6 +126,10 @@ LocationNamer::LocationNamer(const analyzers::Report& report) {
     if (finding.fix_at) files_.insert(finding.fix_at->file);
     for (const analyzers::SourceLocation& place : finding.other_places) files_.insert(place.file);
   }
+  for (const analyzers::DeviceMemory& device : report.memory.devices) {
+    for (const analyzers::MemoryShare& share : device.at_peak) files_.insert(share.place.file);
+    for (const analyzers::MemoryGrowth& growth : device.growth) files_.insert(growth.place.file);
+  }
   for (const analyzers::Wait& wait : report.waits)
     files_.insert({wait.place.file, wait.launched_at.file});
   for (const auto& [key, function] : report.compiles.functions) files_.insert(key.second.file);

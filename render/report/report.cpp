@@ -5,6 +5,7 @@
 #include <array>
 #include <iterator>
 
+#include "render/sections/memory.h"
 #include "render/sections/sections.h"
 
 namespace gapscope::render {
@@ -25,6 +26,8 @@ Document lay_out(const analyzers::Report& report, std::string_view trace_name) {
                         ? fmt::format("{} {}", steps_phrase(report), verdict_phrase(report))
                         : verdict_phrase(report)};
   const ReportContext context(report);
+  if (const std::string failure = out_of_memory_phrase(context); !failure.empty())
+    document.headline = failure + " " + document.headline;
   for (const ReportSection* section : kReportSections)
     std::ranges::move(section->tables(context), std::back_inserter(document.sections));
   return document;

@@ -19,11 +19,13 @@ namespace gapscope::render {
 /// In the order in which people read them.
 // clang-format off
 #define GAPSCOPE_REPORT_SECTIONS(ROW) \
+  ROW(kOutOfMemorySection)            \
   ROW(kPhasesSection)                 \
   ROW(kLatenciesSection)              \
   ROW(kLedgerSection)                 \
   ROW(kFindingsSection)               \
   ROW(kTrendSection)                  \
+  ROW(kMemorySection)                 \
   ROW(kSlowStepsSection)              \
   ROW(kJobSection)                    \
   ROW(kActivitiesSection)             \

@@ -49,7 +49,7 @@ struct MemoryOwner {
   bool operator==(const MemoryOwner&) const = default;
 };
 
-/// There is none for a stretch in which nothing was allocated or freed.
+/// Tensors have none for a stretch in which nothing was allocated or freed.
 struct MemoryReading {
   int64_t start_ns = 0;
   int64_t end_ns = 0;
@@ -103,7 +103,7 @@ struct MemoryLog {
   int64_t most_activation_bytes = 0;
   int64_t largest_activation_bytes = 0;
 
-  /// Both 0 where they are not known. The spare bytes are the fewest seen.
+  /// Both 0 where they are not known. The spare bytes could have been taken on top of the peak.
   int64_t limit_bytes = 0;
   int64_t spare_bytes = 0;
   MemoryLimit limit{};

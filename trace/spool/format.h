@@ -92,6 +92,9 @@ enum class RecordType : uint32_t {
   xla_piece,
   xla_program,
   xla_window,
+  // In memory_records.h.
+  memory,
+  memory_module,
   // In julia_records.h.
   julia_code,
   julia_product

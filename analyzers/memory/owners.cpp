@@ -1,0 +1,68 @@
+#include "analyzers/memory/owners.h"
+
+#include <algorithm>
+
+#include "analyzers/memory/growth.h"
+
+namespace gapscope::analyzers {
+namespace {
+
+template <typename Key>
+Key key_of_largest(const std::map<Key, int64_t>& sums) {
+  const auto largest =
+      std::ranges::max_element(sums, {}, [](const auto& row) { return row.second; });
+  return largest != sums.end() ? largest->first : Key{};
+}
+
+void add_capped(int64_t& sum, int64_t bytes) { sum = std::min(sum + bytes, kMemoryLimitBytes); }
+
+}  // namespace
+
+MemoryUse use_of(const MemoryOwner& owner) {
+  return owner.use == MemoryUse::other && owner.freed_in_backward ? MemoryUse::activations
+                                                                  : owner.use;
+}
+
+std::vector<MemoryShare> shares_by_line(const MemoryLog& log, OwnedBytes bytes,
+                                        int64_t total_bytes) {
+  std::vector<std::map<MemoryUse, int64_t>> lines(log.lines.size());
+  int64_t owned_bytes = 0;
+  for (const MemoryOwner& owner : log.owners) {
+    add_capped(lines[owner.line][use_of(owner)], owner.*bytes);
+    add_capped(owned_bytes, owner.*bytes);
+  }
+  lines.front()[MemoryUse::other] += std::max<int64_t>(0, total_bytes - owned_bytes);
+  std::vector<MemoryShare> shares;
+  for (size_t line = 0; line < lines.size(); ++line) {
+    int64_t sum = 0;
+    for (const auto& [use, part] : lines[line]) sum += part;
+    // A sample stands for others, and so may overstate them.
+    sum = std::min(sum, total_bytes);
+    if (sum > 0) shares.push_back({location_of(log.lines[line]), sum, key_of_largest(lines[line])});
+  }
+  std::ranges::stable_sort(shares, std::greater(), &MemoryShare::bytes);
+  return shares;
+}
+
+std::map<MemoryUse, int64_t> bytes_by_use(const MemoryLog& log, OwnedBytes bytes) {
+  std::map<MemoryUse, int64_t> sums;
+  for (const MemoryOwner& owner : log.owners) {
+    if (owner.*bytes > 0) add_capped(sums[use_of(owner)], owner.*bytes);
+  }
+  return sums;
+}
+
+MemoryShare sum_of(const MemoryLog& log, OwnedBytes bytes,
+                   const std::function<bool(const MemoryOwner&)>& counts) {
+  std::map<size_t, int64_t> lines;
+  MemoryShare sum;
+  for (const MemoryOwner& owner : log.owners) {
+    if (!counts(owner)) continue;
+    add_capped(lines[owner.line], owner.*bytes);
+    add_capped(sum.bytes, owner.*bytes);
+  }
+  sum.place = location_of(log.lines[key_of_largest(lines)]);
+  return sum;
+}
+
+}  // namespace gapscope::analyzers

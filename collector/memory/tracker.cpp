@@ -1,0 +1,189 @@
+#include "collector/memory/tracker.h"
+
+#include <algorithm>
+
+#include "collector/core/safe_read.h"
+#include "trace/spool/host.h"
+
+namespace gapscope::collector::memory {
+namespace {
+
+/// While a program takes fewer small blocks than this, all have their line.
+constexpr int64_t kSamplesInTick = 12;
+/// Enough for the parameters of a model that is being built.
+constexpr int64_t kMostSampleCredit = 4096;
+constexpr size_t kMostNames = 4096;
+constexpr size_t kMostNameBytes = 200;
+constexpr size_t kMostModules = 65536;
+
+}  // namespace
+
+spool::MemoryPoolName pool_name(std::string_view framework, std::string_view device) {
+  spool::MemoryPoolName name{};
+  framework.copy(name.framework.data(), name.framework.size());
+  device.copy(name.device.data(), name.device.size());
+  return name;
+}
+
+Tracker::Tracker(const spool::MemoryPoolName& host) : sample_credit_(kMostSampleCredit) {
+  pool_named(host);
+}
+
+template <typename Action>
+void Tracker::with_lock(const Action& action) noexcept {
+  const std::lock_guard lock(mutex_);
+  try {
+    action();
+  } catch (const std::bad_alloc&) {
+    if (SpoolFile* spool = current_spool.load()) spool->count_drop();
+  }
+}
+
+Pool& Tracker::pool_named(const spool::MemoryPoolName& name) {
+  const auto found =
+      std::ranges::find_if(pools_, [&](const auto& pool) { return pool->name() == name; });
+  return found != pools_.end() ? **found : *pools_.emplace_back(std::make_unique<Pool>(name));
+}
+
+void Tracker::add_to_host(Unreported& thread, int64_t bytes, int64_t allocations) {
+  Pool& host = *pools_.front();
+  host.set_total(host.bytes() + std::exchange(thread.bytes, 0) + bytes, 0,
+                 std::exchange(thread.allocations, 0) + allocations);
+  const int64_t room_bytes = std::min(kMostUnreportedBytes, host.bytes_below_peak());
+  if (room_bytes_.load(std::memory_order_relaxed) != room_bytes)
+    room_bytes_.store(room_bytes, std::memory_order_relaxed);
+  host.publish_if_risen(stream_);
+}
+
+SiteKey Tracker::site_of(const Origin& origin, int64_t size, int64_t weight) {
+  if (weight == 0) return {};
+  if (size < kLargeBlockBytes) ++samples_;
+  const auto module = module_numbers_.find(address_of(origin.module));
+  return {origin.position, origin.use,
+          module != module_numbers_.end() ? module->second : uint16_t{0}};
+}
+
+void Tracker::add(Unreported& thread, uintptr_t address, int64_t size, int64_t weight,
+                  const Origin& origin) noexcept {
+  with_lock([&] {
+    // If that address is known, its block was freed where we could not see it.
+    const int64_t stale_bytes =
+        take_from_table(address) + pools_.front()->remove_block(address, false);
+    pools_.front()->add_block(address, size, weight, site_of(origin, size, weight));
+    add_to_host(thread, size - stale_bytes, 1);
+  });
+}
+
+void Tracker::remove(Unreported& thread, uintptr_t address, bool in_backward) noexcept {
+  with_lock([&] {
+    const int64_t size =
+        take_from_table(address) + pools_.front()->remove_block(address, in_backward);
+    add_to_host(thread, -size, 0);
+  });
+}
+
+void Tracker::report(Unreported& thread) noexcept {
+  if (thread.bytes != 0) with_lock([&] { add_to_host(thread, 0, 0); });
+}
+
+void Tracker::add_on_device(const spool::MemoryPoolName& name, const DeviceEvent& event,
+                            int64_t weight, const Origin& origin) noexcept {
+  with_lock([&] {
+    Pool& pool = pool_named(name);
+    pool.remove_block(event.address, false);
+    if (weight > 0)
+      pool.add_block(event.address, event.size, weight, site_of(origin, event.size, weight));
+    pool.set_total(event.total_bytes, event.reserved_bytes, 1);
+    pool.publish_if_risen(stream_);
+  });
+}
+
+void Tracker::remove_on_device(const spool::MemoryPoolName& name, const DeviceEvent& event,
+                               bool in_backward) noexcept {
+  with_lock([&] {
+    Pool& pool = pool_named(name);
+    pool.remove_block(event.address, in_backward);
+    pool.set_total(event.total_bytes, event.reserved_bytes, 0);
+  });
+}
+
+void Tracker::note_failure(const spool::MemoryPoolName& name, const DeviceEvent& event,
+                           spool::CodePosition position) noexcept {
+  with_lock([&] {
+    Pool& pool = pool_named(name);
+    if (event.reserved_bytes > 0) pool.set_total(event.total_bytes, event.reserved_bytes, 0);
+    pool.publish_failure(stream_, event.size, position);
+  });
+}
+
+uint16_t Tracker::number_of(std::string_view name) {
+  name = name.substr(0, kMostNameBytes);
+  if (const auto found = name_numbers_.find(name); found != name_numbers_.end())
+    return found->second;
+  if (name.empty() || name_numbers_.size() >= kMostNames) return 0;
+  const auto number = static_cast<uint16_t>(name_numbers_.size() + 1);
+  name_numbers_.emplace(name, number);
+  stream_.append(
+      spool::MemoryModuleRecord{.module = number, .name_bytes = static_cast<uint32_t>(name.size())},
+      name);
+  return number;
+}
+
+void Tracker::name_module(const void* module, std::string_view name) noexcept {
+  with_lock([&] {
+    if (module_numbers_.size() < kMostModules)
+      module_numbers_.insert_or_assign(address_of(module), number_of(name));
+  });
+}
+
+void Tracker::mark_parameter(const spool::MemoryPoolName& name, uintptr_t address, int64_t size,
+                             const void* module) noexcept {
+  with_lock([&] {
+    Pool& pool = pool_named(name);
+    const SiteKey site = site_of({.use = MemoryUse::parameters, .module = module}, INT64_MAX, 1);
+    if (pool.make_parameter(address, site.module)) return;
+    // On the host, one that is not known is no part of the total: it may lie in a mapped file.
+    if (&pool == pools_.front().get()) size = take_from_table(address);
+    if (size > 0) pool.add_block(address, size, size, site);
+  });
+}
+
+void Tracker::take_census(const spool::MemoryPoolName& name, int64_t used_bytes,
+                          int64_t reserved_bytes, int64_t limit_bytes,
+                          std::span<const Holder> holders) noexcept {
+  // So that a program has gone on from a failure after a few of them.
+  constexpr int64_t kAllocationsBetween = 16;
+  with_lock([&] {
+    Pool& pool = pool_named(name);
+    pool.begin_census(limit_bytes);
+    for (const Holder& holder : holders)
+      pool.add_to_census({holder.position, holder.use, number_of(holder.name)}, holder.bytes);
+    pool.set_total(used_bytes, reserved_bytes, kAllocationsBetween);
+    pool.publish_census(stream_, spool::now_ns());
+  });
+}
+
+void Tracker::tick() noexcept {
+  const std::lock_guard lock(mutex_);
+  const int64_t now_ns = spool::now_ns();
+  for (const auto& pool : pools_) pool->publish_reading(stream_, now_ns);
+  const int64_t samples = std::exchange(samples_, 0);
+  sample_credit_ = std::min(sample_credit_ + kSamplesInTick - samples, kMostSampleCredit);
+  int64_t spacing = spacing_bytes_.load(std::memory_order_relaxed);
+  if (sample_credit_ < 0) {
+    sample_credit_ = 0;
+    spacing = std::min(2 * spacing, kLargeBlockBytes);
+  } else if (2 * samples < kSamplesInTick) {
+    spacing = std::max(spacing / 2, kChargeBytes);
+  }
+  if (spacing_bytes_.load(std::memory_order_relaxed) != spacing)
+    spacing_bytes_.store(spacing, std::memory_order_relaxed);
+}
+
+void Tracker::publish_last() noexcept {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  for (const auto& pool : pools_) pool->publish_last(stream_, spool::now_ns());
+}
+
+}  // namespace gapscope::collector::memory

@@ -1,0 +1,158 @@
+// Counts the blocks that allocators hand out, exactly and for a few nanoseconds each.
+//
+// A free names only its address, so each block's size must be remembered. Most blocks are small and
+// brief. Their sizes lie in a table that is indexed by address, and each thread keeps their sum to
+// itself until that is large or makes a new peak. So they take no lock. Only blocks that are large,
+// or are sampled, have their line looked up and go to a `Pool`:
+//
+//   size, chance                 its size is in   its line
+//   small, not sampled           the table        is not known
+//   small, sampled 1 time in n   the pool         owns n times its size
+//   large                        the pool         owns its size
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "collector/memory/pool.h"
+
+namespace gapscope::collector::memory {
+
+/// From this size on, every block has its line.
+constexpr int64_t kLargeBlockBytes = 256 << 10;
+
+/// What one thread has not told its tracker yet. All zeros is a valid state.
+struct Unreported {
+  int64_t bytes;
+  int64_t allocations;
+  uint64_t random;
+};
+
+struct Origin {
+  spool::CodePosition position{};
+  MemoryUse use{};
+  const void* module = nullptr;
+};
+
+struct Holder {
+  spool::CodePosition position;
+  MemoryUse use;
+  std::string_view name;
+  int64_t bytes;
+};
+
+spool::MemoryPoolName pool_name(std::string_view framework, std::string_view device);
+
+/// One for each recording. Nothing here throws or calls the host, so that it may be called under an
+/// allocator's lock. If it runs out of memory itself, it loses that block.
+class Tracker {
+ public:
+  /// `host` names the pool of the blocks that only `Unreported` and the table know.
+  explicit Tracker(const spool::MemoryPoolName& host);
+
+  /// What a block of that size is to count for its line: 0 unless it is sampled.
+  [[gnu::always_inline]] int64_t weigh(Unreported& thread, int64_t size) const {
+    thread.random = thread.random * 6364136223846793005U + 1442695040888963407U;
+    const int64_t spacing = spacing_bytes_.load(std::memory_order_relaxed);
+    const int64_t charge = size + kChargeBytes;
+    if (charge >= spacing) return size;
+    const auto draw = static_cast<int64_t>(thread.random >> 40U) & (spacing - 1);
+    return draw < charge ? size * spacing / charge : 0;
+  }
+
+  /// The quick ways for a small block of the host. Each returns false, having done nothing, if the
+  /// block needs the other.
+  [[gnu::always_inline]] bool try_to_add(Unreported& thread, uintptr_t address, int64_t size) {
+    uint64_t empty = 0;
+    if (thread.bytes + size > room_bytes_.load(std::memory_order_relaxed) ||
+        address >> (64 - kSizeBits) != 0 ||
+        !slot_of(address).compare_exchange_strong(
+            empty, address << kSizeBits | static_cast<uint64_t>(size), std::memory_order_relaxed))
+      return false;
+    thread.bytes += size;
+    ++thread.allocations;
+    return true;
+  }
+  [[gnu::always_inline]] bool try_to_remove(Unreported& thread, uintptr_t address) {
+    if (thread.bytes < -kMostUnreportedBytes) return false;
+    const int64_t size = take_from_table(address);
+    thread.bytes -= size;
+    return size != 0;
+  }
+
+  void add(Unreported& thread, uintptr_t address, int64_t size, int64_t weight,
+           const Origin& origin) noexcept;
+  void remove(Unreported& thread, uintptr_t address, bool in_backward) noexcept;
+  void report(Unreported& thread) noexcept;
+
+  /// For an allocator that keeps its own totals. `size` is negative for a free.
+  struct DeviceEvent {
+    uintptr_t address;
+    int64_t size;
+    int64_t total_bytes;
+    int64_t reserved_bytes;
+  };
+  void add_on_device(const spool::MemoryPoolName& name, const DeviceEvent& event, int64_t weight,
+                     const Origin& origin) noexcept;
+  void remove_on_device(const spool::MemoryPoolName& name, const DeviceEvent& event,
+                        bool in_backward) noexcept;
+  /// The totals are taken from a pool's last event, unless `reserved_bytes` is given.
+  void note_failure(const spool::MemoryPoolName& name, const DeviceEvent& event,
+                    spool::CodePosition position) noexcept;
+
+  void name_module(const void* module, std::string_view name) noexcept;
+  void mark_parameter(const spool::MemoryPoolName& name, uintptr_t address, int64_t size,
+                      const void* module) noexcept;
+  void take_census(const spool::MemoryPoolName& name, int64_t used_bytes, int64_t reserved_bytes,
+                   int64_t limit_bytes, std::span<const Holder> holders) noexcept;
+
+  /// Publishes the readings that are due, and adapts the sampling. It does not allocate.
+  void tick() noexcept;
+  /// Async-signal-safe: it does nothing if the lock is held.
+  void publish_last() noexcept;
+
+ private:
+  /// A block is sampled as if it were this much larger, so that tiny ones are sampled too.
+  static constexpr int64_t kChargeBytes = 1024;
+  static constexpr int64_t kMostUnreportedBytes = 48 << 10;
+  static constexpr unsigned kSizeBits = 17;
+  static constexpr size_t kSlots = 8192;
+  static_assert(2 * kMostUnreportedBytes < int64_t{1} << kSizeBits);
+
+  std::atomic<uint64_t>& slot_of(uintptr_t address) { return table_[(address >> 6U) % kSlots]; }
+  /// Returns the size, or 0.
+  int64_t take_from_table(uintptr_t address) {
+    const uint64_t entry = slot_of(address).load(std::memory_order_relaxed);
+    if (entry >> kSizeBits != address) return 0;
+    slot_of(address).store(0, std::memory_order_relaxed);
+    return static_cast<int64_t>(entry % (uint64_t{1} << kSizeBits));
+  }
+
+  template <typename Action>
+  void with_lock(const Action& action) noexcept;
+  Pool& pool_named(const spool::MemoryPoolName& name);
+  void add_to_host(Unreported& thread, int64_t bytes, int64_t allocations);
+  uint16_t number_of(std::string_view name);
+  SiteKey site_of(const Origin& origin, int64_t size, int64_t weight);
+
+  // Read for every block, and so kept from the lock's cache line.
+  /// Between two samples, on average; a power of two.
+  alignas(64) std::atomic<int64_t> spacing_bytes_{kChargeBytes};
+  /// How much a thread may add before it must report.
+  std::atomic<int64_t> room_bytes_{0};
+
+  alignas(64) std::mutex mutex_;
+  Stream stream_;
+  std::vector<std::unique_ptr<Pool>> pools_;  // the host's first
+  std::map<std::string, uint16_t, std::less<>> name_numbers_;
+  tsl::robin_map<uintptr_t, uint16_t, MixingHash> module_numbers_;
+  int64_t samples_ = 0;
+  int64_t sample_credit_;
+  std::array<std::atomic<uint64_t>, kSlots> table_{};
+};
+
+}  // namespace gapscope::collector::memory

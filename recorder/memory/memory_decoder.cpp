@@ -1,0 +1,122 @@
+#include "recorder/memory/memory_decoder.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "recorder/memory/logs.h"
+
+namespace gapscope::recorder {
+namespace {
+
+constexpr size_t kMostHeld = 64;
+/// A program that allocates this often after a refusal has gone on, as after a search for a
+/// workspace or a batch size.
+constexpr int64_t kAllocationsOfSurvivor = 64;
+
+int64_t as_size(int64_t bytes) { return std::clamp<int64_t>(bytes, 0, kMemoryLimitBytes - 1); }
+
+std::string name_in(std::span<const char> letters) {
+  return valid_utf8(std::string(letters.begin(), std::ranges::find(letters, '\0')));
+}
+
+void add_size(int64_t& sum, int64_t bytes) { sum = as_size(sum + as_size(bytes)); }
+
+}  // namespace
+
+bool MemoryDecoder::add(const spool::MemoryRecord& record, RecordBytes rest) {
+  const auto is_before_end = [&](int64_t ns) { return ns >= 0 && ns <= record.time_ns; };
+  if (!is_before_end(record.since_ns) || record.peak_ns < 0 || record.peak_ns >= kTimeLimitNs)
+    return false;
+  Held held{record};
+  while (const auto site = rest.take<spool::MemorySiteState>()) {
+    if (index_of(site->use) >= kValueCount<MemoryUse>) return false;
+    held.sites.push_back(*site);
+  }
+  held_.push_back(std::move(held));
+  release(false);
+  return true;
+}
+
+bool MemoryDecoder::add(const spool::MemoryModuleRecord& record, RecordBytes rest) {
+  modules_[record.module] = valid_utf8(rest.take_padded(record.name_bytes));
+  return true;
+}
+
+bool MemoryDecoder::is_defined(const Held& held) {
+  const auto is_known = [&](spool::CodePosition position) {
+    return position.code_key == 0 || is_set(python_->frame_at(position));
+  };
+  return is_known(held.record.refused_at) &&
+         std::ranges::all_of(held.sites, is_known, &spool::MemorySiteState::position);
+}
+
+void MemoryDecoder::release(bool all) {
+  while (!held_.empty() && (all || held_.size() > kMostHeld || is_defined(held_.front()))) {
+    take(held_.front());
+    held_.pop_front();
+  }
+}
+
+size_t MemoryDecoder::owner_of(const spool::MemorySiteState& site, MemoryLog& log) {
+  auto& known = owners_[log.framework + log.device];
+  const std::array key = {site.position.code_key,
+                          static_cast<uint64_t>(site.position.bytecode_offset),
+                          uint64_t{site.module} << 32U | index_of(site.use)};
+  if (const auto found = known.find(key); found != known.end()) return found->second;
+  const MemoryOwner owner{memory_line(*trace_, python_->frame_at(site.position), log),
+                          modules_[site.module], site.use};
+  const auto same = std::ranges::find_if(log.owners, [&](const MemoryOwner& other) {
+    return other.line == owner.line && other.use == owner.use && other.module == owner.module;
+  });
+  const auto index = static_cast<size_t>(same - log.owners.begin());
+  if (same == log.owners.end()) log.owners.push_back(owner);
+  return known[key] = index;
+}
+
+void MemoryDecoder::take(const Held& held) {
+  const spool::MemoryRecord& record = held.record;
+  MemoryLog& log =
+      memory_log(*trace_, process_, name_in(record.pool.framework), name_in(record.pool.device));
+  const bool is_failure = record.refused_bytes >= 0;
+  if (log.failure && (is_failure || record.allocations_since_failure >= kAllocationsOfSurvivor)) {
+    ++log.survived_failures;
+    log.failure.reset();
+  }
+  const bool keeps_last_bytes = log.failure.has_value();
+  if (is_failure) {
+    log.failure = {MemoryFailureKind::refused,
+                   record.time_ns,
+                   memory_line(*trace_, python_->frame_at(record.refused_at), log),
+                   as_size(record.refused_bytes),
+                   as_size(record.bytes),
+                   as_size(record.reserved_bytes)};
+  }
+  // The rest of that log is what the recorder itself has seen.
+  if (log.device == kWholeProcess) return;
+
+  log.is_exact = record.is_exact != 0;
+  log.peak_ns = record.peak_ns;
+  log.peak_bytes = as_size(record.peak_bytes);
+  log.peak_reserved_bytes = as_size(record.peak_reserved_bytes);
+  log.most_activation_bytes = as_size(record.most_activation_bytes);
+  log.largest_activation_bytes = as_size(record.largest_activation_bytes);
+  log.limit_bytes = as_size(record.limit_bytes);
+  for (MemoryOwner& owner : log.owners) {
+    owner.peak_bytes = 0;
+    if (!keeps_last_bytes) owner.last_bytes = 0;
+  }
+  MemoryReading reading{record.since_ns, record.time_ns, as_size(record.least_bytes),
+                        as_size(record.most_bytes), as_size(record.most_reserved_bytes)};
+  for (const spool::MemorySiteState& site : held.sites) {
+    const size_t index = owner_of(site, log);
+    MemoryOwner& owner = log.owners[index];
+    owner.freed_in_backward = owner.freed_in_backward || site.freed_in_backward != 0;
+    add_size(owner.peak_bytes, site.peak_bytes);
+    if (!keeps_last_bytes) add_size(owner.last_bytes, site.bytes);
+    reading.floors.resize(log.lines.size());
+    add_size(reading.floors[owner.line], site.least_bytes);
+  }
+  if (record.since_ns != 0) log.add(std::move(reading));
+}
+
+}  // namespace gapscope::recorder
