@@ -96,7 +96,7 @@ class ProcessJudge {
                         .reserved_bytes = or_unknown(log.peak_reserved_bytes),
                         .limit_bytes = limit_of_device(log),
                         .at_peak = shares_by_line(log, &MemoryOwner::peak_bytes, log.peak_bytes),
-                        .by_use = bytes_by_use(log, &MemoryOwner::peak_bytes),
+                        .by_use = uses_at_peak(log),
                         .growth = growth_of_tensors(log, steady),
                         .growth_is_known = steady.are_enough(),
                         .survived_failures = log.survived_failures,
@@ -110,10 +110,15 @@ class ProcessJudge {
     const bool has_failed =
         log.failure || (is_in_ram && ran_out_of_ram(*judged_.process, judged_.whole));
     const OwnedBytes moment = has_failed ? &MemoryOwner::last_bytes : &MemoryOwner::peak_bytes;
-    const bool never_ran_backward = rank_.steps.source != StepSource::whole_run && !has_backward();
-    device.findings = findings_on_tensors(
-        {log, moment, sum_of(log, moment, [](const auto&) { return true; }).bytes, device.growth,
-         never_ran_backward});
+    const int64_t total_bytes = sum_of(log, moment, [](const auto&) { return true; }).bytes;
+    if (!device.growth.empty() && are_steps_of_one_pass(log, moment, total_bytes)) {
+      device.growth.clear();
+      device.growth_is_known = false;
+    }
+    // One that ran out may not have got that far.
+    const bool never_ran_backward = !has_failed && !has_backward();
+    device.findings =
+        findings_on_tensors({log, moment, total_bytes, device.growth, never_ran_backward});
     if (is_in_ram) tensors_rise_bytes_ += steady.rise_of(&MemoryReading::least_bytes);
     if (has_failed) return device;
     int64_t spare_bytes = is_in_ram ? spare_ram_bytes() : kUnknown;
@@ -125,6 +130,25 @@ class ProcessJudge {
     if (is_in_ram) ram_bytes_per_s_ += bytes_per_s;
     device.batch_factor = batch_factor_of(log, device, spare_bytes);
     return device;
+  }
+
+  /// In a program that makes only one pass, or dies in its first, the like layers pass for steps.
+  [[nodiscard]] bool are_steps_of_one_pass(const MemoryLog& log, OwnedBytes moment,
+                                           int64_t total_bytes) const {
+    constexpr int64_t kLeastPasses = 3;
+    if (!log.is_exact ||
+        (rank_.steps.source != StepSource::period && rank_.steps.source != StepSource::whole_run))
+      return false;
+    const MemoryShare in_passes = sum_of(log, moment, [](const MemoryOwner& owner) {
+      return is_activation(use_of(owner)) || owner.use == MemoryUse::temporaries;
+    });
+    return 2 * in_passes.bytes > total_bytes &&
+           std::ranges::count_if(trace_.events, [&](const Event& event) {
+             const Role role = trace_.role(event);
+             return trace_.kind(event) == EventKind::scope &&
+                    (role == Role::training_pass || role == Role::inference_pass ||
+                     role == Role::backward);
+           }) < kLeastPasses;
   }
 
   [[nodiscard]] bool has_backward() const {

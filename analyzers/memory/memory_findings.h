@@ -11,7 +11,7 @@ struct TensorEvidence {
   OwnedBytes bytes;
   int64_t total_bytes;
   std::span<const MemoryGrowth> growth;
-  /// The program got past its first passes, and none of them was a backward one.
+  /// The program did not run out of memory, and never ran a backward pass.
   bool never_ran_backward;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzers/memory/growth.h"
+#include "base/numbers.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -15,6 +16,12 @@ Key key_of_largest(const std::map<Key, int64_t>& sums) {
 }
 
 void add_capped(int64_t& sum, int64_t bytes) { sum = std::min(sum + bytes, kMemoryLimitBytes); }
+
+/// A sample stands for other blocks, and so may overstate them. Large blocks are exact, and stay so
+/// beside a few small ones.
+double scale_to(int64_t total_bytes, int64_t owned_bytes) {
+  return ratio(owned_bytes, total_bytes) > 1.01 ? ratio(total_bytes, owned_bytes) : 1;
+}
 
 }  // namespace
 
@@ -36,19 +43,22 @@ std::vector<MemoryShare> shares_by_line(const MemoryLog& log, OwnedBytes bytes,
   for (size_t line = 0; line < lines.size(); ++line) {
     int64_t sum = 0;
     for (const auto& [use, part] : lines[line]) sum += part;
-    // A sample stands for others, and so may overstate them.
-    sum = std::min(sum, total_bytes);
+    sum = std::min(scaled(sum, scale_to(total_bytes, owned_bytes)), total_bytes);
     if (sum > 0) shares.push_back({location_of(log.lines[line]), sum, key_of_largest(lines[line])});
   }
   std::ranges::stable_sort(shares, std::greater(), &MemoryShare::bytes);
   return shares;
 }
 
-std::map<MemoryUse, int64_t> bytes_by_use(const MemoryLog& log, OwnedBytes bytes) {
+std::map<MemoryUse, int64_t> uses_at_peak(const MemoryLog& log) {
   std::map<MemoryUse, int64_t> sums;
+  int64_t owned_bytes = 0;
   for (const MemoryOwner& owner : log.owners) {
-    if (owner.*bytes > 0) add_capped(sums[use_of(owner)], owner.*bytes);
+    if (owner.peak_bytes > 0) add_capped(sums[use_of(owner)], owner.peak_bytes);
+    add_capped(owned_bytes, owner.peak_bytes);
   }
+  for (auto& [use, bytes] : sums) bytes = scaled(bytes, scale_to(log.peak_bytes, owned_bytes));
+  if (owned_bytes < log.peak_bytes) sums[MemoryUse::other] += log.peak_bytes - owned_bytes;
   return sums;
 }
 

@@ -16,7 +16,7 @@ MemoryUse use_of(const MemoryOwner& owner);
 std::vector<MemoryShare> shares_by_line(const MemoryLog& log, OwnedBytes bytes,
                                         int64_t total_bytes);
 
-std::map<MemoryUse, int64_t> bytes_by_use(const MemoryLog& log, OwnedBytes bytes);
+std::map<MemoryUse, int64_t> uses_at_peak(const MemoryLog& log);
 
 /// Of the owners that `counts`: their sum, at the line that has most of it.
 MemoryShare sum_of(const MemoryLog& log, OwnedBytes bytes,

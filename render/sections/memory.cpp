@@ -157,7 +157,7 @@ void add_findings(const ReportContext& context, std::span<const MemoryFinding> f
       return other.cells[0] == row.cells[0] && other.cells[1] == row.cells[1];
     };
     const auto was_said = [&](const analyzers::OutOfMemory& failure) {
-      return failure.summary == finding.summary;
+      return failure.advice == finding.advice;
     };
     if (std::ranges::any_of(section.rows, is_same) ||
         std::ranges::any_of(context.report.memory.failures, was_said))

@@ -11,7 +11,7 @@ list(TRANSFORM shared_state REPLACE ".+" "${PROJECT_SOURCE_DIR}/collector/\\0.cp
 gapscope_test(concurrency_tests OWN_FLAGS
   SOURCES concurrency_test.cpp ${shared_state} ${PROJECT_SOURCE_DIR}/recorder/spool/reader.cpp
   LIBRARIES "$<FILTER:$<TARGET_OBJECTS:gapscope_collector>,EXCLUDE,/(${replaced}|preload)[.]>"
-            gapscope_cupti_decoder ${CMAKE_DL_LIBS})
+            gapscope_cupti_decoder gapscope_memory_tracker ${CMAKE_DL_LIBS})
 add_dependencies(concurrency_tests gapscope_collector)
 target_compile_options(concurrency_tests PRIVATE -fsanitize=thread -g1 -Wno-tsan)
 target_link_options(concurrency_tests PRIVATE -fsanitize=thread -Wl,--wrap=mmap,--wrap=munmap)

@@ -92,6 +92,22 @@ def counts_against_torch_profiler(machine, seen):
 
 
 @check
+def memory_against_pytorchs_own_count(machine, seen):
+    command = machine.python("torch", script="memory_case.py")
+    run = machine.record([*command, "trains"])
+    (ours,) = (each for each in run.report["memory"] if each["device"].startswith(machine.device))
+    seen |= {"max_memory_allocated": run.result, "gapscope": ours}
+    assert ours["peak_bytes"] == run.result
+    assert ours["reserved_bytes"] >= ours["peak_bytes"] and ours["growth"] == []
+    assert sum(each["bytes"] for each in ours["at_peak"] if each["line"]) > 0.9 * run.result
+    assert {"parameters", "optimizer_state", "activations"} <= set(ours["by_use"])
+    failure = seen["failure"] = machine.record([*command, "leaks"], codes=(1,)).report[
+        "out_of_memory"
+    ]
+    assert failure["cause"] == "growth" and "kept.append" in failure["source"]
+
+
+@check
 def overhead_on_plain_launches(machine, seen):
     for case in ("launches", "graphs"):
         command = [machine.cuda("cases.cu"), case, "1000"]
