@@ -16,7 +16,7 @@ namespace gapscope::analyzers {
 struct MemoryShare {
   SourceLocation place;
   int64_t bytes = 0;
-  /// Of most of those bytes.
+  /// `other` unless most of those bytes have one.
   MemoryUse use{};
 };
 
