@@ -289,6 +289,7 @@ Diff compare(const Report& before, const Report& after, std::optional<DiffBasis>
   diff.compares_operators =
       by_whole_run || (!misses_operators_of(before, after) && !misses_operators_of(after, before));
   diff.phases = phase_changes(before, after);
+  diff.peaks = peak_changes(before, after);
   diff.warnings = caveats_of(diff, before, after, unlike.reason);
   return diff;
 }

@@ -5,6 +5,7 @@
 // Where a step is not the same thing in both (unlike_steps.h), runs are compared instead.
 #pragma once
 
+#include "analyzers/diff/peak_changes.h"
 #include "analyzers/results/report.h"
 
 namespace gapscope::analyzers {
@@ -103,6 +104,8 @@ struct Diff {
   std::vector<PhaseChange> phases;
   /// Not if one side's operators went unrecorded, so that all of the other's would seem new.
   bool compares_operators = true;
+  /// Of the whole run, whatever the basis.
+  std::vector<PeakChange> peaks;
 
   [[nodiscard]] double crowding_share() const {
     return whole.delta_ns() == 0

@@ -30,12 +30,15 @@ Json side_of(const analyzers::DiffSide& side, const analyzers::Ledger& ledger,
           {"ledger", json_of(ledger)}};
 }
 
-Json line_of(const analyzers::LineChange& line) {
+Json both_places_of(const auto& line) {
   const auto side = [](const analyzers::SourceLocation& place) {
     return place.known() ? json_of(place) : Json();
   };
-  return joined(joined(json_of(line.place()), change_json(line)),
-                {{"before", side(line.place_before)}, {"after", side(line.place_after)}});
+  return {{"before", side(line.place_before)}, {"after", side(line.place_after)}};
+}
+
+Json line_of(const analyzers::LineChange& line) {
+  return joined(joined(json_of(line.place()), change_json(line)), both_places_of(line));
 }
 
 Json operator_of(const analyzers::OperatorChange& change) {
@@ -73,6 +76,23 @@ Json list_of(const std::vector<Part>& parts, Json (*entry_of)(const Part&)) {
   return list;
 }
 
+Json holder_entry_of(const analyzers::HolderChange& line) {
+  return joined(joined(json_of(line.place()), {{"use", name_of(line.use)},
+                                               {"before_bytes", line.before_bytes},
+                                               {"after_bytes", line.after_bytes},
+                                               {"delta_bytes", line.delta_bytes()}}),
+                both_places_of(line));
+}
+
+Json peak_entry_of(const analyzers::PeakChange& peak) {
+  return {{"device", peak.device},
+          {"before_bytes", json_of(peak.before_bytes)},
+          {"after_bytes", json_of(peak.after_bytes)},
+          {"delta_bytes", peak.has_both_sides() ? Json(peak.delta_bytes()) : Json()},
+          {"exact", peak.is_exact},
+          {"lines", list_of(peak.lines, holder_entry_of)}};
+}
+
 }  // namespace
 
 std::string to_json(const analyzers::Diff& diff, std::string_view before_name,
@@ -89,6 +109,7 @@ std::string to_json(const analyzers::Diff& diff, std::string_view before_name,
                          {"operators", list_of(diff.operators, operator_of)},
                          {"kernels", list_of(diff.kernels, kernels_of)},
                          {"phases", list_of(diff.phases, phase_entry_of)},
+                         {"memory", list_of(diff.peaks, peak_entry_of)},
                          {"scope", name_of(diff.scope)},
                          {"why_not_steps", known(diff.why_not_steps)},
                          {"warnings", diff.warnings}}));

@@ -4,6 +4,8 @@
 
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "render/diff/line_history.h"
+#include "render/diff/peaks.h"
 #include "render/phrases/phrases.h"
 
 namespace gapscope::render {
@@ -235,7 +237,7 @@ class DiffLayout {
                Row row = row_of(line, is_known(line) ? name_(line.place()) : "(no line)");
                row.cells.push_back(spoken(line.drivers().ranked().front()));
                row.quote = line.place().source;
-               row.notes = history_of(line);
+               row.notes = line_history(line.place_before, line.place_after);
                return row;
              });
     return section;
@@ -346,16 +348,6 @@ class DiffLayout {
     section.rows.emplace_back(row_of(rest, "(the rest)")).cells.resize(section.columns.size());
   }
 
-  static std::vector<std::string> history_of(const analyzers::LineChange& line) {
-    const analyzers::SourceLocation& before = line.place_before;
-    const analyzers::SourceLocation& after = line.place_after;
-    if (!before.known() || !after.known()) return {};
-    if (!before.source.empty() && !after.source.empty() && before.source != after.source)
-      return {fmt::format("Was line {}: {}", before.line, before.source)};
-    if (before.line != after.line) return {fmt::format("Was line {}.", before.line)};
-    return {};
-  }
-
   const analyzers::Diff* diff_;
   LocationNamer name_;
   int64_t widest_ns_ = 0;
@@ -369,7 +361,7 @@ std::string verdict_phrase(const analyzers::Diff& diff) {
                               ? ""
                               : fmt::format(" Runs are compared, since {}.", diff.why_not_steps);
   return size_phrase(diff) + why + between_steps_phrase(diff) + all_steps_phrase(diff) +
-         cause_phrase(diff) + leading_phase_phrase(diff);
+         cause_phrase(diff) + leading_phase_phrase(diff) + peak_change_phrase(diff);
 }
 
 Document lay_out(const analyzers::Diff& diff, std::string_view before_name,
@@ -384,7 +376,8 @@ Document lay_out(const analyzers::Diff& diff, std::string_view before_name,
   return {fmt::format("gapscope diff from {} to {}", before_name, after_name),
           verdict_phrase(diff),
           {layout.sides(before_name, after_name), layout.categories(), layout.lines(),
-           layout.operators(), layout.kernels(), layout.phases(), layout.noise()}};
+           layout.operators(), layout.kernels(), layout.phases(), peak_changes_by_device(diff),
+           peak_changes_by_line(diff), layout.noise()}};
 }
 
 }  // namespace gapscope::render
