@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "check/verdict/likeness.h"
+#include "check/verdict/memory_gate.h"
 #include "check/verdict/out_of_time.h"
 #include "experiment/experiment.h"
 #include "trace/secrets/secrets.h"
@@ -136,6 +137,16 @@ void judge_out_of_time(const Runner& runner, Pairing pairing, double machine_fac
   result.why_inconclusive.clear();
 }
 
+/// Comes last, since the verdict on the time is made anew with each look.
+void add_memory_verdict(const Runner& runner, Pairing pairing, CheckResult& result) {
+  result.memory = judge_memory(runner[kBase], runner[kHead], result.rules.memory_threshold,
+                               runner.unfinished_head());
+  result.verdict.answer = with_memory(result.verdict.answer, result.memory, pairing);
+  const bool has_ended = runner[kHead].counting_run.timing.wall_ns > 0;
+  if (result.memory.answer && pairing == Pairing::other_machine && has_ended)
+    result.why_inconclusive.clear();
+}
+
 /// By which a program may be slower `here`, at a generous guess.
 double machine_factor_of(const experiment::Machine& here, const experiment::Machine& there) {
   constexpr double kSlowerCore = 4;
@@ -155,14 +166,18 @@ CheckResult decide(Runner& runner, Pairing pairing, const CheckRules& rules,
     result.method = pairing == Pairing::stored ? Method::stored_baseline : Method::counts_only;
   if (rules.measure == Measure::wall) runner.compare_wall_times();
   for (const Side side : {kBase, kHead}) {
-    if (side == kBase && pairing != Pairing::rounds) continue;
     const char* name = side == kBase ? "base" : "head";
-    show_task(fmt::format("Counting what the {} does", name));
-    if (runner.add_counting_run(side)) continue;
+    const bool is_stored = side == kBase && pairing != Pairing::rounds;
+    if (!is_stored) show_task(fmt::format("Counting what the {} does", name));
+    if (is_stored || runner.add_counting_run(side)) {
+      if (rules.memory_threshold) require_peaks(runner[side].counting_run.timing, name);
+      continue;
+    }
     result.why_inconclusive = fmt::format(
         "The {} command had not ended by the time limit; raise --time-limit, or run fewer steps.",
         name);
     judge_out_of_time(runner, pairing, machine_factor, result);
+    add_memory_verdict(runner, pairing, result);
     result.elapsed_ns = spool::now_ns() - start_ns;
     return result;
   }
@@ -170,13 +185,16 @@ CheckResult decide(Runner& runner, Pairing pairing, const CheckRules& rules,
     require_steps(runner[kBase].counting_run, runner[kHead].counting_run);
   if (!rules.measure)
     require_most_steps(runner[kBase].counting_run.timing, runner[kHead].counting_run.timing);
+  if (rules.memory_threshold)
+    require_like_devices(runner[kBase].counting_run.timing, runner[kHead].counting_run.timing);
   Verdict& verdict = result.verdict;
   const auto is_decided = [&](int /*rounds*/) {
     verdict = judge(runner[kBase], runner[kHead], pairing, rules);
     const std::string so_far =
         verdict.slowdown ? fmt::format(", {:+.1f}% so far", 100 * verdict.slowdown->expected) : "";
     show_task(fmt::format("Timing round {}{}", verdict.head_ns.size() + 1, so_far));
-    return !verdict.wants_more_runs;
+    return !verdict.wants_more_runs &&
+           !judge_memory(runner[kBase], runner[kHead], rules.memory_threshold).wants_more_runs;
   };
   experiment::run_rounds(kSides, is_decided, [&](const experiment::Round& round) {
     return pairing == Pairing::rounds ? runner.add_round(round) : runner.add_run(kHead);
@@ -185,6 +203,7 @@ CheckResult decide(Runner& runner, Pairing pairing, const CheckRules& rules,
   if (verdict.time_answer == Answer::inconclusive)
     result.why_inconclusive = explain_inconclusive(verdict, pairing);
   judge_out_of_time(runner, pairing, machine_factor, result);
+  add_memory_verdict(runner, pairing, result);
   result.notes = runner.notes();
   note_what_is_compared(runner, result);
   note_what_is_left_out(runner[kBase].counting_run.timing, runner[kHead].counting_run.timing,
@@ -216,10 +235,10 @@ CheckResult compare_with_baseline(const Baseline& baseline, const std::string& h
   if (!is_from_here) {
     result.notes.insert(
         result.notes.begin(),
-        fmt::format("The baseline is from another machine, so only counts and a gross "
-                    "slowdown can be told: "
-                    "{} ({}), and this is {} ({}).",
-                    there.host, there.summary(), here.host, here.summary()));
+        fmt::format("The baseline is from another machine, so only counts{} and a gross "
+                    "slowdown can be told: {} ({}), and this is {} ({}).",
+                    result.memory.peaks.empty() ? "" : ", memory", there.host, there.summary(),
+                    here.host, here.summary()));
   }
   return result;
 }

@@ -1,4 +1,5 @@
-// The regression check: is the head command slower than the base, and at which line?
+// The regression check: is the head command slower than the base, or its peak of memory higher,
+// and at which line?
 //
 // Each side first runs once with every operator recorded, which gives exact counts. Then both are
 // timed in paired rounds, or the head alone against a stored baseline (measure/). After each round

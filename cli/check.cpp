@@ -19,17 +19,17 @@ namespace {
 constexpr int kRegression = 1;
 constexpr int kCommandFailed = 2;
 
-double threshold_of(std::string_view text) {
+double threshold_of(std::string_view option, std::string_view text) {
   double percent = 0;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), percent).ptr;
   const std::string_view unit(end, text.data() + text.size());
   // A bare 0.05 more likely means 5% than a twentieth of one.
   if (unit.empty() && percent > 0 && percent < 1) {
-    throw InputError(fmt::format("--threshold {0} is ambiguous; write it as {1:.6g}% or {0}%", text,
+    throw InputError(fmt::format("{0} {1} is ambiguous; write it as {2:.6g}% or {1}%", option, text,
                                  100 * percent));
   }
   if ((unit != "%" && !unit.empty()) || !(percent > 0 && percent < 1e6))
-    throw InputError(fmt::format("--threshold {} is no percentage above 0; write it as 5%", text));
+    throw InputError(fmt::format("{} {} is no percentage above 0; write it as 5%", option, text));
   return percent / 100;
 }
 
@@ -52,8 +52,10 @@ void check_usage(const CheckOptions& options) {
 }
 
 int run_check(const CheckOptions& options) {
-  check::CheckRules rules{threshold_of(options.threshold), options.fail_on_counts};
+  check::CheckRules rules{threshold_of("--threshold", options.threshold), options.fail_on_counts};
   if (!options.per.empty()) rules.measure = from_name<check::Measure>(options.per);
+  if (options.memory_threshold)
+    rules.memory_threshold = threshold_of("--memory-threshold", *options.memory_threshold);
   const process::CleanupProcess cleanup;
   const ScratchFolder scratch;
   process::CleanupProcess::remove_at_end(scratch / "");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace gapscope::cli {
@@ -11,6 +12,7 @@ struct CheckOptions {
   std::string baseline;
   std::string new_baseline;
   std::string threshold = "5%";
+  std::optional<std::string> memory_threshold;
   double time_limit_s = 300;
   std::string per;
   std::string format;

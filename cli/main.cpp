@@ -281,6 +281,12 @@ class CommandLine {
         ->type_name("FILE");
     command.add_option("--threshold", check_.threshold, "The slowdown that is a regression [5%]")
         ->type_name("PERCENT");
+    command
+        .add_option_function<std::string>(
+            "--memory-threshold",
+            [this](const std::string& text) { check_.memory_threshold = text; },
+            "Also fail if the peak of tensors' memory grows by more than this")
+        ->type_name("PERCENT");
     add_time_option(command, "--time-limit", check_.time_limit_s, "As in 90s, 5m or 1h [5m]");
     command.add_flag("--fail-on-counts", check_.fail_on_counts,
                      "Also fail if operators, launches, syncs, bytes copied or recompiles grow");

@@ -39,6 +39,22 @@ render::Json json_of(const OutsideMainLoop& outside) {
           {"lines", json_of(outside.lines)},  {"parts", parts}};
 }
 
+render::Json json_of(const MemoryPeaks& memory) {
+  render::Json peaks = render::Json::array();
+  for (const Peak& peak : memory.peaks) {
+    render::Json lines = render::Json::array();
+    for (const analyzers::MemoryShare& share : peak.shares) {
+      lines.push_back(render::joined(render::json_of(share.place),
+                                     {{"bytes", share.bytes}, {"use", name_of(share.use)}}));
+    }
+    peaks.push_back({{"device", peak.device},
+                     {"bytes", peak.bytes},
+                     {"exact", peak.is_exact},
+                     {"lines", lines}});
+  }
+  return {{"peaks", peaks}, {"partial", memory.is_partial}, {"ran_out", memory.ran_out}};
+}
+
 render::Json json_of(const Timing& timing) {
   return {{"wall_ns", timing.wall_ns},
           {"startup_ns", timing.startup_ns},
@@ -49,6 +65,7 @@ render::Json json_of(const Timing& timing) {
           {"run_queue_ns", timing.run_queue_ns},
           {"phases", timing.phases},
           {"warm_up_steps", timing.warm_up_steps},
+          {"memory", timing.memory ? json_of(*timing.memory) : render::Json()},
           {"other_work", timing.outside ? json_of(*timing.outside) : render::Json()}};
 }
 
@@ -116,6 +133,21 @@ std::map<Counter, Count> counts_in(const render::Json& json) {
   return counts;
 }
 
+MemoryPeaks memory_in(const render::Json& json) {
+  MemoryPeaks memory{.is_partial = json.at("partial"), .ran_out = json.at("ran_out")};
+  for (const render::Json& stored : json.at("peaks")) {
+    Peak peak{stored.at("device"), std::llround(amount_in(stored.at("bytes"))), stored.at("exact")};
+    if (peak.device.empty() || stored.at("lines").size() > kMostMemoryLines)
+      throw std::out_of_range("a peak of memory has no device, or too many lines");
+    for (const render::Json& line : stored.at("lines")) {
+      peak.shares.push_back({place_in(line), std::llround(amount_in(line.at("bytes"))),
+                             from_name<MemoryUse>(line.at("use").get<std::string>())});
+    }
+    memory.peaks.push_back(std::move(peak));
+  }
+  return memory;
+}
+
 Timing timing_in(const render::Json& json) {
   Timing timing{nanoseconds_in(json.at("wall_ns")), nanoseconds_in(json.at("startup_ns")),
                 nanoseconds_in(json.at("steady_ns")), amount_in(json.at("steps")),
@@ -127,6 +159,7 @@ Timing timing_in(const render::Json& json) {
     for (const auto& [name, ns] : json["phases"].items()) timing.phases[name] = nanoseconds_in(ns);
   }
   if (has(json, "warm_up_steps")) timing.warm_up_steps = amount_in(json["warm_up_steps"]);
+  if (has(json, "memory")) timing.memory = memory_in(json["memory"]);
   if (has(json, "other_work")) {
     const render::Json& outside = json["other_work"];
     timing.outside = {nanoseconds_in(outside.at("loops_ns")), amount_in(outside.at("loop_steps")),

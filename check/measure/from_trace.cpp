@@ -7,6 +7,7 @@
 #include "analyzers/operations/details.h"
 #include "analyzers/steps/passes.h"
 #include "base/numbers.h"
+#include "check/measure/memory_peaks.h"
 #include "check/measure/outside_main_loop.h"
 #include "trace/model/left_out.h"
 #include "trace/model/shapes.h"
@@ -43,6 +44,7 @@ Timing timing_of(const Timeline& timeline, const Report& report, int64_t wall_ns
     timing.run_queue_ns = std::max(timing.run_queue_ns, clock.run_queue_ns);
   for (const auto& [name, phase] : report.phases) timing.phases[name] = phase.total_ns() / ranks;
   timing.warm_up_steps = static_cast<double>(report.steps().warm_up);
+  timing.memory = memory_peaks_of(timeline.trace(), report.memory);
   // What a program leaves out of its recording must not count.
   timing.outside =
       has_steps && !leaves_time_out(timeline.trace())

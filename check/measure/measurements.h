@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "analyzers/results/category.h"
+#include "analyzers/results/memory.h"
 #include "analyzers/results/rank_summary.h"
 #include "analyzers/results/source_location.h"
 
@@ -54,6 +55,26 @@ struct OutsideMainLoop {
 
 using PhaseTimes = std::map<std::string, int64_t>;
 
+/// The most that one process had in tensors on a device.
+struct Peak {
+  std::string device;
+  int64_t bytes = 0;
+  bool is_exact = true;
+  std::vector<analyzers::MemoryShare> shares;
+
+  [[nodiscard]] bool is_on_gpu() const { return device != kCpuDevice; }
+};
+
+/// Of a whole run.
+struct MemoryPeaks {
+  /// Of the fullest GPU and of the CPU, where they hold tensors.
+  std::vector<Peak> peaks;
+  /// The process of a peak was killed, or the recording paused.
+  bool is_partial = false;
+  /// A request was refused, or a process killed, though the command succeeded.
+  bool ran_out = false;
+};
+
 /// One run, with the profiler's cost held down.
 struct Timing {
   int64_t wall_ns = 0;
@@ -68,6 +89,8 @@ struct Timing {
   /// Of the whole run. A baseline may lack them.
   PhaseTimes phases;
   double warm_up_steps = 0;  // before the steady ones; 0 in a baseline that lacks them
+  /// A baseline may lack it.
+  std::optional<MemoryPeaks> memory;
 
   /// From the main loop's end to the command's.
   [[nodiscard]] int64_t tail_ns() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "check/verdict/memory_gate.h"
 #include "check/verdict/verdict.h"
 
 namespace gapscope::check {
@@ -19,6 +20,8 @@ struct CheckResult {
   std::string why_inconclusive;
   std::vector<std::string> notes;
   bool counts_are_for_a_step = true;  // else for the run
+  /// It has its part in the answer of `verdict`.
+  MemoryVerdict memory;
 };
 
 }  // namespace gapscope::check

@@ -4,6 +4,7 @@
 
 #include "check/report/junit.h"
 #include "check/report/layout.h"
+#include "check/report/peaks.h"
 #include "render/json/values.h"
 
 namespace gapscope::check {
@@ -64,6 +65,7 @@ std::string to_json(const CheckResult& result) {
        {"lines", lines},
        {"counts", counts},
        {"other_counts", other_counts},
+       {"memory", memory_json(result)},
        {"unfinished", verdict.unfinished ? json_of(*verdict.unfinished) : render::Json()},
        {"base", side(result.base_command, verdict.base_ns, verdict.typical.base_ns)},
        {"head", side(result.head_command, verdict.head_ns, verdict.typical.head_ns)},

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "check/report/layout.h"
+#include "check/report/peaks.h"
 
 namespace gapscope::check {
 namespace {
@@ -51,6 +52,7 @@ std::string to_junit(const CheckResult& result) {
              count.has_grown() ? Answer::regression : Answer::no_regression,
              count_phrase(result, count));
   }
+  if (result.memory.answer) add_test("memory", *result.memory.answer, memory_phrase(result.memory));
   return fmt::format(
       R"(<?xml version="1.0" encoding="utf-8"?>
 <testsuites>

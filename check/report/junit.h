@@ -6,7 +6,7 @@
 
 namespace gapscope::check {
 
-/// One test for the time and, if they may fail the check, one for each count.
+/// One test for the time and, if they may fail the check, one for each count and one for memory.
 std::string to_junit(const CheckResult& result);
 
 }  // namespace gapscope::check

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "check/report/peaks.h"
 #include "render/document/palette.h"
 #include "render/phrases/phrases.h"
 
@@ -179,6 +180,26 @@ render::Section method(const CheckResult& result) {
   return section;
 }
 
+/// Empty unless the time or the counts are a regression.
+std::string regression_phrase(const CheckResult& result) {
+  const Verdict& verdict = result.verdict;
+  if (verdict.unfinished) return "Regression: " + unfinished_phrase(verdict);
+  if (verdict.time_answer == Answer::regression) {
+    return fmt::format("Regression: {}.{}{}", slowdown_phrase(verdict), cause_phrase(verdict),
+                       phase_phrase(verdict));
+  }
+  const auto grown = std::ranges::find_if(verdict.counts, &CountChange::has_grown);
+  if (!result.rules.fail_on_counts || grown == verdict.counts.end()) return "";
+  return fmt::format("Regression in counts: {}.", count_phrase(result, *grown));
+}
+
+/// For a clause that begins with a word of ours.
+std::string as_next_sentence(std::string clause) {
+  if (clause.empty()) return "";
+  clause[0] = static_cast<char>(std::toupper(clause[0]));
+  return " " + clause + ".";
+}
+
 }  // namespace
 
 std::string count_phrase(const CheckResult& result, const CountChange& count) {
@@ -191,26 +212,29 @@ std::string count_phrase(const CheckResult& result, const CountChange& count) {
 
 std::string verdict_phrase(const CheckResult& result) {
   const Verdict& verdict = result.verdict;
-  if (verdict.unfinished) return "Regression: " + unfinished_phrase(verdict);
   const std::string time = slowdown_phrase(verdict);
-  if (verdict.time_answer == Answer::regression)
-    return fmt::format("Regression: {}.{}{}", time, cause_phrase(verdict), phase_phrase(verdict));
-  if (verdict.answer == Answer::regression) {
-    return fmt::format(
-        "Regression in counts: {}.",
-        count_phrase(result, *std::ranges::find_if(verdict.counts, &CountChange::has_grown)));
+  const std::string memory = memory_phrase(result.memory);
+  if (const std::string regression = regression_phrase(result); !regression.empty())
+    return regression + as_next_sentence(memory);
+  if (result.memory.answer == Answer::regression)
+    return fmt::format("Regression in memory: {}.{}", memory, as_next_sentence(time));
+  if (verdict.answer == Answer::no_regression) {
+    const bool has_counted = result.rules.fail_on_counts && verdict.has_counted();
+    if (time.empty() && !has_counted) return fmt::format("No regression: {}.", memory);
+    return fmt::format("No regression: {}.{}", time.empty() ? "no count has grown" : time,
+                       as_next_sentence(memory));
   }
-  if (verdict.answer == Answer::no_regression)
-    return time.empty() ? "No regression: no count has grown."
-                        : fmt::format("No regression: {}.", time);
-  return fmt::format("Inconclusive{}{}. {}", time.empty() ? "" : ": ", time,
-                     result.why_inconclusive);
+  if (result.why_inconclusive.empty() && !memory.empty())
+    return fmt::format("Inconclusive: {}.{}", memory, as_next_sentence(time));
+  return fmt::format("Inconclusive{}{}. {}{}", time.empty() ? "" : ": ", time,
+                     result.why_inconclusive, as_next_sentence(memory));
 }
 
 render::Document lay_out(const CheckResult& result) {
   return {"gapscope check",
           verdict_phrase(result),
-          {sides(result), lines(result.verdict), counts(result), method(result)}};
+          {sides(result), lines(result.verdict), counts(result), peaks_section(result),
+           holders_section(result.memory), method(result)}};
 }
 
 }  // namespace gapscope::check

@@ -8,6 +8,7 @@
 //   +4% (+1% to +7%)    inconclusive, so more runs are wanted
 //
 // blame.h finds the lines of a regression, and out_of_time.h decides what it can from too few runs.
+// memory_gate.h judges the peak of memory.
 #pragma once
 
 #include <algorithm>
@@ -37,6 +38,8 @@ struct CheckRules {
   bool fail_on_counts = false;
   /// Settles what to compare if the sides' steps are not alike.
   std::optional<Measure> measure;
+  /// The growth in the peak of memory that is a regression; with none, no growth is.
+  std::optional<double> memory_threshold;
 };
 
 /// Each look at the runs so far uses an interval of this confidence, since there are many looks.
@@ -79,7 +82,7 @@ struct UnfinishedHead {
 
 struct Verdict {
   Answer answer{};
-  Answer time_answer{};  // which counts have no part in
+  Answer time_answer{};  // which counts and memory have no part in
   Measure measure{};
   /// Of the measure, for each run.
   std::vector<int64_t> base_ns;

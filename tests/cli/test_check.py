@@ -222,3 +222,12 @@ def test_bad_input(place, arguments, message):
     place.write('{"gapscope_baseline": 1, "machine": []}', "damaged.json")
     assert message in place.gapscope("check", *arguments, code=2).stderr
     assert (place.folder / "notes.txt").read_text() == "mine"
+
+
+def test_the_memory_gate_refuses_what_it_cannot_compare(check):
+    gate = ("--head", "true", "--memory-threshold")
+    released = Path(__file__).parent / "baselines/version_1.json"
+    assert "did not record memory" in check("--baseline", released, *gate, "5%", code=2).stderr
+    assert "no memory of tensors" in check("--base", "true", *gate, "5%", code=2).stderr
+    for bad in "0.05", "lots", "":
+        assert "--memory-threshold " in check("--base", "true", *gate, bad, code=2).stderr
