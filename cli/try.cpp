@@ -69,10 +69,17 @@ process::LayerKind layer_for(const TryOptions& options, const fs::path& scratch)
       why_not));
 }
 
+std::string time_limit_phrase(double limit_s) {
+  const int64_t seconds = std::llround(limit_s);
+  if (seconds == 0) return duration(scaled(kSecondNs, limit_s));
+  if (seconds % 3600 == 0) return counted(seconds / 3600, "hour");
+  return seconds % 60 == 0 ? counted(seconds / 60, "minute") : counted(seconds, "second");
+}
+
 void announce_trials(const TryOptions& options) {
   complain(fmt::format(
       "the program will run several times, for up to {}, with experiment trackers off. {}",
-      duration(scaled(kSecondNs, options.time_limit_s)),
+      time_limit_phrase(options.time_limit_s),
       options.in_place
           ? "Each run writes its files for real."
           : "What it writes to files is thrown away; what it sends over a network is not."));

@@ -11,6 +11,7 @@
 #include "process/interrupts.h"
 #include "recorder/machine/allowance.h"
 #include "trace/spool/host.h"
+#include "tryout/report/output.h"
 #include "tryout/trials/first_look.h"
 #include "tryout/trials/planner.h"
 #include "tryout/trials/timing.h"
@@ -200,12 +201,14 @@ class Search {
   /// Times them beside the unpatched program, which is the first of those that `judge` gets. That
   /// is called also if the rounds are interrupted.
   void time(const Attempts& attempts, double deadline, const std::string& task,
-            const std::function<void(std::span<const TimedVariant>)>& judge) {
+            const std::function<void(std::span<const TimedVariant>)>& judge,
+            bool last_must_beat_first = false) {
     std::vector<TimedVariant> variants{
         {.order = order_for("time", {}), .expected_ns = per_window_ns(unpatched_[0])}};
     for (const Attempt* each : attempts)
       variants.push_back(
           {.order = order_for("time", each->remedies), .expected_ns = each->expected_ns});
+    if (last_must_beat_first) variants.back().rival = 1;
     try {
       timer_->time(variants, place_.after_share(deadline), task);
     } catch (const process::Interrupted&) {
@@ -238,6 +241,19 @@ class Search {
          });
   }
 
+  /// `variants` are the unpatched program, the best so far, and `both`.
+  void join(Attempt& next, const Attempt& both, std::span<const TimedVariant> variants) {
+    next.trial.notes.insert(next.trial.notes.begin(),
+                            fmt::format("On top of what was kept before it, it {} of the rest.",
+                                        gain_phrase(saving_between(variants[1], variants[2]))));
+    // The first was picked for its high figure, and these rounds are those of the whole's.
+    if (Attempt again = *best_;
+        again.remedies.size() == 1 &&
+        judge_times(again, variants[0], variants[1], rules_.admits_lower_precision))
+      gainers_.front()->trial = again.trial;
+    best_ = both;
+  }
+
   void try_with_best(Attempt& next) {
     const std::string& group = remedy_of(next).group;
     const auto is_of_group = [&](size_t number) { return plan_.remedies[number].group == group; };
@@ -254,12 +270,14 @@ class Search {
       both.trial = {.fate = Fate::dropped, .reason = refusal.what()};
     }
     if (both.may_be_timed) {
-      time({&*best_, &both}, kEndOfCombining, "Timing changes together",
-           [&](std::span<const TimedVariant> variants) {
-             if (!take_times(both, variants[0], variants[2])) return;
-             next.trial.reason = "it adds nothing measurable to those that were kept";
-             if (gains(saving_between(variants[1], variants[2]))) best_ = both;
-           });
+      time(
+          {&*best_, &both}, kEndOfCombining, "Timing changes together",
+          [&](std::span<const TimedVariant> variants) {
+            if (!take_times(both, variants[0], variants[2])) return;
+            next.trial.reason = "it adds nothing measurable to those that were kept";
+            if (clearly_beats(variants[2], variants[1])) join(next, both, variants);
+          },
+          /*last_must_beat_first=*/true);
     }
     if (both.trial.fate == Fate::dropped)
       next.trial.reason = "with those that were kept, " + both.trial.reason;

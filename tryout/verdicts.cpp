@@ -7,12 +7,16 @@
 
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "experiment/statistics.h"
 #include "tryout/trials/agreement.h"
 
 namespace gapscope::tryout {
 namespace {
 
 constexpr int64_t kLeastOneTimeNs = kSecondNs;
+// An allocator's luck moves a peak by this much.
+constexpr double kLeastPeakShare = 0.02;
+constexpr int64_t kLeastPeakBytes = 4'000'000;
 
 /// Several as one: it is as doubtful as the most doubtful of them.
 Remedy together(const Plan& plan, std::span<const size_t> numbers) {
@@ -32,7 +36,7 @@ std::vector<std::string> notes_on(const Remedy& remedy, const Agreement& agreeme
   std::vector<std::string> notes;
   if (agreement.kind == Agreement::Kind::nothing_to_compare)
     notes.emplace_back("This remedy cannot change a result.");
-  if (agreement.nudged_difference > 0) {
+  if (agreement.nudged_difference > 0 && agreement.has_drifted) {
     notes.push_back(fmt::format("With no patch, a rounding error in the weights grows to {}.",
                                 percent(agreement.nudged_difference)));
   }
@@ -57,6 +61,23 @@ bool has_optimizer(const RunResult& run) {
   };
   const nlohmann::json& series = run.answer.at("series");
   return std::any_of(series.begin(), series.end(), is_of_updates);
+}
+
+std::optional<PeakEffect> effect_on_peak(std::vector<int64_t> unpatched,
+                                         const std::vector<int64_t>& own) {
+  unpatched.resize(std::min(unpatched.size(), own.size()));
+  if (unpatched.size() < 2 || median(unpatched) == 0) return {};
+  std::vector<double> changes(unpatched.size());
+  std::ranges::transform(own, unpatched, changes.begin(), [](int64_t after, int64_t before) {
+    return static_cast<double>(after - before);
+  });
+  const Estimate change = experiment::trimmed_mean(std::move(changes), 0.95);
+  PeakEffect effect{median(unpatched)};
+  const auto least_bytes = static_cast<double>(
+      std::max(kLeastPeakBytes, scaled(effect.unpatched_bytes, kLeastPeakShare)));
+  if (change.low >= least_bytes || change.high <= -least_bytes)
+    effect.change_bytes = std::llround(change.expected);
+  return effect;
 }
 
 void drop(Trial& trial, const std::string& reason) {
@@ -119,6 +140,8 @@ bool judge_times(Attempt& attempt, const TimedVariant& unpatched, const TimedVar
   const Estimate saving = saving_between(unpatched, own);
   trial.saving = saving;
   trial.rounds = static_cast<int>(own.times_ns.size());
+  trial.ram = effect_on_peak(unpatched.ram_bytes, own.ram_bytes);
+  trial.gpu = effect_on_peak(unpatched.gpu_bytes, own.gpu_bytes);
   if (!gains(saving)) {
     drop(trial, saving.high < 0 || is_far_slower ? "it is slower"
                 : saving.low > 0                 ? "its gain is too small for an edit"

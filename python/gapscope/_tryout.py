@@ -28,6 +28,8 @@ class Tryout:
     def __init__(self, report: dict[str, Any]) -> None:
         self.report = report
         self.saving: float = report["saving"]
+        self.ram_change_bytes: int | None = report["ram_change_bytes"]
+        self.gpu_change_bytes: int | None = report["gpu_change_bytes"]
         self.patch = Path(report["patch"]).absolute() if report["patch"] else None
 
     @cached_property
@@ -35,7 +37,9 @@ class Tryout:
         """Every remedy, with its verdict and what was measured."""
         names = ["remedy", "verdict", "reason", "file", "line", "predicted", "saving", "saving_low"]
         more = ["saving_high", "one_time_ns", "pays_after_steps", "results", "difference", "diff"]
-        return frame_of(self.report["trials"], [*names, *more])
+        ram = ["unpatched_ram_bytes", "ram_change_bytes"]
+        gpu = ["unpatched_gpu_bytes", "gpu_change_bytes"]
+        return frame_of(self.report["trials"], [*names, *more, *ram, *gpu], integers=[*ram, *gpu])
 
     def __repr__(self) -> str:
         return str(self.report["summary"])

@@ -64,7 +64,7 @@ def tried(work, *options, command=(PYTHON, "program.py"), **more):
 
 def test_patches_are_judged_by_results_and_time_and_the_best_are_joined(work):
     options = [
-        *patch(work, "own", "    time.sleep(0.02)\n", ""),
+        *patch(work, "own", "(position):\n    time.sleep(0.02)", "(position, _=b'x' * 10**8):"),
         *patch(work, "imported", "time.sleep(0.02)", "pass", "helper.py"),
         *patch(work, "other maths", "position / 2", "position / 3"),
         *patch(work, "late", "position / 2", "position / 2 + (number == 10)"),
@@ -80,6 +80,10 @@ def test_patches_are_judged_by_results_and_time_and_the_best_are_joined(work):
     assert "makes 9 steps" in trials["fewer steps"]["reason"]
     assert "TypeError" in trials["crash"]["reason"]
     assert answer["saving_low"] > 0 and answer["saving"] > trials["own"]["saving"]
+    assert trials["imported"]["ram_change_bytes"] == 0 and answer["gpu_change_bytes"] is None
+    for measured in trials["own"], answer:
+        assert measured["ram_change_bytes"] == pytest.approx(10**8, rel=0.05)
+    assert "The peak in RAM rises" in answer["summary"]
     assert (answer["loop"]["line"], answer["steps_in_run"]) == (work.line_with("for number"), 12)
 
     after = contents_of(work)
@@ -106,7 +110,7 @@ def test_with_no_layer_it_refuses_unless_told_to_run_in_place(work):
     assert contents_of(work)["model.pt"] == b"weeks of training"
 
     done = work.gapscope("try", "--in-place", PYTHON, "program.py", env=environment)
-    assert done.stdout.startswith("No patch") and "will run several times" in done.stderr
+    assert done.stdout.startswith("No patch") and "times, for up to 10 minutes," in done.stderr
     assert contents_of(work)["model.pt"] == b"disabled"
     assert not (work.folder / "gapscope-program.patch").exists()
 

@@ -73,6 +73,12 @@ TEST(TryResults, ADifferenceIsHeldAgainstThatOfARoundingErrorInTheUnpatchedProgr
   EXPECT_EQ(beside(growing_rounding, later).reservation, "");
   EXPECT_EQ(beside(growing_rounding, slight).reservation,
             "its results drift further than rounding explains");
+  const Trial like_rounding = beside(growing_rounding, later).trial;
+  EXPECT_EQ(like_rounding.results,
+            "the losses and updates agree to 1e-07 at first, and then drift as a rounding error "
+            "does with no patch");
+  EXPECT_THAT(like_rounding.notes, testing::Each(testing::Not(HasSubstr("%"))));
+  EXPECT_THAT(beside(growing_rounding, slight).trial.results, HasSubstr("drift apart to 1.4%"));
   EXPECT_TRUE(beside(sudden, sudden).may_be_timed);
   EXPECT_THAT(beside(sudden, slight).trial.reason, HasSubstr("0.7% at step 3"));
 }
@@ -129,6 +135,63 @@ TEST(TryTimes, LowerPrecisionIsMeasuredAndEntersOnlyOnRequest) {
   EXPECT_FALSE(judge_times(attempt, kUnpatched, kHalved, false));
   EXPECT_EQ(attempt.trial.fate, Fate::on_request);
   EXPECT_TRUE(judge_times(attempt, kUnpatched, kHalved, true));
+}
+
+TEST(TryTimes, ARemedyJoinsTheBestOnlyIfItClearlyBeatsIt) {
+  const TimedVariant best{.times_ns = {1000, 1000, 1000, 1000}};
+  const TimedVariant barely{.times_ns = {930, 990, 950, 960}};
+  EXPECT_TRUE(gains(saving_between(best, barely)));
+  EXPECT_FALSE(clearly_beats(barely, best));
+  EXPECT_TRUE(clearly_beats({.times_ns = {950, 960, 950, 960}}, best));
+  EXPECT_FALSE(clearly_beats({.times_ns = {900, 900}}, best));
+}
+
+TimedVariant with_ram(TimedVariant variant, const std::vector<int64_t>& megabytes) {
+  for (const int64_t each : megabytes) variant.ram_bytes.push_back(each * 1'000'000);
+  variant.gpu_bytes.resize(megabytes.size());
+  return variant;
+}
+
+Trial trial_with_ram(const std::vector<int64_t>& megabytes) {
+  Attempt attempt;
+  judge_times(attempt, with_ram(kUnpatched, {500, 504, 496, 500}), with_ram(kHalved, megabytes),
+              false);
+  return attempt.trial;
+}
+
+TEST(TryPeaks, OnlyAChangeBeyondTheNoiseIsShown) {
+  EXPECT_EQ(trial_with_ram({800, 804, 796, 800}).ram->change_bytes, 300'000'000);
+  EXPECT_EQ(trial_with_ram({400, 404, 396, 400}).ram->change_bytes, -100'000'000);
+  EXPECT_EQ(trial_with_ram({505, 509, 501, 505}).ram->change_bytes, 0);
+  EXPECT_EQ(trial_with_ram({600, 490, 580, 510}).ram->change_bytes, 0);
+  EXPECT_FALSE(trial_with_ram({800, 804, 796, 800}).gpu);
+}
+
+TEST(TryOutput, SaysWhatThePatchDoesToEachPeak) {
+  Trial trial = trial_with_ram({505, 509, 501, 505});
+  const auto shown = [&](render::Format format) {
+    return render({.step_ns = 1e7, .trials = {trial}, .best = trial}, format);
+  };
+  EXPECT_THAT(shown(render::Format::markdown),
+              HasSubstr("no clear change to the peak of 500 MB in RAM."));
+  trial.gpu = {2'000'000'000, -500'000'000};
+  EXPECT_THAT(shown(render::Format::markdown),
+              HasSubstr("The peak on the GPU falls from 2.00 GB to 1.50 GB.**"));
+  const json answer = json::parse(shown(render::Format::json));
+  EXPECT_EQ(answer["ram_change_bytes"], 0);
+  EXPECT_EQ(answer["trials"][0]["gpu_change_bytes"], -500'000'000);
+}
+
+TEST(TryOutput, ExplainsAPartThatShowsMoreThanTheWhole) {
+  const auto saving = [](double share) {
+    return Trial{.fate = Fate::kept, .saving = Estimate{share - 0.03, share, share + 0.03}};
+  };
+  const auto with_whole = [&](double share) {
+    return render({.step_ns = 1e7, .trials = {saving(0.15), saving(0.05)}, .best = saving(share)},
+                  render::Format::markdown);
+  };
+  EXPECT_THAT(with_whole(0.13), HasSubstr("timed in other rounds"));
+  EXPECT_THAT(with_whole(0.19), testing::Not(HasSubstr("timed in other rounds")));
 }
 
 TEST(TryOutput, SaysWhenARunIsTooShortForAOneTimeCost) {

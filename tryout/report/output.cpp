@@ -49,6 +49,20 @@ std::string one_time_phrase(const TryResult& result, const Trial& trial) {
                    : "");
 }
 
+/// A sentence for each peak that has clearly changed.
+std::vector<std::string> peak_sentences(const Trial& trial) {
+  std::vector<std::string> sentences;
+  for (const auto& [peak, where] : {std::pair(trial.gpu, "on the GPU"), {trial.ram, "in RAM"}}) {
+    if (!peak || peak->change_bytes == 0) continue;
+    const auto [before, after] =
+        byte_sizes(static_cast<double>(peak->unpatched_bytes),
+                   static_cast<double>(peak->unpatched_bytes + peak->change_bytes));
+    sentences.push_back(fmt::format("The peak {} {} from {} to {}.", where,
+                                    peak->change_bytes > 0 ? "rises" : "falls", before, after));
+  }
+  return sentences;
+}
+
 render::Row row_of(const TryResult& result, const Trial& trial) {
   render::Row row{.cells = {spoken(trial.fate), masked(trial.title), short_name(trial.place),
                             trial.saving ? gain_phrase(*trial.saving) : ""}};
@@ -60,6 +74,7 @@ render::Row row_of(const TryResult& result, const Trial& trial) {
     }
     sentences.insert(sentences.end(), trial.notes.begin(), trial.notes.end());
   }
+  std::ranges::copy(peak_sentences(trial), std::back_inserter(sentences));
   if (!sentences.empty()) row.notes = {masked(fmt::format("{}", fmt::join(sentences, " ")))};
   return row;
 }
@@ -77,8 +92,36 @@ std::string headline_of(const TryResult& result) {
   }
   const Estimate& saving = *result.best->saving;
   const auto [before, after] = durations(result.step_ns, result.step_ns * (1 - saving.expected));
-  return fmt::format("{}Measured: {}. {} takes {} instead of {}.", cut_short, gain_phrase(saving),
-                     result.loop.known() ? "A step" : "The run", after, before);
+  std::string headline =
+      fmt::format("{}Measured: {}. {} takes {} instead of {}.", cut_short, gain_phrase(saving),
+                  result.loop.known() ? "A step" : "The run", after, before);
+  for (const std::string& each : peak_sentences(*result.best)) headline += " " + each;
+  return headline;
+}
+
+bool has_part_above_whole(const TryResult& result) {
+  return std::ranges::any_of(result.trials, [&](const Trial& trial) {
+    return trial.fate == Fate::kept && trial.saving &&
+           trial.saving->expected > result.best->saving->expected;
+  });
+}
+
+/// Says what the peaks are of, if any is spoken of.
+std::string peaks_paragraph(const TryResult& result) {
+  constexpr std::string_view kScope =
+      "Peaks are of the main process, with its start-up and without its workers.";
+  if (const auto& best = result.best; best && best->ram && peak_sentences(*best).empty()) {
+    return fmt::format(
+        "The patch makes no clear change to the peak of {} in RAM{}. {}",
+        byte_size(best->ram->unpatched_bytes),
+        best->gpu ? fmt::format(", or of {} on the GPU", byte_size(best->gpu->unpatched_bytes))
+                  : "",
+        kScope);
+  }
+  const auto has_changed = [](const Trial& trial) { return !peak_sentences(trial).empty(); };
+  const bool is_spoken_of =
+      std::ranges::any_of(result.trials, has_changed) || (result.best && has_changed(*result.best));
+  return std::string(is_spoken_of ? kScope : "");
 }
 
 render::Section closing_of(const TryResult& result) {
@@ -88,7 +131,14 @@ render::Section closing_of(const TryResult& result) {
     section.paragraphs.push_back(
         fmt::format("Together: {}. {} {}", gain_phrase(*result.best->saving),
                     masked(sentence(result.best->results)), one_time_phrase(result, *result.best)));
+    if (has_part_above_whole(result)) {
+      section.paragraphs.emplace_back(
+          "A change alone shows more than that only because it was timed in other rounds. Side by "
+          "side, each change that was added gained on those before it.");
+    }
   }
+  if (std::string peaks = peaks_paragraph(result); !peaks.empty())
+    section.paragraphs.push_back(std::move(peaks));
   if (result.steps_timed > 0) {
     section.paragraphs.push_back(fmt::format(
         "A step is one round of the loop at {}, and each trial timed {} of them. Ranges are 95% "
@@ -124,14 +174,23 @@ Json saving_fields(const std::optional<Estimate>& saving) {
           {"saving_high", level(&Estimate::high)}};
 }
 
+Json peak_field(const std::optional<PeakEffect>& peak, int64_t PeakEffect::*which) {
+  return peak ? Json((*peak).*which) : Json();
+}
+
 Json measured_fields(const TryResult& result, const Trial& trial) {
   const int64_t steps = steps_to_pay(result, trial);
-  return render::joined(saving_fields(trial.saving),
-                        {{"rounds", trial.rounds},
-                         {"one_time_ns", trial.one_time_ns},
-                         {"pays_after_steps", steps > 0 ? Json(steps) : Json()},
-                         {"results", render::known(masked(trial.results))},
-                         {"difference", trial.difference ? Json(*trial.difference) : Json()}});
+  return render::joined(
+      saving_fields(trial.saving),
+      {{"rounds", trial.rounds},
+       {"one_time_ns", trial.one_time_ns},
+       {"pays_after_steps", steps > 0 ? Json(steps) : Json()},
+       {"unpatched_ram_bytes", peak_field(trial.ram, &PeakEffect::unpatched_bytes)},
+       {"ram_change_bytes", peak_field(trial.ram, &PeakEffect::change_bytes)},
+       {"unpatched_gpu_bytes", peak_field(trial.gpu, &PeakEffect::unpatched_bytes)},
+       {"gpu_change_bytes", peak_field(trial.gpu, &PeakEffect::change_bytes)},
+       {"results", render::known(masked(trial.results))},
+       {"difference", trial.difference ? Json(*trial.difference) : Json()}});
 }
 
 Json json_of(const TryResult& result, const Trial& trial) {

@@ -20,6 +20,13 @@ GAPSCOPE_VOCABULARY(Fate,
                     left_out,    // it gains, but adds nothing to those that were kept
                     kept);
 
+/// A peak of memory, in the rounds that were timed.
+struct PeakEffect {
+  int64_t unpatched_bytes = 0;
+  /// 0 unless it stands out from the noise.
+  int64_t change_bytes = 0;
+};
+
 /// One remedy, or several together.
 struct Trial {
   std::string title;
@@ -38,6 +45,9 @@ struct Trial {
   std::optional<double> difference;
   std::vector<std::string> notes;
   std::string patch;
+  /// Of the process, and on its fullest GPU.
+  std::optional<PeakEffect> ram;
+  std::optional<PeakEffect> gpu;
 };
 
 struct TryResult {

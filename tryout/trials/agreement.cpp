@@ -172,7 +172,9 @@ Agreement judge(std::vector<Comparison> comparisons, double rounding, const Expe
   }
   if (agreement.kind == Agreement::Kind::different) return agreement;
   // When rounding begins to grow is a matter of chance, so only how far it gets is compared.
-  agreement.has_drifted &= agreement.difference > kSteepestGrowth * agreement.nudged_difference;
+  const bool is_like_rounding =
+      agreement.difference <= kSteepestGrowth * agreement.nudged_difference;
+  agreement.has_drifted &= !is_like_rounding;
   if (evidence.empty()) {
     return {.phrase =
                 "there was nothing to compare: no loss, returned value or variable came out "
@@ -183,6 +185,11 @@ Agreement judge(std::vector<Comparison> comparisons, double rounding, const Expe
       agreement.difference == 0 ? fmt::format("the {} are the same", what)
       : agreement.difference < kLeastJump
           ? fmt::format("the {} agree to {}", what, amount(agreement.difference))
+      : is_like_rounding
+          ? fmt::format(
+                "the {} agree to {} at first, and then drift as a rounding error does with no "
+                "patch",
+                what, amount(early))
           : fmt::format("the {} agree to {} at first, and drift apart to {} by step {}", what,
                         amount(early), amount(agreement.difference), with_commas(step));
   return agreement;

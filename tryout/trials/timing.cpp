@@ -21,6 +21,11 @@ constexpr size_t kMostTimedRounds = 10;
 constexpr double kWantedMargin = 0.055;
 constexpr int64_t kTurnNs = 60 * kMillisecondNs;
 
+/// Giving up early can lose a small gain, but never claims a false one.
+bool is_hopeless(const Estimate& saving, size_t rounds) {
+  return saving.expected < kLeastGain && (saving.high < 0.1 || rounds > 4);
+}
+
 bool is_settled(const TimedVariant& base, const TimedVariant& head) {
   if (!head.failure.empty() || head.times_ns.size() >= kMostTimedRounds) return true;
   if (head.times_ns.empty()) return false;
@@ -28,10 +33,16 @@ bool is_settled(const TimedVariant& base, const TimedVariant& head) {
   if (ratio(std::ranges::min(head.times_ns), std::ranges::max(base.times_ns)) > 2) return true;
   const Estimate saving = saving_between(base, head);
   const size_t rounds = head.times_ns.size();
-  // Giving up early can lose a small gain, but never claims a false one.
-  const bool is_hopeless = saving.expected < kLeastGain && (saving.high < 0.1 || rounds > 4);
   const bool is_clear = saving.low > 0 && saving.high - saving.low <= 2 * kWantedMargin;
-  return rounds >= kLeastTimedRounds && (is_hopeless || is_clear);
+  return rounds >= kLeastTimedRounds && (is_hopeless(saving, rounds) || is_clear);
+}
+
+bool is_settled_against_rival(const TimedVariant& head, const TimedVariant& rival) {
+  if (!head.failure.empty() || !rival.failure.empty()) return true;
+  const size_t rounds = head.times_ns.size();
+  if (rounds < kLeastTimedRounds) return rounds > 0 && is_settled(rival, head);
+  return is_hopeless(saving_between(rival, head), rounds) || clearly_beats(head, rival) ||
+         rounds >= kMostTimedRounds;
 }
 
 void note_if_short(RunResult& result, const Order& order) {
@@ -44,6 +55,12 @@ void note_if_short(RunResult& result, const Order& order) {
 Estimate saving_between(const TimedVariant& base, const TimedVariant& head) {
   const Estimate slowdown = experiment::paired_slowdown(base.times_ns, head.times_ns, 0.95);
   return {-slowdown.high, -slowdown.expected, -slowdown.low};
+}
+
+bool clearly_beats(const TimedVariant& head, const TimedVariant& rival) {
+  if (std::min(head.times_ns.size(), rival.times_ns.size()) < kLeastTimedRounds) return false;
+  const Estimate saving = saving_between(rival, head);
+  return saving.expected >= kLeastGain && saving.low >= kLeastGain / 2;
 }
 
 Timer::Timer(const Workplace& place, size_t most_at_a_time, bool may_take_turns)
@@ -86,8 +103,16 @@ std::vector<RunResult> Timer::run_round(const Runs& runs) {
 
 void Timer::time(std::span<TimedVariant> variants, int64_t deadline_ns, const std::string& task) {
   TimedVariant& base = variants.front();
+  const auto is_open = [&](const TimedVariant& head) {
+    return !is_settled(base, head) ||
+           (head.rival && !is_settled_against_rival(head, variants[*head.rival]));
+  };
   const auto takes_part = [&](const TimedVariant& head) {
-    return head.times_ns.size() == base.times_ns.size() && !is_settled(base, head);
+    const auto needs_it = [&](const TimedVariant& other) {
+      return other.rival && &variants[*other.rival] == &head && is_open(other);
+    };
+    return head.times_ns.size() == base.times_ns.size() &&
+           (is_open(head) || std::ranges::any_of(variants, needs_it));
   };
   int64_t last_round_ns = 0;
   const auto is_enough = [&](int) { return std::ranges::none_of(variants.subspan(1), takes_part); };
@@ -104,7 +129,10 @@ void Timer::time(std::span<TimedVariant> variants, int64_t deadline_ns, const st
     if (spool::now_ns() > place_.after_share(1)) return false;
     for (size_t i = 0; i < runs.size(); ++i) {
       runs[i]->failure = results[i].failure;
-      if (results[i].failure.empty()) runs[i]->times_ns.push_back(results[i].timed_ns);
+      if (!results[i].failure.empty()) continue;
+      runs[i]->times_ns.push_back(results[i].timed_ns);
+      runs[i]->ram_bytes.push_back(results[i].ram_bytes);
+      runs[i]->gpu_bytes.push_back(results[i].gpu_bytes);
     }
     if (!base.failure.empty())
       throw InputError(

@@ -16,10 +16,19 @@ struct TimedVariant {
   std::string failure;
   /// For dealing turns, until it has been timed.
   int64_t expected_ns = 1;
+  /// The peaks of memory, by round.
+  std::vector<int64_t> ram_bytes;
+  std::vector<int64_t> gpu_bytes;
+  /// Another variant that this one must beat. It stays in the rounds for as long as this one does.
+  std::optional<size_t> rival;
 };
 
 /// The share of `base`'s time that `head` removes, with its 95% interval.
 Estimate saving_between(const TimedVariant& base, const TimedVariant& head);
+
+/// Whether `head` gains on `rival` beyond doubt, in the rounds that both ran in. Several remedies
+/// are tried on top of the best, so an interval that merely excludes zero is too often luck.
+[[nodiscard]] bool clearly_beats(const TimedVariant& head, const TimedVariant& rival);
 
 class Timer {
  public:

@@ -83,6 +83,8 @@ RunResult TrialRun::finish() {
   result_.steps = time_ns("steps");
   result_.start_up_ns = running_ns({time_ns("start_ns"), time_ns("first_ns")});
   result_.timed_ns = std::max<int64_t>(1, running_ns({time_ns("first_ns"), time_ns("last_ns")}));
+  result_.ram_bytes = result_.answer.at("ram_bytes");
+  result_.gpu_bytes = result_.answer.at("gpu_bytes");
   return result_;
 }
 

@@ -35,6 +35,9 @@ struct RunResult {
   /// Before the first timed step, and from there to the last. Neither holds the stops.
   int64_t start_up_ns = 0;
   int64_t timed_ns = 0;
+  /// The peaks until then, of the process and on its fullest GPU; 0 where there is none.
+  int64_t ram_bytes = 0;
+  int64_t gpu_bytes = 0;
 };
 
 class TrialRun {

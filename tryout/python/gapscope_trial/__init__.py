@@ -5,5 +5,5 @@ The edited sources are compiled in place of the files (loading.py), with calls o
 
     survey   survey.py    which loops and callables are busy, and what they are
     check    results.py   losses, parameters, samples and returned values
-    time     steps.py     the clock at two steps, and nothing else
+    time     steps.py     the clock at two steps, and then the peaks of memory (peaks.py)
 """

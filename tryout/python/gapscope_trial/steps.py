@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
+from . import peaks
 from .order import ORDER, VARIANT, Json, is_first_rank, leave
 
 
@@ -51,7 +52,9 @@ class Steps:
     def _report(self, has_ended: bool) -> None:
         times = {"start_ns": self.start_ns, "first_ns": self.first_ns}
         times["last_ns"] = time.monotonic_ns()
-        leave("result.json", times | {"steps": self.count, "ended": has_ended} | self.findings())
+        memory = {"ram_bytes": peaks.ram_bytes(), "gpu_bytes": peaks.gpu_bytes()}
+        progress = {"steps": self.count, "ended": has_ended}
+        leave("result.json", times | memory | progress | self.findings())
 
     def _in_fork(self) -> None:
         self.speaks = self.speaks and self.count == 0
