@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Per = Literal["step", "run"]
 
 _SIZES = ["before_ns", "after_ns", "delta_ns", "margin_ns", "within_noise"]
+_BYTES = ["before_bytes", "after_bytes", "delta_bytes"]
 
 
 class Diff:
@@ -58,6 +59,18 @@ class Diff:
     def phases(self) -> pd.DataFrame:
         """The whole run's difference by phase, with a column for each category's part in it."""
         return self._split("phases", ["name", "count_before", "count_after"])
+
+    @cached_property
+    def memory(self) -> pd.DataFrame:
+        """The peak of memory by device. A side with no record of a device has no value."""
+        frame = frame_of(self.report["memory"], ["device", *_BYTES, "exact"], integers=_BYTES)
+        return frame.set_index("device")
+
+    @cached_property
+    def memory_lines(self) -> pd.DataFrame:
+        """What each line holds at each device's peak, before and after."""
+        rows = [peak | line for peak in self.report["memory"] for line in peak["lines"]]
+        return frame_of(rows, ["device", "file", "line", "function", "source", "use", *_BYTES])
 
     def _split(self, field: str, names: list[str]) -> pd.DataFrame:
         rows = [row | row["ledger"] for row in self.report[field]]

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 Format = Literal["text", "json", "markdown", "html"]
 
 _MAY_BE_UNKNOWN = ("line", "device", "bytes")
+_WHOSE_MEMORY = ["device", "framework", "rank", "pid"]
+_PLACE = ["file", "line", "function", "source"]
 
 
 def settle(path: Path) -> None:
@@ -88,7 +91,7 @@ class Analysis(ABC):
     @cached_property
     def lines(self) -> pd.DataFrame:
         """The ledger by source line, costliest first, with a column for each category."""
-        return self._split("lines", ["file", "line", "function", "source"])
+        return self._split("lines", _PLACE)
 
     @cached_property
     def operators(self) -> pd.DataFrame:
@@ -115,6 +118,39 @@ class Analysis(ABC):
         rows = [row | row["communication"] | row["ledger"] for row in self.report["ranks"]]
         frame = frame_of(rows, ["rank", "host", "pid", *names, *self.report["ledger"]])
         return frame.astype(dict.fromkeys(names, "Int64")).set_index("rank")
+
+    @cached_property
+    def memory(self) -> pd.DataFrame:
+        """The peak of each framework's tensors on each device of each rank."""
+        peak = ["peak_bytes", "peak_ns", "peak_is_exact"]
+        sizes = ["reserved_bytes", "limit_bytes", "runs_out_after_ns"]
+        names = [*_WHOSE_MEMORY, *peak, *sizes, "growth_is_known", "batch_factor"]
+        frame = frame_of(self.report["memory"], names, integers=["rank", *sizes])
+        return frame.astype({"batch_factor": float})
+
+    @cached_property
+    def memory_at_peak(self) -> pd.DataFrame:
+        """What was alive at each of those peaks, by the line that allocated it, largest first."""
+        rows = [entry | line for entry in self.report["memory"] for line in entry["at_peak"]]
+        return frame_of(rows, [*_WHOSE_MEMORY, *_PLACE, "use", "bytes"], integers=["rank"])
+
+    @cached_property
+    def memory_growth(self) -> pd.DataFrame:
+        """What is never freed, by line. Growth outside tensors has the device `process`."""
+        rows = [entry | line for entry in self.report["memory"] for line in entry["growth"]]
+        for process in self.report["process_memory"]:
+            if process["growth"]:
+                rows.append(process | process["growth"] | {"device": "process"})
+        rates = ["bytes_per_step", "bytes_per_s", "bytes", "outside_tensors"]
+        return frame_of(rows, [*_WHOSE_MEMORY, *_PLACE, *rates], integers=["rank"])
+
+    @cached_property
+    def memory_over_time(self) -> pd.DataFrame:
+        """The least and most in each stretch of the run. The device `process` is all of its RAM."""
+        readings = ["start_ns", "end_ns", "least_bytes", "most_bytes"]
+        outer = ["reserved_bytes", "with_workers_bytes"]
+        names = [*_WHOSE_MEMORY, *readings, *outer]
+        return frame_of(self._analysis.memory_readings(), names, integers=["rank", *outer])
 
     def _split(self, field: str, names: list[str]) -> pd.DataFrame:
         rows = [row | row["ledger"] for row in self.report[field]]
@@ -152,11 +188,14 @@ class Trace(Analysis):
         return pd.DataFrame(columns, copy=False)
 
 
-def frame_of(rows: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
+def frame_of(
+    rows: list[dict[str, Any]], names: list[str], *, integers: Sequence[str] = ()
+) -> pd.DataFrame:
+    """`line` and the columns in `integers` stay whole numbers though some are missing."""
     import pandas as pd
 
     frame = pd.DataFrame(rows, columns=names)
-    return frame.astype({"line": "Int64"}) if "line" in names else frame
+    return frame.astype({name: "Int64" for name in names if name == "line" or name in integers})
 
 
 def load(path: str | os.PathLike[str]) -> Trace:

@@ -78,11 +78,38 @@ py::dict event_columns(const Trace& trace) {
   return all;
 }
 
+/// They are too many for the report's JSON. What is not known has no key.
+py::list memory_readings(const analyzers::Report& report) {
+  py::list rows;
+  const auto add = [&](const auto& memory, std::string_view device, std::string_view framework,
+                       const char* outer_name) {
+    for (const analyzers::MemoryPoint& point : memory.over_time) {
+      py::dict row;
+      row["device"] = device;
+      if (!framework.empty()) row["framework"] = framework;
+      if (memory.rank != kUnknown) row["rank"] = memory.rank;
+      row["pid"] = memory.pid;
+      row["start_ns"] = point.start_ns;
+      row["end_ns"] = point.end_ns;
+      row["least_bytes"] = point.least_bytes;
+      row["most_bytes"] = point.most_bytes;
+      if (point.outer_bytes > 0) row[outer_name] = point.outer_bytes;
+      rows.append(row);
+    }
+  };
+  for (const analyzers::DeviceMemory& memory : report.memory.devices)
+    add(memory, memory.device, memory.framework, "reserved_bytes");
+  for (const analyzers::ProcessMemory& memory : report.memory.processes)
+    add(memory, kWholeProcess, "", "with_workers_bytes");
+  return rows;
+}
+
 }  // namespace
 
 void bind_traces(py::module_& module) {
   using WithoutGil = py::call_guard<py::gil_scoped_release>;
   py::class_<analyzers::Report>(module, "Report")
+      .def("memory_readings", memory_readings)
       .def("render", [](const analyzers::Report& report, std::string_view format,
                         std::string_view name, bool details) {
         return render::render(report, from_name<render::Format>(format), name, false, details);

@@ -49,6 +49,7 @@ def test_marks_are_recorded_and_load_gives_frames_equal_to_the_view(place):
         by_category = trace.phases[list(trace.report["ledger"])]
         assert list(by_category.sum(axis=1)) == list(trace.phases.total_ns)
         assert trace.functions.self_ns.sum() == trace.phases.total_ns.sum() > 0
+        assert list(trace.memory.device) == ["cpu"] and "bytes_per_step" in trace.memory_growth
         assert list(trace.modules) == ["model", "name", "type", "forward_ns", "backward_ns"]
         """,
     )
