@@ -28,7 +28,8 @@ std::map<SourceLocation, MemoryShare> shares_by_place(const PeakHolders& holders
     if (!is_new) entry->second.bytes += share.bytes;
     rest_bytes -= share.bytes;
   }
-  if (rest_bytes != 0) shares[{}].bytes = rest_bytes;
+  // Small blocks are sampled, and may be overstated.
+  if (rest_bytes > 0) shares[{}].bytes = rest_bytes;
   return shares;
 }
 

@@ -138,6 +138,7 @@ class Analysis(ABC):
     def memory_growth(self) -> pd.DataFrame:
         """What is never freed, by line. Growth outside tensors has the device `process`."""
         rows = [entry | line for entry in self.report["memory"] for line in entry["growth"]]
+        rows = [row for row in rows if not row["outside_tensors"]]  # its process has it too
         for process in self.report["process_memory"]:
             if process["growth"]:
                 rows.append(process | process["growth"] | {"device": "process"})

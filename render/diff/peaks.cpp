@@ -136,8 +136,8 @@ Section peak_changes_by_line(const analyzers::Diff& diff) {
     row.cells.push_back(line->use == MemoryUse::other ? "" : spoken(line->use));
     row.quote = line->place().source;
     row.notes = line_history(line->place_before, line->place_after);
-    rest.before_bytes -= line->before_bytes;
-    rest.after_bytes -= line->after_bytes;
+    rest.before_bytes = std::max<int64_t>(0, rest.before_bytes - line->before_bytes);
+    rest.after_bytes = std::max<int64_t>(0, rest.after_bytes - line->after_bytes);
   }
   if (rest.before_bytes != 0 || rest.after_bytes != 0) {
     section.rows.emplace_back(byte_change_row("(the rest)", rest.before_bytes, rest.after_bytes))

@@ -69,7 +69,7 @@ TEST(DiffOfPeaks, NamesTheLinesThatHoldTheDifferenceThoughOthersMoved) {
             ContainsRegex("-50.0 MB +model.py:15 +90.0 MB +40.0 MB"), HasSubstr("Was line 11."),
             Not(HasSubstr("model.py:13")), ContainsRegex("0 +\\(the rest\\) +310 MB +310 MB")));
   EXPECT_THAT(peaks_compared({kLeanModel}, {kFatModel}, render::Format::html),
-              HasSubstr("&lt;b&gt;scores"));
+              HasSubstr("&#60;b&#62;scores"));
 }
 
 TEST(DiffOfPeaks, LinesAddUpAndAGainLeadsWithWhatShrank) {
