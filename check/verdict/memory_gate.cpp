@@ -89,16 +89,17 @@ PeakComparison compare_peaks(const PeakRuns& base, const PeakRuns& head, bool on
   return peak;
 }
 
+bool is_only_in(const PeakRuns& side, const PeakRuns& other, bool MemoryPeaks::*flag) {
+  const auto has_it = [&](const Timing* run) { return (*run->memory).*flag; };
+  return std::ranges::any_of(side, has_it) && std::ranges::none_of(other, has_it);
+}
+
 /// Why the head's true peak may be higher than the one that was seen; else empty.
 std::string why_peaks_may_be_missing(const PeakRuns& base, const PeakRuns& head) {
-  const auto is_only_in_head = [&](bool MemoryPeaks::*flag) {
-    const auto has_it = [&](const Timing* run) { return (*run->memory).*flag; };
-    return std::ranges::any_of(head, has_it) && std::ranges::none_of(base, has_it);
-  };
-  if (is_only_in_head(&MemoryPeaks::ran_out))
+  if (is_only_in(head, base, &MemoryPeaks::ran_out))
     return "the head ran out of memory and the base did not, so it needs more than its peak";
-  if (is_only_in_head(&MemoryPeaks::is_partial))
-    return "the head was killed or paused its recording, so its peak of memory may be missing";
+  if (is_only_in(head, base, &MemoryPeaks::is_partial))
+    return "the head was killed or paused its recording, so its true peak may be missing";
   return "";
 }
 
@@ -160,7 +161,15 @@ MemoryVerdict judge_memory(const Measurements& base, const Measurements& head,
   const auto has = [&](Answer answer) {
     return std::ranges::count(verdict.peaks, answer, &PeakComparison::answer) > 0;
   };
-  if (has(Answer::regression)) return {Answer::regression, std::move(verdict.peaks)};
+  if (has(Answer::regression)) {
+    if (!is_only_in(base_runs, head_runs, &MemoryPeaks::is_partial))
+      return {Answer::regression, std::move(verdict.peaks)};
+    for (PeakComparison& peak : verdict.peaks) {
+      if (peak.answer == Answer::regression) peak.answer = Answer::inconclusive;
+    }
+    return {Answer::inconclusive, std::move(verdict.peaks),
+            "the base was killed or paused its recording, so its true peak may be missing"};
+  }
   verdict.answer =
       has(Answer::inconclusive) || !may_pass ? Answer::inconclusive : Answer::no_regression;
   if (verdict.answer == Answer::no_regression) return verdict;

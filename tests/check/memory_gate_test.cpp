@@ -92,6 +92,13 @@ TEST(MemoryGate, AHeadThatWasNotSeenWholeMayFailButNotPass) {
   }
 }
 
+TEST(MemoryGate, ABaseThatWasNotSeenWholeFailsNoHead) {
+  Measurements base = side_with_peaks({200, 200, 200});
+  for (Timing& run : base.runs) run.memory->is_partial = true;
+  EXPECT_EQ(judge_memory(base, side_with_peaks({400, 400, 400}), 0.05).answer,
+            Answer::inconclusive);
+}
+
 TEST(MemoryGate, RefusesWhatItCannotCompare) {
   EXPECT_THROW(require_peaks({}, "base"), InputError);
   EXPECT_THROW(require_peaks({.memory = MemoryPeaks()}, "head"), InputError);
