@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMostRunsForPeaks = 10;
 constexpr size_t kMostHolders = 5;
-/// By this factor two exact peaks of one program seldom differ, so that one run of each decides.
+/// By this factor two peaks of one program seldom differ, so that fewer runs decide.
 constexpr double kBeyondPeakNoise = 1.5;
 
 using PeakRuns = std::vector<const Timing*>;
@@ -55,6 +55,13 @@ std::vector<analyzers::HolderChange> holders_that_grew(const Timing& base, const
   return lines;
 }
 
+/// A sampled peak may be missed in several runs in a row.
+bool has_runs_to_tell(const PeakComparison& peak, bool is_gross) {
+  const size_t runs = std::min(peak.base_bytes.size(), peak.head_bytes.size());
+  if (peak.is_exact) return is_gross || runs >= kLeastRounds;
+  return runs >= (is_gross ? 2 : 5);
+}
+
 Answer answer_to_peaks(const PeakComparison& peak, double threshold) {
   const int64_t base_bytes = peak.highest_base_bytes();
   const int64_t limit_bytes =
@@ -64,9 +71,8 @@ Answer answer_to_peaks(const PeakComparison& peak, double threshold) {
   std::ranges::sort(head_bytes);
   // Of many runs, a few may have missed their peak.
   const int64_t low_bytes = head_bytes[head_bytes.size() > 5 ? head_bytes.size() / 5 : 0];
-  const bool is_higher = std::min(peak.base_bytes.size(), head_bytes.size()) >= kLeastRounds
-                             ? low_bytes > limit_bytes
-                             : peak.is_exact && low_bytes > scaled(limit_bytes, kBeyondPeakNoise);
+  const bool is_gross = low_bytes > scaled(limit_bytes, kBeyondPeakNoise);
+  const bool is_higher = low_bytes > limit_bytes && has_runs_to_tell(peak, is_gross);
   return is_higher ? Answer::regression : Answer::inconclusive;
 }
 
@@ -175,10 +181,9 @@ MemoryVerdict judge_memory(const Measurements& base, const Measurements& head,
   if (verdict.answer == Answer::no_regression) return verdict;
   verdict.wants_more_runs = head.runs.size() < (may_pass ? kMostRunsForPeaks : kLeastRounds);
   if (!may_pass) return verdict;
-  verdict.why_inconclusive =
-      std::min(base_runs.size(), head_runs.size()) < kLeastRounds
-          ? fmt::format("it takes {} timed runs of each side to tell that from noise", kLeastRounds)
-          : "only some of the head's runs were beyond the threshold";
+  verdict.why_inconclusive = has_runs_to_tell(*verdict.deciding(), /*is_gross=*/false)
+                                 ? "only some of the head's runs were beyond the threshold"
+                                 : "there were too few timed runs to tell that from noise";
   return verdict;
 }
 

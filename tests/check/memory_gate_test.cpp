@@ -54,12 +54,21 @@ TEST(MemoryGate, FailsOnlyIfTheHeadsRunsAreAboveTheBasesHighest) {
                    .wants_more_runs);
 }
 
-TEST(MemoryGate, FewRunsDecideOnlyAGrossGrowthOfAnExactPeak) {
+TEST(MemoryGate, FewRunsDecideOnlyAGrossGrowth) {
   EXPECT_EQ(on_peaks({200}, {260}).answer, Answer::inconclusive);
   EXPECT_EQ(on_peaks({200}, {400}).answer, Answer::regression);
-  Measurements sampled = side_with_peaks({400});
-  sampled.runs[0].memory->peaks[0].is_exact = false;
-  EXPECT_EQ(judge_memory(side_with_peaks({200}), sampled, 0.05).answer, Answer::inconclusive);
+}
+
+TEST(MemoryGate, ASampledPeakTakesMoreRuns) {
+  const auto after = [](size_t runs, int64_t megabytes) {
+    Measurements head = side_with_peaks(std::vector(runs, megabytes));
+    head.runs[0].memory->peaks[0].is_exact = false;
+    return judge_memory(side_with_peaks(std::vector<int64_t>(runs, 200)), head, 0.05).answer;
+  };
+  EXPECT_EQ(after(1, 400), Answer::inconclusive);
+  EXPECT_EQ(after(2, 400), Answer::regression);
+  EXPECT_EQ(after(4, 260), Answer::inconclusive);
+  EXPECT_EQ(after(5, 260), Answer::regression);
 }
 
 TEST(MemoryGate, AColdFirstRunExcusesNothing) {
