@@ -37,6 +37,8 @@ void ChromeEvents::add(const JsonRecord& record) {
     case 'S': return add_edge(record, true, true);
     case 'e':
     case 'F': return add_edge(record, false, true);
+    case 'i':
+    case 'I': return memory_.add(record);
     default: return;
   }
   Event event = describe(record);
@@ -195,6 +197,7 @@ void ChromeEvents::finish() {
   lanes_.settle();
   if (!saw_kineto_) refine_xla_host_events(builder_.trace);
   attach_python_stacks(builder_);
+  memory_.finish();
   builder_.trace.capture.source = saw_kineto_ ? "kineto" : "chrome";
 }
 

@@ -6,6 +6,7 @@
 
 #include "formats/chrome/chrome_lanes.h"
 #include "formats/chrome/kineto_events.h"
+#include "formats/chrome/kineto_memory.h"
 #include "formats/events/builder.h"
 #include "formats/json/json_cursor.h"
 
@@ -18,7 +19,11 @@ int64_t event_time_ns(const JsonCursor& cursor, const JsonRecord& record, Field 
 class ChromeEvents {
  public:
   ChromeEvents(TraceBuilder& builder, const JsonCursor& cursor)
-      : builder_(builder), cursor_(cursor), lanes_(builder), kineto_(builder, lanes_) {}
+      : builder_(builder),
+        cursor_(cursor),
+        lanes_(builder),
+        kineto_(builder, lanes_),
+        memory_(builder, lanes_) {}
 
   void add(const JsonRecord& record);
   void finish();
@@ -50,6 +55,7 @@ class ChromeEvents {
   const JsonCursor& cursor_;
   ChromeLanes lanes_;
   KinetoEvents kineto_;
+  KinetoMemory memory_;
   bool saw_kineto_ = false;
   std::vector<uint32_t> external_ids_;  // by event
 

@@ -40,6 +40,18 @@ class Columns {
   int64_t integer() { return parse_integer(text()).value_or(0); }
   int64_t bounded() { return std::clamp(integer(), 1 - kTimeLimitNs, kTimeLimitNs - 1); }
   int32_t small() { return static_cast<int32_t>(integer()); }
+  int64_t size() { return std::clamp<int64_t>(integer(), 0, kMemoryLimitBytes - 1); }
+  /// Their number comes first.
+  std::vector<int64_t> sizes(size_t most) {
+    std::vector<int64_t> all(below(most + 1));
+    for (int64_t& each : all) each = size();
+    return all;
+  }
+  size_t below(size_t limit) {
+    const auto value = static_cast<size_t>(integer());
+    if (value >= limit) cursor_.fail(kDamaged);
+    return value;
+  }
   template <typename Enum>
   Enum name() {
     return from_name<Enum>(text());
@@ -56,6 +68,36 @@ class Columns {
   rapidjson::Document row_;
   rapidjson::SizeType next_ = 0;
 };
+
+void add_memory_row(std::string_view table, Columns& c, std::vector<MemoryLog>& logs,
+                    const JsonCursor& cursor) {
+  if (table == "memory_log") {
+    logs.push_back({c.process(), c.text(), c.text(), c.integer() != 0, c.bounded(), c.size(),
+                    c.size(), c.size(), c.size(), c.size(), c.size(), c.name<MemoryLimit>(),
+                    c.size(), c.size(), std::nullopt, c.size()});
+    return;
+  }
+  if (logs.empty()) cursor.fail(kDamaged);
+  MemoryLog& log = logs.back();
+  if (table == "memory_line") {
+    log.lines.push_back({c.text(), c.small(), c.text(), c.text()});
+  } else if (table == "memory_owner") {
+    log.owners.push_back({c.below(log.lines.size()), c.text(), c.name<MemoryUse>(),
+                          c.integer() != 0, c.size(), c.size()});
+  } else if (table == "memory_failure") {
+    log.failure = MemoryFailure{c.name<MemoryFailureKind>(),
+                                c.bounded(),
+                                c.below(log.lines.size()),
+                                c.size(),
+                                c.size(),
+                                c.size()};
+  } else if (table == "memory_reading") {
+    log.readings.push_back({c.bounded(), c.bounded(), c.size(), c.size(), c.size(), c.size(),
+                            c.size(), c.sizes(kMostMemoryLines)});
+  }
+  if (log.lines.size() > kMostMemoryLines || log.readings.size() > kMostMemoryReadings)
+    cursor.fail("this gapscope export has more rows of memory than a trace can hold");
+}
 
 }  // namespace
 
@@ -124,6 +166,8 @@ void ExportedEvents::add_row(std::string_view json) {
   } else if (table == "sync") {
     trace.syncs.push_back(
         {c.process(), c.integer(), c.name<SyncKind>(), c.track(), c.track(), c.integer()});
+  } else if (table.starts_with("memory_")) {
+    add_memory_row(table, c, trace.memory, cursor_);
   }
 }
 

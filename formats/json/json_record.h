@@ -55,6 +55,12 @@ enum class Field : uint8_t {
   sync_kind,
   awaited_stream,
   record_correlation,
+  changed_bytes,
+  address,
+  total_allocated,
+  total_reserved,
+  device_type,
+  device_id,
   xla_correlation,
   kernel_details,
   memcpy_details,
@@ -66,6 +72,7 @@ enum class Field : uint8_t {
   gapscope,
   count
 };
+static_assert(static_cast<size_t>(Field::count) <= 64, "JsonRecord has a bit for each");
 
 /// Each member as text: strings unescaped, numbers as written, lists and objects as compact JSON.
 /// One that is missing or null is empty.

@@ -1,5 +1,7 @@
 #include "formats/perfetto/model_rows.h"
 
+#include <span>
+
 #include "base/json_text.h"
 
 namespace gapscope::formats {
@@ -26,6 +28,9 @@ class RowWriter {
       append_quoted(json_, trace_.strings[column]);
     } else if constexpr (std::is_convertible_v<Column, std::string_view>) {
       append_quoted(json_, column);
+    } else if constexpr (std::is_same_v<Column, std::vector<int64_t>>) {
+      json_ += std::to_string(column.size());
+      for (const int64_t number : column) append(number);
     } else {
       json_ += std::to_string(static_cast<int64_t>(column));
     }
@@ -39,6 +44,28 @@ class RowWriter {
 template <typename Id, typename Row, typename Visit>
 void for_each(const InternTable<Id, Row>& table, const Visit& visit) {
   for (size_t id = 1; id < table.id_limit(); ++id) visit(table[static_cast<Id>(id)]);
+}
+
+/// The rows after a log's own belong to it.
+void write_memory_rows(const MemoryLog& log, RowWriter& row) {
+  row("memory_log", log.process, log.device, log.framework, log.is_exact, log.peak_ns,
+      log.peak_bytes, log.peak_reserved_bytes, log.most_activation_bytes,
+      log.largest_activation_bytes, log.limit_bytes, log.spare_bytes, name_of(log.limit),
+      log.workers, log.copied_bytes, log.survived_failures);
+  for (const MemoryLine& l : std::span(log.lines).subspan(1))
+    row("memory_line", l.file, l.line, l.function, l.source);
+  for (const MemoryOwner& o : log.owners) {
+    row("memory_owner", o.line, o.module, name_of(o.use), o.freed_in_backward, o.peak_bytes,
+        o.last_bytes);
+  }
+  if (const std::optional<MemoryFailure>& f = log.failure) {
+    row("memory_failure", name_of(f->kind), f->time_ns, f->line, f->request_bytes, f->held_bytes,
+        f->reserved_bytes);
+  }
+  for (const MemoryReading& r : log.readings) {
+    row("memory_reading", r.start_ns, r.end_ns, r.least_bytes, r.most_bytes, r.reserved_bytes,
+        r.workers_bytes, r.parts, r.floors);
+  }
 }
 
 }  // namespace
@@ -82,6 +109,7 @@ void for_model_rows(const Trace& trace, int64_t origin_ns,
     row("sync", s.process, s.correlation, name_of(s.kind), s.stream, s.awaited_stream,
         s.record_correlation);
   }
+  for (const MemoryLog& log : trace.memory) write_memory_rows(log, row);
 }
 
 }  // namespace gapscope::formats

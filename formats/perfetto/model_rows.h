@@ -1,5 +1,5 @@
-// What the Trace Event Format has no place for (roles, stacks, syncs), as metadata records that
-// viewers skip. formats/chrome/exported.cpp reads them back.
+// What the Trace Event Format has no place for (roles, stacks, syncs, owners of memory), as
+// metadata records that viewers skip. formats/chrome/exported.cpp reads them back.
 #pragma once
 
 #include <cstdint>

@@ -7,6 +7,7 @@
 #include "formats/perfetto/model_rows.h"
 #include "formats/perfetto/output_file.h"
 #include "formats/perfetto/rows.h"
+#include "trace/model/memory_stretches.h"
 
 namespace gapscope::formats {
 namespace {
@@ -35,18 +36,24 @@ class PerfettoWriter {
   PerfettoWriter(const Trace& trace, const std::filesystem::path& path)
       : trace_(trace), out_(path), layout_(lay_out_rows(trace)) {
     // Viewers read times as doubles, which hold nanoseconds only near zero.
-    if (!trace.events.empty())
-      origin_ns_ = std::ranges::min(trace.events, {}, &Event::start_ns).start_ns;
+    for (const Event& event : trace.events) extent_.cover({event.start_ns, event.end_ns()});
+    for (const MemoryLog& log : trace.memory) {
+      for (const MemoryReading& reading : log.readings)
+        extent_.cover({reading.start_ns, reading.end_ns});
+    }
+    if (extent_ == kNoInterval) extent_ = {};
   }
 
   void write() {
     out_.write(kOpening);
-    for_model_rows(trace_, origin_ns_, [&](std::string_view row) {
+    for_model_rows(trace_, extent_.start_ns, [&](std::string_view row) {
       start_record();
       out_.print(R"("ph":"M","name":"{0}","pid":0,"tid":0,"args":{{"{0}":{1}}}}})",
                  kModelRecordName, row);
     });
     write_names();
+    for (size_t log = 0; log < trace_.memory.size(); ++log)
+      write_counter(trace_.memory[log], layout_.pid_of_memory_log[log]);
     // In order of time, so that the start of a cut file is of use.
     std::ranges::stable_sort(layout_.order, {},
                              [&](uint32_t index) { return trace_.events[index].start_ns; });
@@ -69,7 +76,7 @@ class PerfettoWriter {
   void write_place(uint32_t index) {
     const RowLayout::Row& row = layout_.rows[layout_.row_of_event[index]];
     out_.print(R"(,"pid":{},"tid":{})", row.pid, row.tid);
-    write_time("ts", trace_.events[index].start_ns - origin_ns_);
+    write_time("ts", trace_.events[index].start_ns - extent_.start_ns);
   }
 
   void write_names() {
@@ -82,6 +89,30 @@ class PerfettoWriter {
       start_record();
       out_.print(R"("ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":{}}}}})",
                  row.pid, row.tid, json_string(row.name));
+    }
+  }
+
+  /// A counter has one value at a time, so it shows the most of each stretch.
+  void write_counter(const MemoryLog& log, int64_t pid) {
+    const bool is_process = log.device == kWholeProcess;
+    const std::string name = json_string(fmt::format(
+        "Memory, {}{}{}", log.device, log.framework.empty() ? "" : ", ", log.framework));
+    const std::vector<MemoryStretch> stretches = without_gaps(log, extent_.start_ns);
+    const bool has_outer = std::ranges::any_of(
+        stretches, [](const MemoryStretch& stretch) { return stretch.outer_bytes > 0; });
+    int64_t time_ns = -1;
+    for (const MemoryStretch& stretch : stretches) {
+      // A peak of one moment would be hidden by a value at the same time.
+      time_ns = std::max(time_ns + 1, stretch.at.start_ns - extent_.start_ns);
+      start_record();
+      out_.print(R"("ph":"C","name":{},"pid":{})", name, pid);
+      write_time("ts", time_ns);
+      out_.print(R"(,"args":{{"bytes":{})", stretch.most_bytes);
+      if (has_outer) {
+        out_.print(R"(,"{}":{})", is_process ? "bytes with workers" : "bytes reserved",
+                   std::max(stretch.outer_bytes, stretch.most_bytes));
+      }
+      out_.write("}}");
     }
   }
 
@@ -159,7 +190,7 @@ class PerfettoWriter {
   const Trace& trace_;
   OutputFile out_;
   RowLayout layout_;
-  int64_t origin_ns_ = 0;
+  Interval extent_ = kNoInterval;  // times count from its start
   bool is_first_record_ = true;
 };
 

@@ -44,6 +44,8 @@ class Layouter {
       place({first, last});
       first = last;
     }
+    for (const MemoryLog& log : trace_.memory)
+      layout_.pid_of_memory_log.push_back(group(log.process, kUnknown));
     return std::move(layout_);
   }
 

@@ -25,6 +25,7 @@ struct RowLayout {
   std::vector<Row> rows;
   std::vector<uint32_t> order;  // events by track and time, outer ones first
   std::vector<uint32_t> row_of_event;
+  std::vector<int64_t> pid_of_memory_log;
 };
 
 RowLayout lay_out_rows(const Trace& trace);

@@ -4,6 +4,7 @@
 #include "base/quantities.h"
 #include "render/document/document.h"
 #include "render/document/html_flame.h"
+#include "render/document/html_memory.h"
 #include "render/document/html_plot.h"
 #include "render/document/html_roofline.h"
 #include "render/document/html_text.h"
@@ -156,6 +157,7 @@ std::string to_html(const Document& document) {
       body += fmt::format("<p class=\"note\"><b>Note:</b> {}</p>\n", html_text(warning));
     }
     for (const Plot& plot : section.plots) body += to_html(plot);
+    for (const MemoryPlot& plot : section.memory_plots) body += html_memory(plot);
     body += html_roofline(section.roofline);
     body += html_flame(section.flame);
     if (body.empty()) continue;

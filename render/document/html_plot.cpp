@@ -98,6 +98,8 @@ class Drawing {
 
 }  // namespace
 
+uint32_t series_colour(size_t series) { return kColours[series % kColours.size()]; }
+
 std::string legend_entry(uint32_t colour, std::string_view name) {
   return fmt::format(R"(<span><i style="background:#{:06x}"></i>{}</span> )", colour,
                      html_text(name));
@@ -118,7 +120,7 @@ std::string to_html(const Plot& plot) {
   std::string marks;
   std::string legend;
   for (size_t i = 0; i < plot.series.size(); ++i) {
-    const uint32_t colour = kColours[i % kColours.size()];
+    const uint32_t colour = series_colour(i);
     marks += drawing.marks(plot.series[i], colour);
     if (!plot.series[i].name.empty()) legend += legend_entry(colour, plot.series[i].name);
   }

@@ -61,7 +61,9 @@ TEST(Recordings, MatchTheirFactsAndSurviveAnExport) {
       EXPECT_EQ(totals.at("devices").at(device).at("busy_ns"), expected.at("busy_ns"));
     }
     export_perfetto(trace, scratch / "out.json");
-    EXPECT_TRUE(contents(load_trace(scratch / "out.json")) == contents(trace));
+    const Trace again = load_trace(scratch / "out.json");
+    EXPECT_TRUE(contents(again) == contents(trace));
+    EXPECT_TRUE(again.memory == trace.memory);
   }
 }
 

@@ -98,6 +98,8 @@ std::vector<std::string> kineto_records() {
       record(
           "cuda_sync", "Stream Wait Event", true, "480", "1",
           R"("device": 2, "stream": 7, "correlation": 11, "wait_on_stream": 20, "wait_on_cuda_event_record_corr_id": 10)"),
+      R"({"ph": "i", "name": "[memory]", "pid": 40, "tid": 41, "ts": 4458676522135, "args": {"Bytes": 512,
+          "Addr": 4096, "Total Allocated": 1536, "Total Reserved": 2048, "Device Type": 1, "Device Id": 2}})",
       R"({"ph": "M", "name": "process_name", "pid": 40, "tid": 0, "args": {"name": "python"}})",
       R"({"ph": "X", "cat": "Trace", "name": "span", "pid": "Spans", "tid": "Profiler", "ts": 1, "dur": 9})"};
 }

@@ -26,7 +26,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   }
   if (trace.events.empty()) return 0;
   export_perfetto(trace, path);
-  if (test::contents(load_trace(path)) != test::contents(trace)) {
+  const Trace again = load_trace(path);
+  if (test::contents(again) != test::contents(trace) || again.memory != trace.memory) {
     throw std::logic_error("the export reads back differently");
   }
   return 0;

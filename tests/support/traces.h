@@ -44,6 +44,23 @@ inline std::vector<std::string> contents(const Trace& trace) {
   return lines;
 }
 
+inline bool is_sound(const Trace& trace, const MemoryLog& log) {
+  const auto is_size = [](int64_t bytes) { return bytes >= 0 && bytes < kMemoryLimitBytes; };
+  const auto is_sound_owner = [&](const MemoryOwner& owner) {
+    return owner.line < log.lines.size() && is_size(owner.peak_bytes) && is_size(owner.last_bytes);
+  };
+  const auto is_sound_reading = [&](const MemoryReading& reading) {
+    return is_size(reading.least_bytes) && is_size(reading.most_bytes) &&
+           is_size(reading.reserved_bytes) && std::ranges::all_of(reading.floors, is_size);
+  };
+  return is_set(log.process) && index_of(log.process) < trace.processes.id_limit() &&
+         is_size(log.peak_bytes) && is_size(log.most_activation_bytes) &&
+         (!log.failure || log.failure->line < log.lines.size()) &&
+         log.readings.size() <= kMostMemoryReadings &&
+         std::ranges::all_of(log.owners, is_sound_owner) &&
+         std::ranges::all_of(log.readings, is_sound_reading);
+}
+
 /// The first of the model's promises that the trace breaks, or nothing.
 inline std::string broken_promise(const Trace& trace) {
   for (size_t id = 0; id < trace.strings.id_limit(); ++id) {
@@ -68,6 +85,9 @@ inline std::string broken_promise(const Trace& trace) {
         index_of(std::max(sync.stream, sync.awaited_stream)) >= trace.tracks.id_limit()) {
       return "a sync refers to a missing row";
     }
+  }
+  for (const MemoryLog& log : trace.memory) {
+    if (!is_sound(trace, log)) return "a log of memory is out of range";
   }
   return "";
 }

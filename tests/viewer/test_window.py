@@ -14,6 +14,7 @@ COMPUTE = (0x00, 0x72, 0xB2)
 TRANSFER = (0xCC, 0x79, 0xA7)
 CRITICAL_PATH = (0xD1, 0x24, 0x2F)
 OPTIMIZER_PHASE = (0xF3, 0xDC, 0xAB)
+HELD_MEMORY = (0x9F, 0xB0, 0xC3)
 LEDGER = "band 0 Ledger"
 STREAM = "band 0 GPU 0, stream 7"
 
@@ -216,3 +217,22 @@ def test_dropped_files_open_compare_or_say_what_is_wrong(place, view, recording)
         assert after["step_ns"][0] - after["shift_ns"] == before["step_ns"][0]
     assert window.pixels_of(TRANSFER, "band 1 Ledger") > 20_000
     assert len(window.click("stop comparing")["sides"]) == 1
+
+
+def test_the_memory_track_is_as_high_as_the_level(place, view):
+    path = write_rank(place.folder / "rank.json", 0, [1000] * 3)
+    trace = json.loads(path.read_text())
+    for time_us, change, total in (1000, 100, 100), (2500, 300, 400), (3000, -300, 100):
+        sizes = {"Bytes": change, "Total Allocated": total, "Addr": abs(change), "Device Type": 0}
+        event = {"ph": "i", "name": "[memory]", "pid": 50, "tid": 50, "ts": time_us, "args": sizes}
+        trace["traceEvents"].append(event)
+    path.write_text(json.dumps(trace))
+    window = view(path)
+    _, top, _, bottom = window.keys("Home")["boxes"]["band 0 Memory, cpu"]
+    screen = window.screen()
+    shares = []
+    for time_ns in 2_000_000, 2_750_000, 3_500_000:
+        x = round(window.x_of(time_ns))
+        column = [screen.getpixel((x, y)) for y in range(round(top), round(bottom))]
+        shares.append(column.count(HELD_MEMORY) / len(column))
+    assert shares == pytest.approx([0.25, 1, 0.25], abs=0.03)

@@ -10,6 +10,7 @@ namespace {
 
 /// More, as of many tasks at once, would push their thread out of sight, and so come last.
 constexpr size_t kMostScopeRowsAbove = 16;
+constexpr size_t kMemoryHeightInRows = 3;
 
 /// Pools of idle threads would bury the rest.
 bool ever_runs(const analyzers::Timeline& timeline, TrackId thread) {
@@ -34,6 +35,17 @@ std::string_view name_of_scopes(const analyzers::Timeline& timeline, TrackId thr
   if (roles.contains(Role::task)) return "Tasks";
   if (roles.contains(Role::pool_job)) return "Jobs";
   return roles.contains(Role::module) || roles.contains(Role::training_pass) ? "Modules" : "Passes";
+}
+
+void add_memory(const Part& part, size_t part_index, ProcessId id, std::vector<Band>& bands) {
+  for (size_t row = 0; row < part.memory.size(); ++row) {
+    if (part.memory[row].log().process != id || part.memory[row].empty()) continue;
+    bands.push_back({.kind = Band::Kind::memory,
+                     .name = part.memory[row].name(),
+                     .part = part_index,
+                     .process = id,
+                     .memory_row = row});
+  }
 }
 
 void add_process(const Job& job, size_t part_index, ProcessId id, std::vector<Band>& bands) {
@@ -88,6 +100,7 @@ void add_process(const Job& job, size_t part_index, ProcessId id, std::vector<Ba
   }
   for (const TrackId stream : streams) add_track(stream);
   for (const TrackId thread : others) add_track(thread);
+  if (traced != nullptr) add_memory(part, part_index, id, bands);
   std::ranges::move(deep_scopes, std::back_inserter(bands));
   const auto add_calls = [&](TrackId thread) {
     const Rows::Stack calls = part.rows.stack_of(thread, Rows::Layer::calls);
@@ -186,6 +199,9 @@ std::vector<PlacedBand> place_bands(const Job& job, Interval view, const std::se
       place.height_px = heights.row_px;
     } else if (band.kind == Band::Kind::ledger) {
       place.height_px = heights.ledger_px;
+    } else if (band.kind == Band::Kind::memory) {
+      place.rows = folded.contains(index) ? 1 : kMemoryHeightInRows;
+      place.height_px = static_cast<float>(place.rows) * heights.row_px;
     } else {
       place.rows = depth_in_view(part.rows, band.stack, view);
       if (place.rows == 0 && !band.is_always_shown && !is_sampled_in(part, band, view)) continue;

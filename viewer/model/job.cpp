@@ -43,6 +43,14 @@ void shift_times(Trace& trace, int64_t by_ns) {
     shift(window.start_ns);
     shift(window.end_ns);
   }
+  for (MemoryLog& log : trace.memory) {
+    shift(log.peak_ns);
+    if (log.failure) shift(log.failure->time_ns);
+    for (MemoryReading& reading : log.readings) {
+      shift(reading.start_ns);
+      shift(reading.end_ns);
+    }
+  }
   for (const ProcessId id : trace.processes.ids()) {
     if (trace.processes[id].end_ns == 0) continue;
     shift(trace.processes[id].start_ns);
@@ -141,6 +149,8 @@ Part::Part(Trace loaded)
     overriding_[{event.track, activity}].push_back({event.start_ns, event.end_ns()});
   }
   for (auto& [key, stretches] : overriding_) stretches = union_of(std::move(stretches));
+  for (const MemoryLog& log : trace.memory)
+    memory.emplace_back(trace, log, timeline.lifetime(log.process));
 }
 
 Activity Part::activity_of(const Sample& sample) const {

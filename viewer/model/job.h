@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "analyzers/ledger/ledger_over_time.h"
+#include "viewer/model/memory_row.h"
 #include "viewer/model/phase_row.h"
 #include "viewer/model/rows.h"
 #include "viewer/overview/overview.h"
@@ -42,6 +43,7 @@ struct Part {
   analyzers::Timeline timeline;
   std::vector<std::unique_ptr<TracedRank>> ranks;
   Rows rows;
+  std::vector<MemoryRow> memory;
   /// For each label, a short line that is safe to show.
   std::vector<std::string> names;
 
@@ -52,7 +54,7 @@ struct Part {
 
 /// A horizontal stripe of the timeline.
 struct Band {
-  enum class Kind { heading, phases, ledger, events };
+  enum class Kind { heading, phases, ledger, events, memory };
 
   Kind kind{};
   std::string name;
@@ -64,6 +66,7 @@ struct Band {
   /// It keeps its place where it has nothing, since its idleness says something.
   bool is_always_shown = false;
   Rows::Layer layer = Rows::Layer::events;
+  size_t memory_row = 0;  // in `Part::memory`
 };
 
 struct Job {

@@ -27,6 +27,7 @@ constexpr auto kSigns = std::to_array<std::pair<const char*, const char*>>({
     {"Phases", "Where the run is; stacked by share if too short to draw"},
     {"Ledger lane", "What the step waits for, in the ledger's colours"},
     {"Ticks above a thread", "Samples, in the colour of their category"},
+    {"Memory", "Dark up to the least of each stretch, pale up to the most"},
     {"Hatching", "Not idle: operators were not recorded there"},
     {"Grey and brown arrows", "A launch and its work; a call and what it waited for"},
     {"Red line over a track", "The critical path"},

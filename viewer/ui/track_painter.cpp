@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "render/document/palette.h"
+#include "viewer/ui/memory_painter.h"
 
 namespace gapscope::viewer {
 namespace {
@@ -137,6 +138,8 @@ Pointed TrackPainter::paint_bands(std::optional<ImVec2> pointer) {
     if (band.kind == Band::Kind::phases) paint_phases(band, box);
     if (band.kind == Band::Kind::ledger) paint_ledger(band, box);
     if (band.kind == Band::Kind::events) paint_track(band, place, box);
+    if (band.kind == Band::Kind::memory)
+      paint_memory(ui_->theme, job_->parts[band.part]->memory[band.memory_row], view_, box);
   }
   return pointed_;
 }

@@ -78,6 +78,9 @@ void describe(Ui& ui, const Side& side, const Pointed& pointed, Interval under_p
         part.rank_of(pointed.band->process)->over_time.lane.during(under_pointer);
     const std::string note(side.job->is_sampled() ? kEstimateNote : "");
     if (ledger.total_ns() > 0) tooltip(ui, "Here the step waits for", {note}, ledger);
+  } else if (pointed.band->kind == Band::Kind::memory) {
+    if (const auto caption = part.memory[pointed.band->memory_row].caption_of(under_pointer))
+      tooltip(ui, caption->heading, caption->lines);
   } else if (pointed.is_unrecorded) {
     tooltip(ui, "Operators were not recorded here",
             {"That keeps the profiler within its budget; `gapscope run --full` records all."});
@@ -201,7 +204,8 @@ void TracksPanel::draw_names(Ui& ui, const Box& area, float top_px,
     const float rule_px = box.bottom + std::floor(heights.gap_px / 2);
     if (!is_heading) fill({left, rule_px, area.right, rule_px + 1}, kGrid);
     // The name of a tall track stays in sight while any of the track does.
-    const float line_px = band.kind == Band::Kind::events ? heights.row_px : box.height();
+    const float line_px =
+        place.rows > 0 || band.kind == Band::Kind::events ? heights.row_px : box.height();
     const float top = std::clamp(area.top, box.top, std::max(box.top, box.bottom - line_px));
     const Box name{left + theme.px(20), top, box.right - theme.px(4), top + line_px};
     draw_text(name, is_heading ? theme.bold : theme.small, kInk, band.name);
