@@ -6,7 +6,6 @@
 
 #include "formats/memory/memory_replay.h"
 #include "formats/memory/memory_sites.h"
-#include "trace/model/hardware.h"
 
 namespace gapscope::formats {
 namespace {
@@ -18,6 +17,9 @@ constexpr int64_t kHipType = 6;
 
 /// Below this are the few scalars that any program on a GPU keeps on the CPU.
 constexpr int64_t kNotableCpuBytes = 1'000'000;
+constexpr const char* kOlderTensorsWarning =
+    "the CPU's memory lacks any tensors that were made before the profiler started, since PyTorch "
+    "does not count them";
 
 }  // namespace
 
@@ -70,29 +72,6 @@ void KinetoMemory::drop_zero_timestamps() {
   std::erase_if(changes_, [](const auto& entry) { return entry.second.empty(); });
 }
 
-void KinetoMemory::describe_device(int64_t device, MemoryLog& log) {
-  log.framework = "torch";
-  if (device == kUnknown) {
-    log.device = kCpuDevice;
-    if (log.peak_bytes < kNotableCpuBytes) return;
-    builder_.trace.capture.warnings
-        ["the CPU's memory lacks the tensors that were made before the "
-         "profiler started, which PyTorch does not count"] = 1;
-    return;
-  }
-  log.device = fmt::format("cuda:{}", device);
-  int64_t taken_bytes = log.peak_bytes;
-  for (const MemoryReading& reading : log.readings)
-    taken_bytes = std::max(taken_bytes, reading.reserved_bytes);
-  const int64_t limit_bytes = gpu_properties_of(builder_.trace, device).memory_bytes;
-  if (limit_bytes < taken_bytes || limit_bytes >= kMemoryLimitBytes) return;
-  log.limit = MemoryLimit::device;
-  log.limit_bytes = limit_bytes;
-  // What the driver and other processes take is not known, but shows when a request is refused.
-  log.spare_bytes = limit_bytes - taken_bytes;
-  if (log.failure) log.spare_bytes = std::min(log.spare_bytes, log.failure->request_bytes);
-}
-
 void KinetoMemory::finish() {
   if (changes_.empty()) return;
   drop_zero_timestamps();
@@ -118,7 +97,11 @@ void KinetoMemory::finish() {
     sites.locate(process->second, changes);
     MemoryLog& log = trace.memory.emplace_back(replay_memory(changes, trace));
     log.process = process->second;
-    describe_device(owner.second, log);
+    log.framework = "torch";
+    const bool is_on_cpu = owner.second == kUnknown;
+    log.device = is_on_cpu ? std::string(kCpuDevice) : fmt::format("cuda:{}", owner.second);
+    if (is_on_cpu && log.peak_bytes >= kNotableCpuBytes)
+      trace.capture.warnings[kOlderTensorsWarning] = 1;
   }
 }
 

@@ -22,7 +22,6 @@ class KinetoMemory {
 
  private:
   void drop_zero_timestamps();
-  void describe_device(int64_t device, MemoryLog& log);
 
   TraceBuilder& builder_;
   ChromeLanes& lanes_;

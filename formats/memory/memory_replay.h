@@ -10,7 +10,7 @@
 
 namespace gapscope::formats {
 
-/// All of a log but whose it is and its limit. `changes` are in order of time, have their sites,
+/// All of a log but whose it is. `changes` are in order of time, have their sites,
 /// and are not none. Warns in `trace` where they do not add up.
 MemoryLog replay_memory(std::span<const MemoryChange> changes, Trace& trace);
 

@@ -77,10 +77,18 @@ MemorySites::MemorySites(Trace& trace)
   std::ranges::stable_sort(events, {}, [](const Event* event) {
     return std::pair(event->start_ns, -event->duration_ns);
   });
-  for (const Event* event : events) add(*event);
-  // Nothing has followed to show that these built anything.
-  for (Thread& thread : threads_) {
-    if (!thread.graph_builders.empty()) thread.graph_builders.pop_back();
+  std::map<ProcessId, int64_t> last_nodes;  // the highest number that a backward pass has run
+  for (const Event* event : events) {
+    add(*event);
+    if (trace.role(*event) != Role::backward) continue;
+    int64_t& last = last_nodes[trace.tracks[event->track].process];
+    last = std::max(last, event->correlation);
+  }
+  // No operator follows a thread's last, so only a backward pass can show that it made a node.
+  for (const TrackId id : trace.tracks.ids()) {
+    Events& builders = threads_[index_of(id)].graph_builders;
+    if (!builders.empty() && builders.back()->correlation > last_nodes[trace.tracks[id].process])
+      builders.pop_back();
   }
 }
 

@@ -119,8 +119,6 @@ TEST(KinetoMemory, EachBlockHasItsLineModuleAndUse) {
                            "train.py:7 [] optimizer_state 0 50", "train.py:7 [] temporaries 0 0"));
   EXPECT_EQ(log.most_activation_bytes, 500);
   EXPECT_EQ(log.largest_activation_bytes, 300);
-  EXPECT_EQ(log.limit_bytes, 42297524224);
-  EXPECT_EQ(log.spare_bytes, 42297524224 - 9000);
   EXPECT_EQ(log.failure, std::nullopt);
   EXPECT_THAT(trace.capture.warnings, IsEmpty());
 }
@@ -257,7 +255,6 @@ TEST(KinetoMemory, HugeSizesNeverOverflow) {
   const Trace trace = p.load();
   EXPECT_EQ(trace.memory.at(0).peak_bytes, kMemoryLimitBytes - 1);
   EXPECT_EQ(trace.memory[0].readings.back().most_bytes, 0);
-  EXPECT_EQ(trace.memory[0].limit_bytes, 0);
   EXPECT_GT(warning_count(trace, "out of range"), 9000);
 }
 
@@ -281,8 +278,8 @@ TEST(KinetoMemory, OfARealGpuAgreesWithAnIndependentReader) {
   ASSERT_EQ(trace.memory.size(), 1);
   const MemoryLog& log = trace.memory[0];
   EXPECT_EQ(log.device, "cuda:0");
-  EXPECT_EQ(std::tuple(log.peak_ns, log.peak_bytes, log.peak_reserved_bytes, log.limit_bytes),
-            std::tuple(919'730'263'569'123, 236'354'048, 281'018'368, 16'567'697'408));
+  EXPECT_EQ(std::tuple(log.peak_ns, log.peak_bytes, log.peak_reserved_bytes),
+            std::tuple(919'730'263'569'123, 236'354'048, 281'018'368));
   std::vector<std::string> owners = owners_of(log);
   std::erase_if(owners, [](const std::string& owner) { return owner.ends_with(" 0 0"); });
   EXPECT_THAT(owners, UnorderedElementsAre("common.py:48 [Linear_3] activations 655360 655360",
@@ -306,6 +303,8 @@ Trace with_every_field_of_memory() {
       {.process = log.process,
        .device = std::string(kWholeProcess),
        .is_exact = false,
+       .limit_bytes = 500,
+       .spare_bytes = 275,
        .limit = MemoryLimit::container,
        .workers = 3,
        .copied_bytes = 44,
