@@ -94,6 +94,7 @@ Profile training_step() {
 
 std::vector<std::string> owners_of(const MemoryLog& log) {
   std::vector<std::string> all;
+  all.reserve(log.owners.size());
   for (const MemoryOwner& owner : log.owners) {
     all.push_back(fmt::format("{}:{} [{}] {}{} {} {}", log.lines[owner.line].file,
                               log.lines[owner.line].line, owner.module, name_of(owner.use),
@@ -154,6 +155,7 @@ TEST(KinetoMemory, EachProcessAndDeviceHasALog) {
   }
   const Trace trace = p.load();
   std::vector<std::string> logs;
+  logs.reserve(trace.memory.size());
   for (const MemoryLog& log : trace.memory) {
     logs.push_back(
         fmt::format("{} {} {}", trace.processes[log.process].pid, log.device, log.peak_bytes));

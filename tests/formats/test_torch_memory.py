@@ -20,7 +20,7 @@ def test_a_refused_request_has_its_line_and_the_owners_of_the_rest(place):
                 torch.autograd.backward(loss)
             kept = model(batch)
             try:
-                torch.empty(1 << 48, dtype=torch.uint8)
+                kept.repeat(1 << 27, 1)
             except RuntimeError:
                 pass
         profiler.export_chrome_trace("profile.json")
@@ -28,8 +28,8 @@ def test_a_refused_request_has_its_line_and_the_owners_of_the_rest(place):
     place.execute(PYTHON, program)
     place.gapscope("import", "profile.json", "-o", place.trace)
     owners = place.rows(f"""
-        SELECT module, use, freed_in_backward, sum(last_bytes) FROM memory_owners
-        WHERE last_bytes >= {MIB} GROUP BY 1, 2, 3""")
+        SELECT module, use, max(freed_in_backward), sum(last_bytes) FROM memory_owners
+        GROUP BY 1, 2 HAVING sum(last_bytes) >= {MIB}""")
     assert sorted(owners) == [
         ("", "gradients", 0, MIB),
         ("", "other", 0, 3 * MIB),

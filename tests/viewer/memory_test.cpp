@@ -54,6 +54,7 @@ TEST(MemoryRow, TheCaptionHasTheLevelOfAGapAndTheOwnersOfThePeak) {
   const Job job = job_with_memory();
   const MemoryRow& row = job.parts[0]->memory[0];
   EXPECT_FALSE(row.caption_of({0, 100 * kUs}));
+  EXPECT_FALSE(row.caption_of({700 * kUs, 1000 * kUs}));
   const MemoryRow::Caption gap = row.caption_of({300 * kUs, 301 * kUs}).value();
   EXPECT_EQ(gap.heading, "Memory, cuda:0, torch: 500 B");
   EXPECT_THAT(gap.lines, ElementsAre("In tensors, over 400 us", "Reserved: 2.00 kB",

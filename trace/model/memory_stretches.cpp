@@ -23,7 +23,10 @@ std::vector<MemoryStretch> without_gaps(std::span<const MemoryStretch> readings,
     next.at.end_ns = std::max(next.at.start_ns, next.at.end_ns);
     stretches.push_back(next);
   }
-  if (!stretches.empty()) fill_until(end_ns, MemoryStretch(stretches.back()));
+  if (stretches.empty()) return stretches;
+  // One in which all was freed at the exit says nothing of the time after it.
+  const MemoryStretch last = stretches.back();
+  if (last.most_bytes - last.least_bytes <= last.most_bytes / 10) fill_until(end_ns, last);
   return stretches;
 }
 

@@ -21,7 +21,8 @@ struct MemoryStretch {
   int64_t outer_bytes = 0;
 };
 
-/// Each of the result ends where the next begins, and the last no earlier than `end_ns`.
+/// Each of the result ends where the next begins. The last level goes on until `end_ns`, if the
+/// last reading is narrow enough to tell it.
 std::vector<MemoryStretch> without_gaps(std::span<const MemoryStretch> readings, int64_t end_ns);
 std::vector<MemoryStretch> without_gaps(const MemoryLog& log, int64_t end_ns);
 
