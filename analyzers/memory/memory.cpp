@@ -36,16 +36,18 @@ int64_t time_to_fill(int64_t spare_bytes, int64_t bytes_per_s) {
   return scaled(kSecondNs, std::min(ratio(spare_bytes, bytes_per_s), kLongestS));
 }
 
-/// Activations grow with the batch, as do the gradients of two of them in the backward pass.
+/// Activations grow with the batch, as do the gradients of two of them in the backward pass. So
+/// does the batch itself, which cannot be told from the other tensors.
 std::optional<double> batch_factor_of(const MemoryLog& log, const DeviceMemory& device,
                                       int64_t spare_bytes) {
   int64_t at_peak = 0;
   for (const auto& [use, bytes] : device.by_use)
     at_peak += is_activation(use) || use == MemoryUse::temporaries ? bytes : 0;
-  const int64_t batch_bytes =
+  int64_t batch_bytes =
       std::max(at_peak, log.most_activation_bytes) + 2 * log.largest_activation_bytes;
   if (spare_bytes < 0 || !log.is_exact || !device.growth.empty() || batch_bytes < (1 << 20))
     return {};
+  if (device.by_use.contains(MemoryUse::other)) batch_bytes += device.by_use.at(MemoryUse::other);
   return 1 + kUsableSpare * ratio(spare_bytes, batch_bytes);
 }
 
@@ -55,6 +57,10 @@ class ProcessJudge {
       : trace_(trace), report_(report), id_(id), rank_(rank), judged_{&trace.processes[id]} {}
 
   JudgedProcess judge() && {
+    judged_.ranks_at_once =
+        std::max<int64_t>(1, std::ranges::count_if(report_.ranks, [&](const RankSummary& other) {
+                            return !other.steady.within(rank_.steady).empty();
+                          }));
     for (const MemoryLog& log : trace_.memory) {
       if (log.process == id_ && log.device == kWholeProcess) judged_.whole = &log;
     }
@@ -75,7 +81,8 @@ class ProcessJudge {
 
   [[nodiscard]] int64_t spare_ram_bytes() const {
     const MemoryLog* whole = judged_.whole;
-    return whole != nullptr && whole->limit_bytes > 0 ? whole->spare_bytes : kUnknown;
+    return whole != nullptr && whole->limit_bytes > 0 ? whole->spare_bytes / judged_.ranks_at_once
+                                                      : kUnknown;
   }
 
   [[nodiscard]] int64_t limit_of_device(const MemoryLog& log) const {
@@ -111,7 +118,8 @@ class ProcessJudge {
         log.failure || (is_in_ram && ran_out_of_ram(*judged_.process, judged_.whole));
     const OwnedBytes moment = has_failed ? &MemoryOwner::last_bytes : &MemoryOwner::peak_bytes;
     const int64_t total_bytes = sum_of(log, moment, [](const auto&) { return true; }).bytes;
-    if (!device.growth.empty() && are_steps_of_one_pass(log, moment, total_bytes)) {
+    if (!device.growth.empty() &&
+        (are_steps_of_one_pass(log, moment, total_bytes) || may_replace_unseen(log, steady))) {
       device.growth.clear();
       device.growth_is_known = false;
     }
@@ -136,11 +144,10 @@ class ProcessJudge {
   [[nodiscard]] bool are_steps_of_one_pass(const MemoryLog& log, OwnedBytes moment,
                                            int64_t total_bytes) const {
     constexpr int64_t kLeastPasses = 3;
-    if (!log.is_exact ||
-        (rank_.steps.source != StepSource::period && rank_.steps.source != StepSource::whole_run))
+    if (rank_.steps.source != StepSource::period && rank_.steps.source != StepSource::whole_run)
       return false;
-    const MemoryShare in_passes = sum_of(log, moment, [](const MemoryOwner& owner) {
-      return is_activation(use_of(owner)) || owner.use == MemoryUse::temporaries;
+    const MemoryShare in_passes = sum_of(log, moment, [&](const MemoryOwner& owner) {
+      return is_activation(use_of(owner)) || (owner.use == MemoryUse::temporaries && log.is_exact);
     });
     return 2 * in_passes.bytes > total_bytes &&
            std::ranges::count_if(trace_.events, [&](const Event& event) {
@@ -149,6 +156,15 @@ class ProcessJudge {
                     (role == Role::training_pass || role == Role::inference_pass ||
                      role == Role::backward);
            }) < kLeastPasses;
+  }
+
+  /// Tensors that are older than the count may be going as these come, and the process then stays
+  /// as it is.
+  [[nodiscard]] bool may_replace_unseen(const MemoryLog& log, const SteadyReadings& steady) const {
+    if (log.is_exact || log.device != kCpuDevice || judged_.whole == nullptr) return false;
+    const SteadyReadings process = steady_in(*judged_.whole);
+    return process.are_enough() && 4 * process.rise_of(&MemoryReading::reserved_bytes) <
+                                       steady.rise_of(&MemoryReading::least_bytes);
   }
 
   [[nodiscard]] bool has_backward() const {

@@ -110,7 +110,11 @@ void blame_in_ram(OutOfMemory& failure, const JudgedProcess& judged, const Judge
                           (failure.kind != MemoryFailureKind::refused || request_bytes > 0);
   const std::string_view framework =
       tensors != nullptr ? tensors->log->framework : std::string_view();
-  if (knows_need && 2 * (own_bytes + request_bytes) < failure.limit_bytes) {
+  // Like ranks fill memory together, also those that are in other files.
+  const bool grows =
+      judged.result.growth || (tensors != nullptr && !tensors->result.growth.empty());
+  if (knows_need && !grows &&
+      2 * judged.ranks_at_once * (own_bytes + request_bytes) < failure.limit_bytes) {
     blame_others(failure, own_bytes);
   } else if (tensors != nullptr && in_tensors > 0 &&
              in_tensors >= std::max(outside, ram.workers_bytes) &&
@@ -169,6 +173,7 @@ std::optional<OutOfMemory> out_of_memory_in(const JudgedProcess& judged) {
       log->failure.value_or(MemoryFailure{MemoryFailureKind::killed, judged.process->end_ns});
   OutOfMemory failure{.rank = judged.process->rank,
                       .pid = judged.process->pid,
+                      .time_ns = found.time_ns,
                       .device = log->device,
                       .kind = found.kind,
                       .is_certain = log->failure.has_value(),

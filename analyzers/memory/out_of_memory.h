@@ -17,6 +17,8 @@ struct JudgedProcess {
   const MemoryLog* whole;
   ProcessMemory result;
   std::vector<JudgedTensors> tensors;
+  /// They share the RAM.
+  int64_t ranks_at_once = 1;
 };
 
 /// The kernel killed it, or it was killed at its limit, or Python was refused.

@@ -21,7 +21,10 @@ std::vector<const DeviceMemory*> MemoryReport::fullest() const {
 }
 
 const OutOfMemory* MemoryReport::first_failure() const {
-  return failures.empty() ? nullptr : &*std::ranges::min_element(failures, {}, &OutOfMemory::rank);
+  const auto order = [](const OutOfMemory& each) {
+    return std::pair(!each.is_certain, each.time_ns);
+  };
+  return failures.empty() ? nullptr : &*std::ranges::min_element(failures, {}, order);
 }
 
 }  // namespace gapscope::analyzers

@@ -168,6 +168,7 @@ GAPSCOPE_VOCABULARY(OutOfMemoryCause, tensors, request, growth, fragmentation, o
 struct OutOfMemory {
   int64_t rank = kUnknown;
   int64_t pid = 0;
+  int64_t time_ns = 0;
   std::string device;
   MemoryFailureKind kind{};
   /// Else the process was killed near its limit, and the kernel's count could not be read.
@@ -190,6 +191,7 @@ struct OutOfMemory {
 constexpr void describe_fields(FieldsOf<OutOfMemory>, const auto& field) {
   field("rank", &OutOfMemory::rank, kOrNull);
   field("pid", &OutOfMemory::pid);
+  field("time_ns", &OutOfMemory::time_ns);
   field("device", &OutOfMemory::device);
   field("kind", &OutOfMemory::kind);
   field("is_certain", &OutOfMemory::is_certain);
@@ -213,7 +215,7 @@ struct MemoryReport {
 
   /// For each device, the rank and framework with the highest peak on it. GPUs come first.
   [[nodiscard]] std::vector<const DeviceMemory*> fullest() const;
-  /// That of the lowest rank; null if there is none.
+  /// The earliest that is certain; null if there is none.
   [[nodiscard]] const OutOfMemory* first_failure() const;
 };
 

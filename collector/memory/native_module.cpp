@@ -27,8 +27,9 @@ Object* recording_number(Object* /*self*/, Object* /*arguments*/) {
 Object* name_module(Object* /*self*/, Object* arguments) {
   Object* module = nullptr;
   const char* name = nullptr;
-  if (api()->arg_parse_tuple(arguments, "Os", &module, &name) == 0) return nullptr;
-  if (Tracker* counting = tracker()) counting->name_module(module, name);
+  int is_frozen = 0;
+  if (api()->arg_parse_tuple(arguments, "Osp", &module, &name, &is_frozen) == 0) return nullptr;
+  if (Tracker* counting = tracker()) counting->name_module(module, name, is_frozen != 0);
   return python::new_none();
 }
 
@@ -93,14 +94,22 @@ Object* note_failure(Object* /*self*/, Object* arguments) {
   return python::new_none();
 }
 
+Object* note_fatal_failure(Object* /*self*/, Object* /*arguments*/) {
+  if (Tracker* counting = tracker()) counting->note_ending(true);
+  return python::new_none();
+}
+
 }  // namespace
 
 void add_native_module() {
   using python::MethodDef;
-  static std::array functions = {
-      MethodDef{"recording_number", recording_number}, MethodDef{"name_module", name_module},
-      MethodDef{"mark_parameter", mark_parameter},     MethodDef{"take_census", take_census},
-      MethodDef{"note_failure", note_failure},         MethodDef{}};
+  static std::array functions = {MethodDef{"recording_number", recording_number},
+                                 MethodDef{"name_module", name_module},
+                                 MethodDef{"mark_parameter", mark_parameter},
+                                 MethodDef{"take_census", take_census},
+                                 MethodDef{"note_failure", note_failure},
+                                 MethodDef{"note_fatal_failure", note_fatal_failure},
+                                 MethodDef{}};
   if (python::find_object_api()) python::add_native_module("_gapscope_memory", functions.data());
 }
 

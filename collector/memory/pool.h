@@ -44,6 +44,8 @@ class Pool {
   [[nodiscard]] int64_t bytes() const { return state_.bytes; }
   [[nodiscard]] int64_t bytes_below_peak() const { return state_.peak_bytes - state_.bytes; }
 
+  void note_older_blocks() { state_.is_exact = 0; }
+
   /// The total is set apart from the blocks, and after them, since not all blocks are known here.
   void set_total(int64_t bytes, int64_t reserved_bytes, int64_t allocations);
 

@@ -1,5 +1,7 @@
 #include "collector/memory/probe.h"
 
+#include <cstdlib>
+
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/memory/scripts.inc"
@@ -33,9 +35,14 @@ void publish_last() {
 
 [[gnu::destructor]] void publish_at_exit() { publish_last(); }
 
+void note_success(int status, void* /*unused*/) {
+  Tracker* counting = current_tracker.load();
+  if (status == 0 && counting != nullptr) counting->note_ending(false);
+}
+
 void stop_tracking() {
   publish_last();
-  current_tracker.store(nullptr);
+  if (Tracker* counting = current_tracker.exchange(nullptr)) counting->forget_blocks();
 }
 
 void publish_readings(Stream& /*stream*/) {
@@ -55,7 +62,8 @@ void forget_parents_blocks() {
 }
 
 void track_in_child() {
-  if (std::exchange(was_tracking_at_fork, false)) tracker();
+  if (Tracker* counting = std::exchange(was_tracking_at_fork, false) ? tracker() : nullptr)
+    counting->note_older_blocks();
 }
 
 }  // namespace
@@ -66,7 +74,7 @@ Tracker* tracker() {
   try {
     auto* made = new KeptTracker();
     made->earlier = last_tracker.exchange(made);
-    tracking_pid = getpid();
+    if (std::exchange(tracking_pid, getpid()) == 0) on_exit(note_success, nullptr);
     if (current_tracker.compare_exchange_strong(existing, &made->tracker)) ++trackers_made;
     return current_tracker.load();
   } catch (const std::bad_alloc&) {
@@ -89,10 +97,11 @@ Unreported& unreported_for(const Tracker& tracker) {
 }
 
 spool::CodePosition position_of_this_thread() {
-  Thread* thread = this_threads_slot;
-  if (thread == nullptr && python::is_present() &&
-      python::api()->gil_state_get_this_thread_state() != nullptr)
-    thread = this_thread();
+  // A daemon thread may still be in an operator while the interpreter frees its frames.
+  if (!python::is_present() || python::api()->is_initialized() == 0 ||
+      python::api()->gil_state_get_this_thread_state() == nullptr)
+    return {};
+  Thread* thread = this_thread();
   if (thread == nullptr) return {};
   thread->cost.hooks_ns.add(kPositionNs);
   return python::user_position(*thread);

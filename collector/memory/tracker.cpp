@@ -58,9 +58,12 @@ void Tracker::add_to_host(Unreported& thread, int64_t bytes, int64_t allocations
 SiteKey Tracker::site_of(const Origin& origin, int64_t size, int64_t weight) {
   if (weight == 0) return {};
   if (size < kLargeBlockBytes) ++samples_;
-  const auto module = module_numbers_.find(address_of(origin.module));
-  return {origin.position, origin.use,
-          module != module_numbers_.end() ? module->second : uint16_t{0}};
+  const auto module = modules_.find(address_of(origin.module));
+  if (module == modules_.end()) return {origin.position, origin.use};
+  const bool has_no_graph =
+      module->second.is_frozen && origin.use == MemoryUse::evaluation_activations;
+  return {origin.position, has_no_graph ? MemoryUse::temporaries : origin.use,
+          module->second.number};
 }
 
 void Tracker::add(Unreported& thread, uintptr_t address, int64_t size, int64_t weight,
@@ -129,10 +132,10 @@ uint16_t Tracker::number_of(std::string_view name) {
   return number;
 }
 
-void Tracker::name_module(const void* module, std::string_view name) noexcept {
+void Tracker::name_module(const void* module, std::string_view name, bool is_frozen) noexcept {
   with_lock([&] {
-    if (module_numbers_.size() < kMostModules)
-      module_numbers_.insert_or_assign(address_of(module), number_of(name));
+    if (modules_.size() < kMostModules)
+      modules_.insert_or_assign(address_of(module), NamedModule{number_of(name), is_frozen});
   });
 }
 
@@ -160,6 +163,23 @@ void Tracker::take_census(const spool::MemoryPoolName& name, int64_t used_bytes,
       pool.add_to_census({holder.position, holder.use, number_of(holder.name)}, holder.bytes);
     pool.set_total(used_bytes, reserved_bytes, kAllocationsBetween);
     pool.publish_census(stream_, spool::now_ns());
+  });
+}
+
+void Tracker::note_older_blocks() noexcept {
+  with_lock([&] { pools_.front()->note_older_blocks(); });
+}
+
+void Tracker::note_ending(bool is_fatal) noexcept {
+  if (const std::unique_lock lock(mutex_, std::try_to_lock); lock)
+    stream_.append(spool::MemoryEndingRecord{.is_fatal = is_fatal ? 1 : 0});
+}
+
+void Tracker::forget_blocks() noexcept {
+  with_lock([&] {
+    for (const auto& pool : pools_) *pool = Pool(pool->name());
+    modules_ = decltype(modules_)();
+    name_numbers_.clear();
   });
 }
 

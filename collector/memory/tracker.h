@@ -69,7 +69,7 @@ class Tracker {
   [[gnu::always_inline]] bool try_to_add(Unreported& thread, uintptr_t address, int64_t size) {
     uint64_t empty = 0;
     if (thread.bytes + size > room_bytes_.load(std::memory_order_relaxed) ||
-        address >> (64 - kSizeBits) != 0 ||
+        size >> kSizeBits != 0 || address >> (64 - kSizeBits) != 0 ||
         !slot_of(address).compare_exchange_strong(
             empty, address << kSizeBits | static_cast<uint64_t>(size), std::memory_order_relaxed))
       return false;
@@ -104,11 +104,20 @@ class Tracker {
   void note_failure(const spool::MemoryPoolName& name, const DeviceEvent& event,
                     spool::CodePosition position) noexcept;
 
-  void name_module(const void* module, std::string_view name) noexcept;
+  /// A model whose parameters need no gradients builds no graph of its own.
+  void name_module(const void* module, std::string_view name, bool is_frozen) noexcept;
   void mark_parameter(const spool::MemoryPoolName& name, uintptr_t address, int64_t size,
                       const void* module) noexcept;
   void take_census(const spool::MemoryPoolName& name, int64_t used_bytes, int64_t reserved_bytes,
                    int64_t limit_bytes, std::span<const Holder> holders) noexcept;
+
+  /// The host has blocks that are older than this tracker, so its total is only a lower bound.
+  void note_older_blocks() noexcept;
+  /// Whether the process ends by a refusal, or succeeds in spite of any. It does nothing if the
+  /// lock is held.
+  void note_ending(bool is_fatal) noexcept;
+  /// Frees its tables at the end of a recording.
+  void forget_blocks() noexcept;
 
   /// Publishes the readings that are due, and adapts the sampling. It does not allocate.
   void tick() noexcept;
@@ -121,7 +130,11 @@ class Tracker {
   static constexpr int64_t kMostUnreportedBytes = 48 << 10;
   static constexpr unsigned kSizeBits = 17;
   static constexpr size_t kSlots = 8192;
-  static_assert(2 * kMostUnreportedBytes < int64_t{1} << kSizeBits);
+
+  struct NamedModule {
+    uint16_t number;
+    bool is_frozen;
+  };
 
   std::atomic<uint64_t>& slot_of(uintptr_t address) { return table_[(address >> 6U) % kSlots]; }
   /// Returns the size, or 0.
@@ -149,7 +162,7 @@ class Tracker {
   Stream stream_;
   std::vector<std::unique_ptr<Pool>> pools_;  // the host's first
   std::map<std::string, uint16_t, std::less<>> name_numbers_;
-  tsl::robin_map<uintptr_t, uint16_t, MixingHash> module_numbers_;
+  tsl::robin_map<uintptr_t, NamedModule, MixingHash> modules_;
   int64_t samples_ = 0;
   int64_t sample_credit_;
   std::array<std::atomic<uint64_t>, kSlots> table_{};

@@ -42,23 +42,28 @@ def _mark_parameters(tensors: Iterable[Any], module: object) -> None:
             memory.mark_parameter(str(each.device), address, each.nbytes, module)
 
 
+def _tensors_of(module: object) -> list[Any]:
+    members = facts.members_of(module)
+    tables = members.get("_parameters"), members.get("_buffers")
+    return [each for table in tables if isinstance(table, dict) for each in list(table.values())]
+
+
 def _before_pass() -> None:
     global _recording
     if _recording != memory.recording_number() or len(_named) > 1 << 16:
         _recording = memory.recording_number()
         _named.clear()
-    for path, module in modules.with_paths():
-        if _named.get(id(module)) == path:
-            continue
+    new = [(path, each) for path, each in modules.with_paths() if _named.get(id(each)) != path]
+    trained = set()
+    for path, module in new:
+        if any(facts.is_plain(each) and each.requires_grad for each in _tensors_of(module)):
+            trained.add(path.partition(".")[0])
+    for path, module in new:
         _named[id(module)] = path
         # The like parts of repeated layers are read together.
-        memory.name_module(
-            module, re.sub(r"\.\d+(?=\.)", ".*", path).encode(errors="replace").decode()
-        )
-        members = facts.members_of(module)
-        for table in (members.get("_parameters"), members.get("_buffers")):
-            if isinstance(table, dict):
-                _mark_parameters(list(table.values()), module)
+        name = re.sub(r"\.\d+(?=\.)", ".*", path).encode(errors="replace").decode()
+        memory.name_module(module, name, path.partition(".")[0] not in trained)
+        _mark_parameters(_tensors_of(module), module)
 
 
 def mark_free_parameters(optimized: Iterable[Any]) -> None:

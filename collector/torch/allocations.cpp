@@ -157,7 +157,10 @@ void on_device_failure(int64_t size, size_t allocated, size_t reserved, Device d
 
 template <typename Function>
 ImportHook hook_for(void* library, const char* symbol, Function*& hosts, Function* replacement) {
-  return {find_symbol(library, symbol, hosts) ? symbol : "?", reinterpret_cast<void*>(replacement)};
+  // A preloaded replacement comes first, as it does for the loader.
+  const bool exists =
+      find_symbol(RTLD_DEFAULT, symbol, hosts) || find_symbol(library, symbol, hosts);
+  return {exists ? symbol : "?", reinterpret_cast<void*>(replacement)};
 }
 
 /// Whether the CPU's allocator is watched.
@@ -187,9 +190,10 @@ void note_start_of_backward(spool::CodePosition position) {
   backward_offset.store(position.bytecode_offset, std::memory_order_relaxed);
 }
 
-void watch_allocations(void* library) {
+void watch_allocations(void* library, bool has_just_loaded) {
   static const bool sees_cpu = hook_allocators(library);
-  memory::tracker();
+  Tracker* tracker = memory::tracker();
+  if (tracker != nullptr && !has_just_loaded) tracker->note_older_blocks();
   if (!sees_cpu) warn("this PyTorch's CPU allocator cannot be watched, so its memory is not known");
 }
 

@@ -22,6 +22,6 @@ struct AllocationContext {
 void note_start_of_backward(spool::CodePosition position);
 
 /// For each recording. `library` is libtorch_cpu.
-void watch_allocations(void* library);
+void watch_allocations(void* library, bool has_just_loaded);
 
 }  // namespace gapscope::collector::torch

@@ -37,6 +37,8 @@ constexpr int64_t kMostOperatorCostNs = 2000;
 std::optional<Functions> functions;
 std::optional<Layout> layout;
 bool examined = false;
+/// Set while we attach to a PyTorch that has made no tensor yet.
+bool has_just_loaded = false;
 
 constinit std::mutex callbacks_mutex;
 CallbackHandle range_callback = 0;
@@ -179,7 +181,7 @@ void attach() {
   if (library == nullptr || attached.load()) return;
   start_looks_anew();
   if (!std::exchange(examined, true)) examine(library);
-  watch_allocations(library);
+  watch_allocations(library, has_just_loaded);
   if (!functions) {
     return warn("this PyTorch lacks the callbacks that we need, so no operator was recorded");
   }
@@ -193,7 +195,9 @@ void attach_if_linked() {
   // Asked for by name alone, a library that is not loaded is looked for on the disk.
   if (python::is_present() || collector::loaded_library("libtorch_cpu.so") == nullptr) return;
   activate();
+  has_just_loaded = true;
   if (is_recording()) attach();
+  has_just_loaded = false;
 }
 
 /// The libraries are loaded by the import of torch._C, and so are there at the next one.
@@ -201,7 +205,9 @@ bool attach_after_import(std::string_view module) {
   static bool is_expected = false;
   if (is_expected && is_loaded()) {
     is_expected = false;
+    has_just_loaded = true;
     python::start_probes();
+    has_just_loaded = false;
     return true;
   }
   if (module != "torch._C") return false;

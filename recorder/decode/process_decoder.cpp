@@ -137,6 +137,7 @@ bool ProcessDecoder::decode_record(int32_t tid, spool::RecordType type, std::str
     case spool::RecordType::xla_window: return decode_as<spool::XlaWindowRecord>(tid, record);
     case spool::RecordType::memory: return decode_as<spool::MemoryRecord>(tid, record);
     case spool::RecordType::memory_module: return decode_as<spool::MemoryModuleRecord>(tid, record);
+    case spool::RecordType::memory_ending: return decode_as<spool::MemoryEndingRecord>(tid, record);
     case spool::RecordType::julia_code: return decode_as<spool::JuliaCodeRecord>(tid, record);
     case spool::RecordType::julia_product: return decode_as<spool::JuliaProductRecord>(tid, record);
   }
@@ -380,6 +381,11 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::MemoryModuleRecord& recor
                          RecordBytes rest) {
   definitions_ += current_record_;
   return memory_.add(record, rest);
+}
+
+bool ProcessDecoder::add(int32_t /*tid*/, const spool::MemoryEndingRecord& record,
+                         RecordBytes /*rest*/) {
+  return memory_.add(record);
 }
 
 bool ProcessDecoder::add(int32_t /*tid*/, const spool::JuliaCodeRecord& record, RecordBytes rest) {

@@ -113,6 +113,7 @@ class ProcessDecoder {
   bool add(int32_t tid, const spool::NvtxRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::MemoryRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::MemoryModuleRecord& record, RecordBytes rest);
+  bool add(int32_t tid, const spool::MemoryEndingRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::JuliaCodeRecord& record, RecordBytes rest);
   bool add(int32_t tid, const spool::JuliaProductRecord& record, RecordBytes rest);
   template <typename CudaRecord>

@@ -9,8 +9,8 @@ namespace gapscope::recorder {
 namespace {
 
 constexpr size_t kMostHeld = 64;
-/// A program that allocates this often after a refusal has gone on, as after a search for a
-/// workspace or a batch size.
+/// Unless its ending tells, a program that allocates this often after a refusal has gone on, as
+/// after a search for a workspace or a batch size.
 constexpr int64_t kAllocationsOfSurvivor = 64;
 
 int64_t as_size(int64_t bytes) { return std::clamp<int64_t>(bytes, 0, kMemoryLimitBytes - 1); }
@@ -20,6 +20,11 @@ std::string name_in(std::span<const char> letters) {
 }
 
 void add_size(int64_t& sum, int64_t bytes) { sum = as_size(sum + as_size(bytes)); }
+
+void survive(MemoryLog& log) {
+  ++log.survived_failures;
+  log.failure.reset();
+}
 
 }  // namespace
 
@@ -58,7 +63,7 @@ void MemoryDecoder::release(bool all) {
 }
 
 size_t MemoryDecoder::owner_of(const spool::MemorySiteState& site, MemoryLog& log) {
-  auto& known = owners_[log.framework + log.device];
+  auto& known = owners_[{log.framework, log.device}];
   const std::array key = {site.position.code_key,
                           static_cast<uint64_t>(site.position.bytecode_offset),
                           uint64_t{site.module} << 32U | index_of(site.use)};
@@ -73,23 +78,58 @@ size_t MemoryDecoder::owner_of(const spool::MemorySiteState& site, MemoryLog& lo
   return known[key] = index;
 }
 
+MemoryLog& MemoryDecoder::log_of(const Held& held) {
+  const spool::MemoryPoolName& pool = held.record.pool;
+  return memory_log(*trace_, process_, name_in(pool.framework), name_in(pool.device));
+}
+
+void MemoryDecoder::take_last_bytes(const Held& held, MemoryLog& log) {
+  if (log.device == kWholeProcess) return;
+  for (MemoryOwner& owner : log.owners) owner.last_bytes = 0;
+  for (const spool::MemorySiteState& site : held.sites) {
+    const size_t index = owner_of(site, log);
+    add_size(log.owners[index].last_bytes, site.bytes);
+  }
+}
+
+void MemoryDecoder::take_failure(const Held& held, MemoryLog& log) {
+  const spool::MemoryRecord& record = held.record;
+  log.failure = {MemoryFailureKind::refused,
+                 record.time_ns,
+                 memory_line(*trace_, python_->frame_at(record.refused_at), log),
+                 as_size(record.refused_bytes),
+                 as_size(record.bytes),
+                 as_size(record.reserved_bytes)};
+  take_last_bytes(held, log);
+}
+
+bool MemoryDecoder::add(const spool::MemoryEndingRecord& record) {
+  release(true);
+  has_ended_ = true;
+  if (record.is_fatal == 0) {
+    for (MemoryLog& log : trace_->memory) {
+      if (log.process == process_ && log.failure && log.failure->kind == MemoryFailureKind::refused)
+        survive(log);
+    }
+  } else if (last_refusal_) {
+    MemoryLog& log = log_of(*last_refusal_);
+    if (!log.failure && log.survived_failures > 0) --log.survived_failures;
+    take_failure(*last_refusal_, log);
+  }
+  return true;
+}
+
 void MemoryDecoder::take(const Held& held) {
   const spool::MemoryRecord& record = held.record;
-  MemoryLog& log =
-      memory_log(*trace_, process_, name_in(record.pool.framework), name_in(record.pool.device));
-  const bool is_failure = record.refused_bytes >= 0;
-  if (log.failure && (is_failure || record.allocations_since_failure >= kAllocationsOfSurvivor)) {
-    ++log.survived_failures;
-    log.failure.reset();
-  }
-  const bool keeps_last_bytes = log.failure.has_value();
-  if (is_failure) {
-    log.failure = {MemoryFailureKind::refused,
-                   record.time_ns,
-                   memory_line(*trace_, python_->frame_at(record.refused_at), log),
-                   as_size(record.refused_bytes),
-                   as_size(record.bytes),
-                   as_size(record.reserved_bytes)};
+  MemoryLog& log = log_of(held);
+  const bool is_refusal = record.refused_bytes >= 0;
+  if (log.failure &&
+      (is_refusal || (!has_ended_ && record.allocations_since_failure >= kAllocationsOfSurvivor)))
+    survive(log);
+  if (is_refusal) {
+    take_failure(last_refusal_.emplace(held), log);
+  } else if (!log.failure) {
+    take_last_bytes(held, log);
   }
   // The rest of that log is what the recorder itself has seen.
   if (log.device == kWholeProcess) return;
@@ -101,10 +141,7 @@ void MemoryDecoder::take(const Held& held) {
   log.most_activation_bytes = as_size(record.most_activation_bytes);
   log.largest_activation_bytes = as_size(record.largest_activation_bytes);
   log.limit_bytes = as_size(record.limit_bytes);
-  for (MemoryOwner& owner : log.owners) {
-    owner.peak_bytes = 0;
-    if (!keeps_last_bytes) owner.last_bytes = 0;
-  }
+  for (MemoryOwner& owner : log.owners) owner.peak_bytes = 0;
   MemoryReading reading{record.since_ns, record.time_ns, as_size(record.least_bytes),
                         as_size(record.most_bytes), as_size(record.most_reserved_bytes)};
   for (const spool::MemorySiteState& site : held.sites) {
@@ -112,7 +149,6 @@ void MemoryDecoder::take(const Held& held) {
     MemoryOwner& owner = log.owners[index];
     owner.freed_in_backward = owner.freed_in_backward || site.freed_in_backward != 0;
     add_size(owner.peak_bytes, site.peak_bytes);
-    if (!keeps_last_bytes) add_size(owner.last_bytes, site.bytes);
     reading.floors.resize(log.lines.size());
     add_size(reading.floors[owner.line], site.least_bytes);
   }

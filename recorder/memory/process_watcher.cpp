@@ -22,7 +22,7 @@ constexpr int64_t kAllowanceNs = kSecondNs;
 constexpr int64_t kTimeForEachShareTime = 150;
 constexpr int64_t kLeastSharesNs = 200 * kMillisecondNs;
 /// From a kill until the kernel has freed a large process.
-constexpr int64_t kLongestDyingNs = 20 * kSecondNs;
+constexpr int64_t kLongestDyingNs = 10 * kSecondNs;
 
 struct Share {
   int64_t anonymous_bytes = 0;
@@ -175,8 +175,12 @@ void ProcessWatcher::note_end(ProcessId process, FrameId line, int64_t now_ns) {
   const Process& ended = trace_->processes[process];
   const ProcessId parent = parent_of(process);
   if (found != watched_.end() && ended.end == ProcessEnd::killed) {
-    Kills& kills = count_kills(found->second.allowance.kill_counter, now_ns);
-    if (kills.unclaimed > 0) {
+    const MemoryAllowance& allowance = found->second.allowance;
+    Kills& kills = count_kills(allowance.kill_counter, now_ns);
+    // The machine counts everyone's kills, and picks a large process for them.
+    const bool may_be_victim = allowance.kill_counter.filename() != "vmstat" ||
+                               ratio(found->second.resident_bytes, allowance.limit_bytes) >= 0.1;
+    if (kills.unclaimed > 0 && may_be_victim) {
       --kills.unclaimed;
       const bool is_worker = ended.role == ProcessRole::worker && is_set(parent);
       MemoryLog& log = memory_log(*trace_, is_worker ? parent : process, "", kWholeProcess);

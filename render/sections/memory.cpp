@@ -173,7 +173,12 @@ std::vector<Section> memory_tables(const ReportContext& context) {
   const analyzers::Report& report = context.report;
   const std::vector<const DeviceMemory*> fullest = report.memory.fullest();
   std::vector<Section> sections;
-  for (const DeviceMemory* device : fullest) add_device(context, *device, sections);
+  for (const DeviceMemory* device : fullest) {
+    // Beside a GPU, the CPU may have a few numbers.
+    if (device == fullest.front() || device->peak_bytes >= 1'000'000 ||
+        process_of(report, *device) != nullptr)
+      add_device(context, *device, sections);
+  }
   const auto is_in_ram = [](const DeviceMemory* each) { return each->device == kCpuDevice; };
   if (!report.memory.processes.empty() && std::ranges::none_of(fullest, is_in_ram)) {
     sections.push_back(process_section(

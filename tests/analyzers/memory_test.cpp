@@ -120,6 +120,22 @@ TEST_F(Memory, WhatLevelsOffOrIsFreedAgainIsNoLeak) {
   }
 }
 
+TEST_F(Memory, RanksShareTheTimeThatIsLeft) {
+  tensors(linear(kMb));
+  whole(linear(kMb), linear(kMb));
+  report.ranks.push_back({.pid = 8, .steady = report.ranks[0].steady});
+  EXPECT_NEAR(device().runs_out_after_ns, 6.5 * kSecondNs, kSecondNs);
+}
+
+TEST_F(Memory, TensorsThatReplaceOlderOnesAreNoLeak) {
+  tensors(linear(kMb)).is_exact = false;
+  whole(constant(0), constant(0));
+  EXPECT_THAT(device().growth, IsEmpty());
+  trace.memory.pop_back();
+  whole(linear(kMb), linear(kMb));
+  EXPECT_THAT(device().growth, testing::SizeIs(1));
+}
+
 TEST_F(Memory, AFewStepsCannotTell) {
   tensors(linear(kMb));
   report.ranks[0].steps = {3, kSteps * kStepNs / 3, StepSource::optimizer};
@@ -154,7 +170,7 @@ TEST_F(Memory, ActivationsTellWhatCheckpointsFreeAndWhatBatchFits) {
   ASSERT_THAT(device().findings,
               ElementsAre(Field(&MemoryFinding::kind, MemoryFindingKind::checkpointing)));
   EXPECT_NEAR(device().findings[0].bytes, 359 * kMb, kMb);
-  EXPECT_THAT(device().batch_factor, testing::Optional(testing::DoubleNear(2.6, 0.01)));
+  EXPECT_THAT(device().batch_factor, testing::Optional(testing::DoubleNear(2.34, 0.01)));
   EXPECT_THAT(text(), testing::Not(HasSubstr("checkpoint")));
   trace.memory.back().limit_bytes = 1100 * kMb;
   EXPECT_THAT(text(), HasSubstr("checkpoint"));

@@ -32,6 +32,11 @@ for step in range(400):
         total += loss
 if sys.argv[1] == "leak":
     os.kill(os.getpid(), signal.SIGKILL)
+try:
+    torch.empty(1 << 50)
+except RuntimeError:
+    frozen = torch.nn.Sequential(model).eval().requires_grad_(False)
+    outputs = [frozen(torch.ones(1 << 14, 64)) for _ in range(20)]
 """
 
 
@@ -44,6 +49,8 @@ def test_a_brief_peak_is_named_and_neither_a_cache_nor_a_filling_buffer_is_a_lea
     others = 400 * 4 * (1 << 16) + 50 * 4 * (1 << 17)
     assert cpu["peak_bytes"] == pytest.approx(800_000_000 + others, abs=50_000)
     assert (cpu["growth"], cpu["growth_is_known"]) == ([], True)
+    assert (cpu["survived_failures"], report["out_of_memory"]) == (1, None)
+    assert place.rows("SELECT use FROM memory_owners WHERE use LIKE 'eval%'") == []
     assert cpu["findings"] == report["process_memory"][0]["findings"] == []
     assert place.rows("SELECT max(most_bytes) FROM memory WHERE device = 'cpu'") == [
         (cpu["peak_bytes"],)
@@ -114,7 +121,8 @@ def test_a_refused_request_opens_the_report_and_reaches_the_program_unchanged(pl
     program = """
     import torch
     held = torch.ones(1 << 22)
-    torch.ones(1 << 25, 1) + torch.ones(1 << 20)
+    try: torch.ones(1 << 25, 1) + torch.ones(1 << 20)
+    finally: checkpoint = [torch.ones(1) for _ in range(500)]
     """
     errors = place.run(program, code=1).stderr
     assert "DefaultCPUAllocator: can't allocate memory" in errors
@@ -196,6 +204,7 @@ with torch.profiler.profile(profile_memory=True) as profile:
         (allocator.report if len(event) == 4 else allocator.refuse)(*numbers)
 profile.export_chrome_trace("theirs.json")
 print(open("theirs.json").read().count('"[memory]"'))
+raise SystemExit(1)
 """
 
 
@@ -208,7 +217,7 @@ def replayed(place, events):
     source = place.write(STAND_IN, "stand_in.cpp")
     place.execute("g++", "-shared", "-fPIC", source, *linking, "-o", "libc10_stand_in.so")
     place.write(json.dumps(events), "events.json")
-    forwarded = int(place.run(REPLAY).stdout)
+    forwarded = int(place.run(REPLAY, code=1).stdout)
     return place.report(), forwarded
 
 

@@ -142,6 +142,22 @@ TEST_F(CountedMemory, AFailureStandsUntilTheProgramGoesOn) {
   for (int i = 0; i < 100; ++i) tracker->add_on_device(gpu, {64, 512, 3 * kMib, 8 * kMib}, 0, {});
   EXPECT_FALSE(log("cuda:1").failure);
   EXPECT_EQ(log("cuda:1").survived_failures, 1);
+
+  tracker->note_ending(true);  // it only saved a checkpoint
+  tracker->add_on_device(gpu, {64, 512, 3 * kMib, 8 * kMib}, 0, {});
+  EXPECT_TRUE(log("cuda:1").failure);
+  EXPECT_EQ(log("cuda:1").survived_failures, 0);
+  EXPECT_EQ(owned(log("cuda:1"), MemoryUse::activations, &MemoryOwner::last_bytes), 5 * kMib);
+  tracker->note_ending(false);
+  EXPECT_FALSE(log("cuda:1").failure);
+}
+
+TEST_F(CountedMemory, ABlockTooLargeForTheTableStaysOutOfIt) {
+  allocate(own, 64, kMib, MemoryUse::other);
+  release(own, 64);
+  own.bytes = -140'000;  // as after a free from the table
+  EXPECT_FALSE(tracker->try_to_add(own, 64, 140'000));
+  EXPECT_TRUE(tracker->try_to_add(own, 64, 130'000));
 }
 
 MemoryLog log_that_grows(int64_t readings) {

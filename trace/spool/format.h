@@ -95,6 +95,7 @@ enum class RecordType : uint32_t {
   // In memory_records.h.
   memory,
   memory_module,
+  memory_ending,
   // In julia_records.h.
   julia_code,
   julia_product

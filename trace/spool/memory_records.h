@@ -55,6 +55,13 @@ struct MemoryRecord {
 static_assert(sizeof(MemoryRecord) + kMostSitesInRecord * sizeof(MemorySiteState) <=
               sizeof(Chunk::records));
 
+/// The process ends by its last refusal, or else succeeds in spite of all.
+struct MemoryEndingRecord {
+  static constexpr RecordType kType = RecordType::memory_ending;
+  RecordHeader header;
+  int64_t is_fatal;
+};
+
 /// Followed by the padded name.
 struct MemoryModuleRecord {
   static constexpr RecordType kType = RecordType::memory_module;
