@@ -119,7 +119,8 @@ class ProcessJudge {
     const OwnedBytes moment = has_failed ? &MemoryOwner::last_bytes : &MemoryOwner::peak_bytes;
     const int64_t total_bytes = sum_of(log, moment, [](const auto&) { return true; }).bytes;
     if (!device.growth.empty() &&
-        (are_steps_of_one_pass(log, moment, total_bytes) || may_replace_unseen(log, steady))) {
+        (is_one_generation() || are_steps_of_one_pass(log, moment, total_bytes) ||
+         may_replace_unseen(log, steady))) {
       device.growth.clear();
       device.growth_is_known = false;
     }
@@ -138,6 +139,12 @@ class ProcessJudge {
     if (is_in_ram) ram_bytes_per_s_ += bytes_per_s;
     device.batch_factor = batch_factor_of(log, device, spare_bytes);
     return device;
+  }
+
+  /// A cache of keys and values grows with each token, and only later texts show whether it is
+  /// freed.
+  [[nodiscard]] bool is_one_generation() const {
+    return rank_.steps.source == StepSource::token && report_.generation.first_token.count() < 3;
   }
 
   /// In a program that makes only one pass, or dies in its first, the like layers pass for steps.
@@ -190,16 +197,18 @@ class ProcessJudge {
   void judge_whole(const MemoryLog& log) {
     const std::optional<SourceLocation> graph = kept_graph();
     ProcessMemory& process = judged_.result;
-    process = {
-        .rank = judged_.process->rank,
-        .pid = judged_.process->pid,
-        .peak_bytes = log.peak_bytes,
-        .workers = log.workers,
-        .limit_bytes = or_unknown(log.limit_bytes),
-        .limit_of = log.limit,
-        .growth = growth_outside_tensors(steady_in(log), tensors_rise_bytes_,
-                                         graph ? kLeastGraphGrowthBytes : kLeastOutsideGrowthBytes),
-        .over_time = points_of(log)};
+    process = {.rank = judged_.process->rank,
+               .pid = judged_.process->pid,
+               .peak_bytes = log.peak_bytes,
+               .workers = log.workers,
+               .limit_bytes = or_unknown(log.limit_bytes),
+               .limit_of = log.limit,
+               .growth = is_one_generation()
+                             ? std::nullopt
+                             : growth_outside_tensors(
+                                   steady_in(log), tensors_rise_bytes_,
+                                   graph ? kLeastGraphGrowthBytes : kLeastOutsideGrowthBytes),
+               .over_time = points_of(log)};
     for (const MemoryReading& reading : log.readings) {
       if (reading.start_ns < log.peak_ns) process.workers_bytes = reading.workers_bytes;
     }
@@ -208,7 +217,7 @@ class ProcessJudge {
     const bool has_tensors = in_ram != judged_.tensors.end();
     process.findings = findings_on_process(
         log, process, judged_.tensors.empty() ? "" : judged_.tensors.front().log->framework,
-        has_tensors ? in_ram->log->peak_bytes : 0, graph);
+        has_tensors ? &in_ram->result : nullptr, graph);
     if (!process.growth) return;
     if (!ran_out_of_ram(*judged_.process, &log)) {
       process.runs_out_after_ns =

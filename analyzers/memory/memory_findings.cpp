@@ -37,17 +37,29 @@ bool holds_graph(const TensorEvidence& evidence, const MemoryGrowth& growth) {
   return 4 * growth.bytes >= 3 * sum && 4 * (sum - largest) >= growth.bytes;
 }
 
+/// Empty unless one module's tensors at that line are most of what has grown.
+std::string module_that_holds(const TensorEvidence& evidence, const MemoryGrowth& growth) {
+  std::vector<std::string> modules;
+  for (const MemoryOwner& owner : evidence.log.owners) {
+    if (2 * (owner.*evidence.bytes) >= growth.bytes &&
+        location_of(evidence.log.lines[owner.line]) == growth.place)
+      modules.push_back(owner.module);
+  }
+  return modules.size() == 1 ? modules.front() : "";
+}
+
 void add_growth(const TensorEvidence& evidence, std::vector<MemoryFinding>& findings) {
   for (const MemoryGrowth& growth : evidence.growth) {
     const bool is_graph = holds_graph(evidence, growth);
-    findings.push_back(
-        memory_finding(is_graph ? MemoryFindingKind::kept_graph : MemoryFindingKind::kept_tensors,
-                       evidence.log.framework, growth.place, growth.bytes,
-                       fmt::format("{} {} are never freed: {} more in each step.",
-                                   is_graph ? "The activations" : "The tensors",
-                                   growth.place.known() ? "that this line makes"
-                                                        : "of small blocks or of unknown lines",
-                                   byte_size(growth.bytes_per_step))));
+    const std::string module = module_that_holds(evidence, growth);
+    findings.push_back(memory_finding(
+        is_graph ? MemoryFindingKind::kept_graph : MemoryFindingKind::kept_tensors,
+        evidence.log.framework, growth.place, growth.bytes,
+        fmt::format(
+            "{} {}{} are not freed while the loop runs: {} more in each step.",
+            is_graph ? "The activations" : "The tensors",
+            growth.place.known() ? "that this line makes" : "of small blocks or of unknown lines",
+            module.empty() || is_graph ? "" : " in " + module, byte_size(growth.bytes_per_step))));
   }
 }
 
@@ -117,7 +129,8 @@ std::vector<MemoryFinding> findings_on_tensors(const TensorEvidence& evidence) {
 }
 
 std::vector<MemoryFinding> findings_on_process(const MemoryLog& log, const ProcessMemory& process,
-                                               std::string_view framework, int64_t tensor_bytes,
+                                               std::string_view framework,
+                                               const DeviceMemory* tensors,
                                                const std::optional<SourceLocation>& kept_graph) {
   // Python's collector alone makes a worker copy some tens of megabytes.
   constexpr int64_t kLeastCopiedBytes = 100'000'000;
@@ -135,9 +148,14 @@ std::vector<MemoryFinding> findings_on_process(const MemoryLog& log, const Proce
   } else if (process.growth) {
     findings.push_back(memory_finding(MemoryFindingKind::outside_tensors, framework, {},
                                       process.growth->bytes, growth));
+    if (tensors != nullptr && !tensors->growth.empty()) {
+      findings.back().advice =
+          "Tensors that are kept leave holes in the heap around them, so mend their leak first, "
+          "and record again.";
+    }
   }
   // The process parts with its workers' copy of the tensors that it writes.
-  const int64_t copied_bytes = log.copied_bytes - tensor_bytes;
+  const int64_t copied_bytes = log.copied_bytes - (tensors != nullptr ? tensors->peak_bytes : 0);
   if (log.workers > 0 && copied_bytes / log.workers >= kLeastCopiedBytes) {
     findings.push_back(memory_finding(
         MemoryFindingKind::dataset_in_workers, framework, {}, copied_bytes,

@@ -18,9 +18,11 @@ struct TensorEvidence {
 /// Largest first.
 std::vector<MemoryFinding> findings_on_tensors(const TensorEvidence& evidence);
 
-/// `kept_graph` is the line of a backward pass whose graph outlived many later ones, if one did.
+/// `tensors` are those in RAM, or null. `kept_graph` is the line of a backward pass whose graph
+/// outlived many later ones, if one did.
 std::vector<MemoryFinding> findings_on_process(const MemoryLog& log, const ProcessMemory& process,
-                                               std::string_view framework, int64_t tensor_bytes,
+                                               std::string_view framework,
+                                               const DeviceMemory* tensors,
                                                const std::optional<SourceLocation>& kept_graph);
 
 }  // namespace gapscope::analyzers

@@ -121,10 +121,14 @@ void blame_in_ram(OutOfMemory& failure, const JudgedProcess& judged, const Judge
              (asked_for_tensor || in_tensors >= request_bytes) &&
              (knows_need || asked_for_tensor || 2 * in_tensors >= ram.own_bytes)) {
     blame_tensors(failure, *tensors);
-  } else if (ram.workers_bytes > std::max(outside, request_bytes)) {
+  } else if (2 * ram.workers_bytes > outside && ram.workers_bytes > request_bytes) {
+    // Their share is read more rarely than the process's, and so is behind.
     failure.cause = Cause::workers;
-    failure.summary = fmt::format("The workers took {}.", byte_size(ram.workers_bytes));
-    failure.advice = "Use fewer workers, or let each of them hold less.";
+    failure.place = {};
+    failure.summary = fmt::format("The workers took {} or more.", byte_size(ram.workers_bytes));
+    failure.advice =
+        "Use fewer workers, or let each of them hold less; a forked one copies the Python objects "
+        "that it reads.";
     if (const MemoryFinding* copies = finding_among(judged.result.findings, {dataset_in_workers}))
       blame(failure, Cause::workers, *copies);
   } else if (request_bytes > outside) {
@@ -133,10 +137,14 @@ void blame_in_ram(OutOfMemory& failure, const JudgedProcess& judged, const Judge
     failure.advice = "Check the shapes on this line, or compute it in pieces.";
   } else {
     failure.cause = Cause::outside_tensors;
+    const std::optional<MemoryGrowth>& growth = judged.result.growth;
     failure.summary = fmt::format(
-        "The process had {} outside its tensors, whose lines are not recorded; this is the line "
-        "that it was running.",
-        byte_size(std::max<int64_t>(0, ram.own_bytes - failure.held_bytes)));
+        "The process had {} outside its tensors, its imports included{}. That memory has no lines, "
+        "so this one is only where it was last seen.",
+        byte_size(std::max<int64_t>(0, ram.own_bytes - failure.held_bytes)),
+        growth
+            ? fmt::format(", and that grew by {} in each step", byte_size(growth->bytes_per_step))
+            : "");
     failure.advice = frameworks::memory_advice(framework, outside_tensors);
     if (const MemoryFinding* graph = finding_among(judged.result.findings, {kept_graph}))
       blame(failure, Cause::outside_tensors, *graph);

@@ -48,6 +48,11 @@ def _tensors_of(module: object) -> list[Any]:
     return [each for table in tables if isinstance(table, dict) for each in list(table.values())]
 
 
+def _has_children(module: object) -> bool:
+    children = facts.members_of(module).get("_modules")
+    return isinstance(children, dict) and len(children) > 0
+
+
 def _before_pass() -> None:
     global _recording
     if _recording != memory.recording_number() or len(_named) > 1 << 16:
@@ -61,7 +66,8 @@ def _before_pass() -> None:
     for path, module in new:
         _named[id(module)] = path
         # The like parts of repeated layers are read together.
-        name = re.sub(r"\.\d+(?=\.)", ".*", path).encode(errors="replace").decode()
+        number = r"\.\d+\b" if _has_children(module) else r"\.\d+(?=\.)"
+        name = re.sub(number, ".*", path).encode(errors="replace").decode()
         memory.name_module(module, name, path.partition(".")[0] not in trained)
         _mark_parameters(_tensors_of(module), module)
 

@@ -8,10 +8,9 @@ std::span<const MemoryAdvice> Pytorch::memory_advice(std::string_view allocator)
   using enum MemoryFindingKind;
   static constexpr auto kTable = std::to_array<MemoryAdvice>({
       {kept_tensors,
-       "Find the list, dictionary or sum that holds on to them. A result that needs gradients also "
-       "holds all that it was computed from, so keep its .item() or .detach(); a slice holds its "
-       "whole tensor, so keep its .clone(). If all are needed, move them off the device or to "
-       "disk."},
+       "Find the list, hook or sum that holds on to them. A result that needs gradients also holds "
+       "all that it was computed from, so keep its .item() or .detach(), and detach a state that "
+       "is carried from step to step. A slice holds its whole tensor, so keep its .clone()."},
       {kept_graph,
        "Something keeps a result with its graph, as total += loss or losses.append(loss) does. "
        "Keep "

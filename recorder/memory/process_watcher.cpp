@@ -16,10 +16,13 @@ namespace {
 /// A shell or a launcher needs no log.
 constexpr int64_t kLeastLoggedBytes = 16 << 20;
 constexpr int64_t kSizesNsForEachProcess = 5 * kMillisecondNs;
-constexpr int64_t kAllowanceNs = kSecondNs;
+constexpr int64_t kAllowanceNs = 200 * kMillisecondNs;
 /// The kernel walks every page to find a process's share, and the process's own mmap may have to
-/// wait meanwhile. So that takes this small a part of the time.
+/// wait meanwhile. So that takes a small part of the time, and a larger one only while memory
+/// fills.
 constexpr int64_t kTimeForEachShareTime = 150;
+constexpr int64_t kTimeForEachShareTimeWhileFilling = 8;
+constexpr int64_t kFillingBytes = 48 << 20;
 constexpr int64_t kLeastSharesNs = 200 * kMillisecondNs;
 /// From a kill until the kernel has freed a large process.
 constexpr int64_t kLongestDyingNs = 10 * kSecondNs;
@@ -76,8 +79,9 @@ void ProcessWatcher::read_allowance(ProcessId process, Watched& watched, int64_t
     found.tighten(MemoryLimit::address_space, limit_bytes,
                   limit_bytes - watched.address_space_bytes);
   }
-  found.spare_bytes = std::min(found.spare_bytes, kMemoryLimitBytes / 2) + watched.resident_bytes +
-                      watched.workers_bytes;
+  watched.free_bytes = std::min(found.spare_bytes, kMemoryLimitBytes / 2);
+  watched.free_bytes_at_shares = std::max(watched.free_bytes_at_shares, watched.free_bytes);
+  found.spare_bytes = watched.free_bytes + watched.resident_bytes + watched.workers_bytes;
   watched.allowance = std::move(found);
   watched.allowance_read_ns = now_ns;
   count_kills(watched.allowance.kill_counter, now_ns);
@@ -135,6 +139,14 @@ void ProcessWatcher::add_reading(ProcessId process, const Watched& watched, int6
   log.spare_bytes = std::max<int64_t>(0, watched.allowance.spare_bytes - log.peak_bytes);
 }
 
+bool ProcessWatcher::are_shares_due(int64_t now_ns) const {
+  const bool is_filling = std::ranges::any_of(watched_, [](const auto& row) {
+    return row.second.free_bytes_at_shares - row.second.free_bytes >= kFillingBytes;
+  });
+  const int64_t factor = is_filling ? kTimeForEachShareTimeWhileFilling : kTimeForEachShareTime;
+  return now_ns - shares_read_ns_ >= std::max(kLeastSharesNs, factor * shares_took_ns_);
+}
+
 void ProcessWatcher::poll(std::span<const ProcessId> running, int64_t now_ns) {
   if (now_ns < sizes_due_ns_) return;
   sizes_due_ns_ = now_ns + std::ssize(running) * kSizesNsForEachProcess;
@@ -156,8 +168,8 @@ void ProcessWatcher::poll(std::span<const ProcessId> running, int64_t now_ns) {
     add_reading(process, watched, now_ns);
     watched.read_ns = now_ns;
   }
-  if (now_ns < shares_due_ns_) return;
-  const int64_t start_ns = spool::now_ns();
+  if (!are_shares_due(now_ns)) return;
+  const int64_t start_ns = spool::clock_ns(CLOCK_THREAD_CPUTIME_ID);
   for (const ProcessId process : running) {
     const auto has_tensors = [&](const MemoryLog& log) {
       return log.process == process && log.device != kWholeProcess;
@@ -166,8 +178,9 @@ void ProcessWatcher::poll(std::span<const ProcessId> running, int64_t now_ns) {
         std::ranges::any_of(trace_->memory, has_tensors))
       read_shares(process);
   }
-  shares_due_ns_ =
-      now_ns + std::max(kLeastSharesNs, kTimeForEachShareTime * (spool::now_ns() - start_ns));
+  shares_took_ns_ = spool::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+  shares_read_ns_ = now_ns;
+  for (auto& [process, watched] : watched_) watched.free_bytes_at_shares = watched.free_bytes;
 }
 
 void ProcessWatcher::note_end(ProcessId process, FrameId line, int64_t now_ns) {

@@ -29,6 +29,9 @@ class ProcessWatcher {
     int64_t writable_bytes = 0;
     int64_t address_space_bytes = 0;
     int64_t workers_bytes = 0;
+    /// Under its limit: now, and the most since the shares were last read.
+    int64_t free_bytes = 0;
+    int64_t free_bytes_at_shares = 0;
     int64_t read_ns = 0;
     int64_t allowance_read_ns = 0;
     /// With what it and its workers had by then among the spare bytes.
@@ -44,6 +47,7 @@ class ProcessWatcher {
   bool read_sizes(ProcessId process, Watched& watched) const;
   void read_allowance(ProcessId process, Watched& watched, int64_t now_ns);
   Kills& count_kills(const std::filesystem::path& counter, int64_t now_ns);
+  [[nodiscard]] bool are_shares_due(int64_t now_ns) const;
   void read_shares(ProcessId parent);
   void add_reading(ProcessId process, const Watched& watched, int64_t now_ns);
   /// None if it is not being watched.
@@ -54,7 +58,8 @@ class ProcessWatcher {
   std::map<ProcessId, Watched> watched_;
   std::map<std::filesystem::path, Kills> kills_;
   int64_t sizes_due_ns_ = 0;
-  int64_t shares_due_ns_ = 0;
+  int64_t shares_read_ns_ = 0;
+  int64_t shares_took_ns_ = 0;
 };
 
 }  // namespace gapscope::recorder

@@ -217,6 +217,11 @@ std::string verdict_phrase(const analyzers::Report& report) {
   return fmt::format("{} After that, {}", compiling, verdict);
 }
 
+std::string speed_phrase(const analyzers::Report& report) {
+  return report.steady_ns > 0 ? fmt::format("{} {}", steps_phrase(report), verdict_phrase(report))
+                              : verdict_phrase(report);
+}
+
 std::string main_categories(const analyzers::Ledger& cost) {
   std::vector<std::string> parts;
   for (const analyzers::Category category : cost.ranked()) {

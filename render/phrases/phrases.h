@@ -34,6 +34,9 @@ std::string steps_phrase(const analyzers::Report& report);
 /// "Overhead-bound: ..."
 std::string verdict_phrase(const analyzers::Report& report);
 
+/// Both of these.
+std::string speed_phrase(const analyzers::Report& report);
+
 /// "80% compute, 20% overhead", as shares of the part itself.
 std::string main_categories(const analyzers::Ledger& cost);
 

@@ -21,13 +21,10 @@ constexpr std::array kFirstKeys = {
 }  // namespace
 
 Document lay_out(const analyzers::Report& report, std::string_view trace_name) {
-  Document document{fmt::format("gapscope report on {}", trace_name),
-                    report.steady_ns > 0
-                        ? fmt::format("{} {}", steps_phrase(report), verdict_phrase(report))
-                        : verdict_phrase(report)};
+  Document document{fmt::format("gapscope report on {}", trace_name), speed_phrase(report)};
   const ReportContext context(report);
   if (const std::string failure = out_of_memory_phrase(context); !failure.empty())
-    document.headline = failure + " " + document.headline;
+    document.headline = failure;
   for (const ReportSection* section : kReportSections)
     std::ranges::move(section->tables(context), std::back_inserter(document.sections));
   return document;

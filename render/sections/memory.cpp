@@ -36,6 +36,10 @@ std::string peak_heading(const analyzers::Report& report, const DeviceMemory& de
   std::string course = device.growth_is_known ? ", and do not grow" : "";
   if (bytes_per_step > 0)
     course = fmt::format(", and grow by {} a step", byte_size(bytes_per_step));
+  if (bytes_per_step == 0 && !device.growth.empty()) {
+    course = fmt::format(", and the process grows by {} a step outside them",
+                         byte_size(device.growth.front().bytes_per_step));
+  }
   return fmt::format("Memory: tensors on {} peak at {}{}{}",
                      device_phrase(report, device.device, device.rank),
                      byte_size(device.peak_bytes), device.peak_is_exact ? "" : " or more", course);
@@ -66,7 +70,7 @@ std::string running_out_sentence(int64_t after_ns) {
   constexpr int64_t kMinuteNs = 60 * kSecondNs;
   if (after_ns < 0) return "";
   const int64_t minutes = after_ns / kMinuteNs;
-  return fmt::format("At this rate, memory runs out after {} more.",
+  return fmt::format("If the loop went on, memory would run out in about {}.",
                      minutes < 2           ? duration(after_ns)
                      : minutes < 120       ? counted(minutes, "minute")
                      : minutes < 48 * 60LL ? counted(minutes / 60, "hour")
@@ -116,15 +120,16 @@ void add_device(const ReportContext& context, const DeviceMemory& device,
   const analyzers::Report& report = context.report;
   Section section =
       memory_shares_table(context, peak_heading(report, device), device.at_peak, device.peak_bytes);
-  section.is_detail = !report.memory.failures.empty() ||
-                      (device.peak_bytes < kNotablePeakBytes && device.growth.empty());
+  const ProcessMemory* process = device.device == kCpuDevice ? process_of(report, device) : nullptr;
+  const bool is_notable = device.peak_bytes >= kNotablePeakBytes || !device.growth.empty() ||
+                          (process != nullptr && !process->findings.empty());
+  section.is_detail = !report.memory.failures.empty() || !is_notable;
   section.paragraphs = {uses_sentence(device), room_sentences(report, device)};
   std::erase(section.paragraphs, "");
   MemoryPlot plot{"Memory on " + device_phrase(report, device.device, device.rank),
                   {{"tensors", "reserved", device.over_time}},
                   std::max<int64_t>(0, device.limit_bytes)};
-  if (const ProcessMemory* process =
-          device.device == kCpuDevice ? process_of(report, device) : nullptr) {
+  if (process != nullptr) {
     plot.series.push_back({"process", "with workers", process->over_time});
     plot.limit_bytes = std::max<int64_t>(0, process->limit_bytes);
   }

@@ -136,6 +136,13 @@ TEST_F(Memory, TensorsThatReplaceOlderOnesAreNoLeak) {
   EXPECT_THAT(device().growth, testing::SizeIs(1));
 }
 
+TEST_F(Memory, TheCacheOfOneTextIsNoLeak) {
+  tensors(linear(kMb));
+  report.ranks[0].steps.source = StepSource::token;
+  EXPECT_THAT(device().growth, IsEmpty());
+  EXPECT_FALSE(device().growth_is_known);
+}
+
 TEST_F(Memory, AFewStepsCannotTell) {
   tensors(linear(kMb));
   report.ranks[0].steps = {3, kSteps * kStepNs / 3, StepSource::optimizer};
