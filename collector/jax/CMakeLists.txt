@@ -1,5 +1,7 @@
 target_sources(gapscope_collector PRIVATE
+  array_objects.cpp
   call_hook.cpp
+  census.cpp
   dispatch.cpp
   executor.cpp
   functions.cpp
@@ -12,6 +14,7 @@ target_sources(gapscope_collector PRIVATE
   uploaded_arrays.cpp
   uploads.cpp)
 gapscope_embed_python(gapscope_collector
+  jax _gapscope_jax_footprints.py
   jax _gapscope_jax_programs.py
   jax _gapscope_jax_fields.py
   jax _gapscope_jax_reasons.py
@@ -19,4 +22,6 @@ gapscope_embed_python(gapscope_collector
   jax _gapscope_jax_kernels.py
   jax _gapscope_jax_arguments.py
   jax _gapscope_jax_settings.py
+  jax _gapscope_jax_arrays.py
+  jax _gapscope_jax_memory.py
   jax _gapscope_jax.py)

@@ -15,6 +15,7 @@ import _gapscope_host as host
 import _gapscope_jax_arguments as arguments
 import _gapscope_jax_compiles as compiles
 import _gapscope_jax_kernels as kernels
+import _gapscope_jax_memory as memory
 import _gapscope_jax_native as native
 import _gapscope_jax_programs as programs
 import _gapscope_jax_settings as settings
@@ -82,9 +83,11 @@ def _look_at_device() -> None:
     _knows_device = True
 
 
-def _describe(jitted: Any, is_first: bool) -> tuple[str, bool, bool, bool, int, bool]:
+def _describe(
+    jitted: Any, is_first: bool
+) -> tuple[str, bool, bool, bool, int, bool, int, int, int]:
     """A function's name, whether it is more than a primitive, whether the program itself calls
-    it, and its programs' length."""
+    it, and its programs' length and footprints."""
     _look_at_device()
     if is_first:
         programs.add_existing()
@@ -101,7 +104,7 @@ def _describe(jitted: Any, is_first: bool) -> tuple[str, bool, bool, bool, int, 
     # compiled ahead of time has no function at all.
     is_compiled = state.get("fun") is None or _compiled_names.get(name, False)
     is_called = is_compiled and (state.get("fun") is None or hasattr(jitted, "__wrapped__"))
-    return (name, is_compiled, is_called, *programs.length_of(name))
+    return (name, is_compiled, is_called, *programs.length_of(name), *programs.footprints_of(name))
 
 
 class _Hook(functools.partial[Any]):
@@ -156,6 +159,8 @@ def _attach(_api: ModuleType) -> None:
     with host.feature("JAX's dispatches were not recorded, nor its kernels on the CPU"):
         _watch_dispatches()
         sees_dispatches = True
+    with host.feature(memory.LOSS):  # before the waits are hooked, as its own are not to show
+        memory.watch(_private("array").ArrayImpl)
     with host.feature("reads of JAX's arrays were not recorded"):
         _watch_reads()
     with host.feature("JAX's block_until_ready was not recorded"):

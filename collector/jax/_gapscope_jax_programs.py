@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import _gapscope_host as host
+import _gapscope_jax_footprints as footprints
 import _gapscope_jax_native as native
 
 LOSS = "JAX's compiled programs cannot be read, so there are no single kernels and no kernel lines"
@@ -40,6 +41,7 @@ class Length(NamedTuple):
 _lengths: dict[str, Length] = {}
 _has_pmap = False
 _watches_compiles = False
+_add_footprint = host.guarded(footprints.LOSS, footprints.add)
 
 
 @functools.lru_cache(_MOST_NAMES)
@@ -58,6 +60,10 @@ def _key(name: str) -> str:
 def length_of(name: str) -> Length:
     """A program whose compile was not seen may be of any length."""
     return _lengths.get(_key(name), Length(True, _TOO_MANY_KERNELS))
+
+
+def footprints_of(name: str) -> footprints.Footprints:
+    return footprints.of(_key(name))
 
 
 def runs_on_cpu_alone() -> bool:
@@ -105,6 +111,7 @@ def _add(executable: Any) -> None:
     )
     if len(_lengths) > _MOST_NAMES:
         del _lengths[next(iter(_lengths))]
+    _add_footprint(_key(name), executable)
     native.add_program(name, int(min(estimated_ns, 1e12)), hlo)
 
 

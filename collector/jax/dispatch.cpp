@@ -9,6 +9,7 @@
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/jax/call_hook.h"
+#include "collector/jax/census.h"
 #include "collector/jax/executor.h"
 #include "collector/jax/kernel_windows.h"
 #include "collector/jax/uploaded_arrays.h"
@@ -24,17 +25,23 @@ namespace {
 class SkippedFunctions {
  public:
   bool skips(Object* function) {
-    return functions_[index_of(function)] == function && --calls_left_ > 0;
+    if (functions_[index_of(function)] != function) return false;
+    const int left = calls_left_.load(std::memory_order_relaxed) - 1;
+    calls_left_.store(left, std::memory_order_relaxed);
+    return left > 0;
   }
   void add(Object* function) {
     functions_[index_of(function)] = function;
-    if (calls_left_ <= 0) calls_left_ = kCallsBetweenLooks;
+    if (calls_left_.load(std::memory_order_relaxed) <= 0)
+      calls_left_.store(kCallsBetweenLooks, std::memory_order_relaxed);
   }
   void remove(Object* function) {
     if (functions_[index_of(function)] == function) functions_[index_of(function)] = nullptr;
   }
 
   void clear() { functions_.fill(nullptr); }
+  /// From another thread. A call at the same moment may undo it.
+  void skip_no_more() { calls_left_.store(0, std::memory_order_relaxed); }
 
  private:
   static constexpr int kCallsBetweenLooks = 256;
@@ -44,7 +51,7 @@ class SkippedFunctions {
     return hash_combine(0, address_of(function)) >> (64 - kIndexBits);
   }
 
-  int calls_left_ = 0;
+  std::atomic<int> calls_left_{0};
   std::array<Object*, size_t{1} << kIndexBits> functions_{};
 };
 constinit SkippedFunctions skipped;
@@ -114,18 +121,7 @@ int64_t handed_over_ns(const Dispatch& call, int64_t end_ns) {
   return std::min(end_ns, call.start_ns + cpu_ns);
 }
 
-/// As the recorder's CallMarks, by which it tells which program ran.
-std::array<uint64_t, 4> marks_of(const Dispatch& call, const Function& function,
-                                 const Leaves& arguments, const Leaves& results) {
-  // A new function may have the address of one that has died.
-  const std::hash<std::string_view> hash;
-  uint64_t shapes = hash_combine(address_of(call.function), hash(function.name()));
-  shapes = hash_combine(shapes, hash(results.shapes()));
-  shapes = hash_combine(shapes, arguments.hash_of_shapes());
-  return {executor::programs_so_far(), call.program, shapes, arguments.hash_of_others()};
-}
-
-void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns) {
+CallIdentity record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns) {
   spool::XlaRunRecord run{.time_ns = call.start_ns,
                           .end_ns = end_ns,
                           .handed_over_ns = handed_over_ns(call, end_ns),
@@ -138,11 +134,11 @@ void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns
   add_arguments(call, arguments);
   results.add(result);
   const bool has_values = results.outer_arrays()[0] != nullptr;
-  // Without jit, or on JAX's slow path, the calls inside this one do the work.
-  const bool ran = has_values && (call.compiled || !call.encloses_a_run);
   if (has_values && call.outer != nullptr) call.outer->encloses_a_run = true;
-  std::array<uint64_t, 4> marks{};
-  if (ran) marks = marks_of(call, function, arguments, results);
+  const CallIdentity identity = identity_of(call, function, arguments, results);
+  // As the recorder's CallMarks, by which it tells which program ran.
+  const std::array<uint64_t, 4> marks{executor::programs_so_far(), call.program, identity.shapes,
+                                      identity.others};
   thread.events.append(
       spool::XlaDispatchRecord{.time_ns = call.start_ns,
                                .end_ns = end_ns,
@@ -153,9 +149,10 @@ void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns
                                .argument_bytes = static_cast<uint32_t>(arguments.shapes().size()),
                                .result_bytes = static_cast<uint32_t>(results.shapes().size())},
       function.name(), arguments.shapes(), results.shapes(),
-      std::string_view(reinterpret_cast<const char*>(&marks), ran ? sizeof(marks) : 0));
+      std::string_view(reinterpret_cast<const char*>(&marks),
+                       identity.first_result != nullptr ? sizeof(marks) : 0));
 
-  if (!has_values) return;  // it was only traced
+  if (!has_values) return identity;  // it was only traced
   if (const std::vector<Object*> uploaded = uploaded_by(call, arguments); !uploaded.empty()) {
     // Inside the dispatch, so that it is not taken to enclose it; beside a compile, of no length.
     run.upload_bytes = record_uploads("NumPy argument", uploaded,
@@ -165,19 +162,45 @@ void record(const Dispatch& call, Thread& thread, Object* result, int64_t end_ns
   run.signature = std::hash<std::string_view>()(arguments.shapes());
   executor::add_run(run, function, results,
                     kernel_windows::is_open() || function.is_heavy || call.compiled);
+  return identity;
+}
+
+std::optional<CallIdentity> end_recorded(const Dispatch& call, Object* result) {
+  const int64_t end_ns = spool::now_ns();
+  skipped.clear();
+  Thread* thread = is_recording() ? this_thread() : nullptr;
+  if (thread == nullptr) return {};
+  const CallIdentity identity = record(call, *thread, result, end_ns);
+  thread->cost.add_timed_event(call.cost_ns + spool::now_ns() - end_ns);
+  return identity;
 }
 
 [[gnu::noinline]] Object* end(const Dispatch& call, Object* result) {
-  const int64_t end_ns = spool::now_ns();
-  skipped.clear();
-  if (Thread* thread = is_recording() ? this_thread() : nullptr) {
-    record(call, *thread, result, end_ns);
-    thread->cost.add_timed_event(call.cost_ns + spool::now_ns() - end_ns);
+  std::optional<CallIdentity> identity;
+  if (call.described || call.compiled) {
+    identity = end_recorded(call, result);
+    result = unless_interrupted(result);
   }
+  if (result == nullptr) return nullptr;
+  // After a compile has told what the function is.
+  if (call.has_scope) end_scope(call);
+  census::after_call(call, result, identity);
   return unless_interrupted(result);
 }
 
 }  // namespace
+
+CallIdentity identity_of(const Dispatch& call, const Function& function, const Leaves& arguments,
+                         const Leaves& results) {
+  // Without jit, or on JAX's slow path, the calls inside this one do the work.
+  if (results.outer_arrays()[0] == nullptr || (call.encloses_a_run && !call.compiled)) return {};
+  // A new function may have the address of one that has died.
+  const std::hash<std::string_view> hash;
+  uint64_t shapes = hash_combine(address_of(call.function), hash(function.name()));
+  shapes = hash_combine(shapes, hash(results.shapes()));
+  shapes = hash_combine(shapes, arguments.hash_of_shapes());
+  return {shapes, arguments.hash_of_others(), results.outer_arrays()[0]};
+}
 
 // By this prefix the recorder knows that time under a function is the host's, not ours.
 extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax(Object* function,
@@ -201,11 +224,10 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax(Object* f
   current_dispatch = &call;
   Object* result = call_hook::hosts_call(function, values, count_and_flag, keyword_names);
   current_dispatch = call.outer;
-  if (call.described || call.compiled) result = end(call, result);
-  // After a compile has told what the function is.
-  if (call.has_scope && result != nullptr) end_scope(call);
-  return call.is_timed && result != nullptr ? unless_interrupted(result) : result;
+  return call.is_timed || call.compiled ? end(call, result) : result;
 }
+
+void look_at_next_call() { skipped.skip_no_more(); }
 
 bool watch_dispatches(Object* jitted) { return call_hook::install(jitted, gapscope_calling_jax); }
 

@@ -6,6 +6,7 @@
 
 #include "collector/core/threads.h"
 #include "collector/jax/functions.h"
+#include "collector/jax/leaves.h"
 
 namespace gapscope::collector::jax {
 
@@ -37,10 +38,23 @@ struct Dispatch {
   }
 };
 
+/// Hashes by which to tell which of its function's programs a call ran.
+struct CallIdentity {
+  uint64_t shapes;
+  uint64_t others;
+  Object* first_result;  // borrowed; null if the call ran nothing
+};
+
+CallIdentity identity_of(const Dispatch& call, const Function& function, const Leaves& arguments,
+                         const Leaves& results);
+
 /// The innermost call on this thread, or null.
 [[gnu::tls_model("initial-exec")]] inline thread_local Dispatch* current_dispatch = nullptr;
 
 /// Of all functions of the type of `jitted`. False if that is not laid out as expected.
 bool watch_dispatches(Object* jitted);
+
+/// Has the next call timed, even one that would only be counted. It needs no GIL.
+void look_at_next_call();
 
 }  // namespace gapscope::collector::jax

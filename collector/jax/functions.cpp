@@ -32,8 +32,11 @@ Function ask_about(Object* function, bool is_first) {
   int is_called = 0;
   int is_heavy = 0;
   int has_backward = 0;
-  if (answer && api()->arg_parse_tuple(answer.get(), "sppplp", &name, &is_compiled_call, &is_called,
-                                       &is_heavy, &described.most_kernels, &has_backward) == 0) {
+  if (answer &&
+      api()->arg_parse_tuple(answer.get(), "sppplplll", &name, &is_compiled_call, &is_called,
+                             &is_heavy, &described.most_kernels, &has_backward,
+                             &described.largest_footprint_bytes, &described.least_footprint.bytes,
+                             &described.least_footprint.temporary_bytes) == 0) {
     discard_error();
   }
   const std::string_view text = std::string_view(name).substr(0, described.name_text.size());
@@ -78,6 +81,11 @@ const Function* recall(Object* function) {
 bool is_known_as_heavy(Object* function) {
   const Entry& entry = entry_for(function);
   return entry.address == function && entry.function.is_heavy;
+}
+
+int64_t largest_known_footprint(Object* function) {
+  const Entry& entry = entry_for(function);
+  return entry.address == function ? entry.function.largest_footprint_bytes : 0;
 }
 
 void mark_functions_outdated() { ++generation; }

@@ -1,7 +1,12 @@
 #include "collector/jax/probe.h"
 
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+
 #include "collector/core/events.h"
+#include "collector/jax/array_objects.h"
 #include "collector/jax/call_hook.h"
+#include "collector/jax/census.h"
 #include "collector/jax/dispatch.h"
 #include "collector/jax/executor.h"
 #include "collector/jax/kernel_windows.h"
@@ -111,6 +116,57 @@ Object* drive_kernel_windows_with(Object* /*self*/, Object* arguments) {
   return new_none();
 }
 
+Object* take_censuses_with(Object* /*self*/, Object* arguments) {
+  Object* take = nullptr;
+  Object* array_type = nullptr;
+  if (api()->arg_parse_tuple(arguments, "OO", &take, &array_type) == 0) return nullptr;
+  census::drive_with(take, array_type);
+  return new_none();
+}
+
+Object* take_last_census(Object* /*self*/, Object* /*arguments*/) {
+  census::take_last();
+  return unless_interrupted(new_none());
+}
+
+Object* note_footprint(Object* /*self*/, Object* arguments) {
+  Footprint footprint;
+  if (api()->arg_parse_tuple(arguments, "ll", &footprint.bytes, &footprint.temporary_bytes) == 0)
+    return nullptr;
+  census::note_footprint(footprint);
+  return new_none();
+}
+
+Object* kept_by_others(Object* /*self*/, Object* arguments) {
+  Object* arrays = nullptr;
+  Object* candidates = nullptr;
+  if (api()->arg_parse_tuple(arguments, "OO", &arrays, &candidates) == 0) return nullptr;
+  return array_objects::kept_by_others(arrays, candidates);
+}
+
+Object* array_is_ready(Object* /*self*/, Object* arguments) {
+  Object* array = nullptr;
+  if (api()->arg_parse_tuple(arguments, "O", &array) == 0) return nullptr;
+  return api()->bool_from_long(is_ready(array) == true ? 1 : 0);
+}
+
+Object* address_on_cpu(Object* /*self*/, Object* arguments) {
+  Object* array = nullptr;
+  if (api()->arg_parse_tuple(arguments, "O", &array) == 0) return nullptr;
+  return is_ready(array) == true
+             ? api()->object_call_method(array, "unsafe_buffer_pointer", nullptr)
+             : objects.py_build_value("i", 0);
+}
+
+Object* host_bytes(Object* /*self*/, Object* /*arguments*/) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &limit);
+  unsigned long bytes = limit.rlim_cur;
+  if (struct sysinfo machine{}; sysinfo(&machine) == 0)
+    bytes = std::min(bytes, (machine.totalram + machine.totalswap) * machine.mem_unit);
+  return objects.py_build_value("k", bytes);
+}
+
 /// Collects what XLA's profiler still holds.
 void flush() {
   executor::poll();
@@ -121,6 +177,11 @@ void flush() {
 Object* close_kernel_window(Object* /*self*/, Object* /*arguments*/) {
   flush();
   return unless_interrupted(new_none());
+}
+
+/// A short loop may be over before one of its calls is looked at.
+void ask_for_census(Stream& /*stream*/) {
+  if (census::is_due(spool::now_ns())) look_at_next_call();
 }
 
 /// The one that _gapscope_jax_native.pyi describes.
@@ -141,6 +202,14 @@ void add_native_module() {
                                  MethodDef{"watch_executor", watch_executor},
                                  MethodDef{"drive_kernel_windows_with", drive_kernel_windows_with},
                                  MethodDef{"close_kernel_window", close_kernel_window},
+
+                                 MethodDef{"take_censuses_with", take_censuses_with},
+                                 MethodDef{"take_last_census", take_last_census},
+                                 MethodDef{"note_footprint", note_footprint},
+                                 MethodDef{"kept_by_others", kept_by_others},
+                                 MethodDef{"is_ready", array_is_ready},
+                                 MethodDef{"address_on_cpu", address_on_cpu},
+                                 MethodDef{"host_bytes", host_bytes},
                                  MethodDef{}};
   python::add_native_module("_gapscope_jax_native", functions.data());
 }
@@ -150,6 +219,7 @@ void add_native_module() {
 constinit const Probe kProbe{
     .add_python_module = add_native_module,
     .scripts = kScripts,
+    .on_tick = ask_for_census,
     .after_fork_in_child = kernel_windows::abandon,
     .records_forked_child = [] { return attached; },
     .flush = flush,

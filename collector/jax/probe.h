@@ -8,7 +8,8 @@
 //   Python     [call f] [call g] [wait for g.............]
 //   executor        [run of f........][run of g..........]
 //
-// Compiles and their reasons are recorded by the scripts. The GIL guards all of the probe's state.
+// Compiles and their reasons are recorded by the scripts, and memory is counted now and then
+// (census.h). The GIL guards all of the probe's state.
 #pragma once
 
 #include "collector/core/probe.h"

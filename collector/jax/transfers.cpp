@@ -6,6 +6,7 @@
 #include "collector/core/monitor.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
+#include "collector/jax/census.h"
 #include "collector/jax/dispatch.h"
 #include "collector/jax/executor.h"
 #include "collector/jax/kernel_windows.h"
@@ -76,14 +77,16 @@ std::string name_of_read() {
   Thread* thread = this_thread();
   if (!succeeded || thread == nullptr) return;
   if (wait.blocks) executor::poll_after_blocking(end_ns);
-  if (!wait.blocks && !is_wanted(end_ns - wait.start_ns)) return;
-  record_event({.time_ns = wait.start_ns,
-                .end_ns = end_ns,
-                .bytes = -1,
-                .kind = EventKind::api,
-                .role = Role::synchronize},
-               name.empty() ? name_of_read() : name);
-  thread->cost.add_timed_event(spool::now_ns() - end_ns);
+  if (wait.blocks || is_wanted(end_ns - wait.start_ns)) {
+    record_event({.time_ns = wait.start_ns,
+                  .end_ns = end_ns,
+                  .bytes = -1,
+                  .kind = EventKind::api,
+                  .role = Role::synchronize},
+                 name.empty() ? name_of_read() : name);
+    thread->cost.add_timed_event(spool::now_ns() - end_ns);
+  }
+  census::after_wait(end_ns);
 }
 
 [[gnu::noinline]] Transfer begin_upload() {
@@ -94,22 +97,21 @@ std::string name_of_read() {
   return {spool::now_ns()};
 }
 
-[[gnu::noinline]] void end_upload(Transfer upload, std::string_view name, Object* arguments,
-                                  Object* keywords, Object* result) {
-  const int64_t end_ns = spool::now_ns();
-  in_transfer = false;
+/// Returns its bytes, or 0 if it was not recorded.
+int64_t record_upload(Transfer upload, int64_t end_ns, std::string_view name, Object* arguments,
+                      Object* keywords, Object* result) {
   Thread* thread = this_thread();
-  if (result == nullptr || thread == nullptr || !is_wanted(end_ns - upload.start_ns)) return;
+  if (thread == nullptr || !is_wanted(end_ns - upload.start_ns)) return 0;
   Leaves sources;
   Leaves results(Leaves::Listing::all_arrays);
   for (ssize_t i = 0; i < objects.tuple_size(arguments); ++i) {
     sources.add(api()->tuple_get_item(arguments, i), static_cast<uint64_t>(i));
   }
   sources.add(keywords);
-  if (sources.listed().empty()) return;
+  if (sources.listed().empty()) return 0;
   results.add(result);
   const std::vector<Object*> uploaded = uploaded_by_device_put(sources, results);
-  if (uploaded.empty() || results.outer_arrays()[0] == nullptr) return;
+  if (uploaded.empty() || results.outer_arrays()[0] == nullptr) return 0;
   const int64_t bytes = record_uploads(name, uploaded, upload.start_ns, end_ns);
   executor::add_run({.time_ns = upload.start_ns,
                      .end_ns = end_ns,
@@ -118,6 +120,16 @@ std::string name_of_read() {
                      .tid = thread->tid.load(std::memory_order_relaxed)},
                     {.most_kernels = 0}, results, kernel_windows::is_open());
   thread->cost.add_timed_event(spool::now_ns() - end_ns);
+  return bytes;
+}
+
+[[gnu::noinline]] void end_upload(Transfer upload, std::string_view name, Object* arguments,
+                                  Object* keywords, Object* result) {
+  const int64_t end_ns = spool::now_ns();
+  in_transfer = false;
+  if (result == nullptr) return;
+  const int64_t bytes = record_upload(upload, end_ns, name, arguments, keywords, result);
+  census::after_upload(result, bytes, end_ns);
 }
 
 struct Forwarded {

@@ -60,10 +60,12 @@ void* exchange_slot(Object* type, TypeSlot slot, void* replacement) {
   return original;
 }
 
+size_t instance_bytes(Object* type) { return size_at(type, kInstanceBytesOffset); }
+
 bool has_vectorcall(Object* type) {
   return is_heap_type(type) && (objects.type_get_flags(type) & kHasVectorcall) != 0 &&
          size_at(type, kVectorcallOffset) > 0 &&
-         size_at(type, kVectorcallOffset) < size_at(type, kInstanceBytesOffset);
+         size_at(type, kVectorcallOffset) < instance_bytes(type);
 }
 
 void* vectorcall_pointer_in(Object* instance) {

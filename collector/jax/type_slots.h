@@ -18,6 +18,8 @@ bool replace_slot(Object* type, TypeSlot slot, Function* replacement, Function*&
   return old != nullptr;
 }
 
+[[nodiscard]] size_t instance_bytes(Object* type);
+
 /// Whether each instance holds the pointer by which it is called. The two below need that.
 [[nodiscard]] bool has_vectorcall(Object* type);
 
