@@ -1,7 +1,7 @@
 """Sums JAX's live arrays by device and by the user's line that made them, each buffer once.
 
 What is found out about an array is kept with a weak reference to it, so a census mostly pays for
-those that are new.
+those that are new. No buffer's address is asked for: JAX would wait for it, or abort if it failed.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ import _gapscope_jax_native as native
 
 CPU = "cpu"
 
-_LEAST_SHARED_BYTES = 1 << 16
+_MOST_CACHED = 8192
 _LEAST_REFUSED_BYTES = 1 << 24
 
 _is_users_file = functools.lru_cache(4096)(host.is_users_file)
@@ -27,11 +27,11 @@ _is_users_file = functools.lru_cache(4096)(host.is_users_file)
 class Origin(NamedTuple):
     code: CodeType | None
     offset: int
-    # By `device_put`, whose result may be another array's buffer, or a NumPy array's.
-    was_put: bool = False
 
 
 _NO_ORIGIN = Origin(None, 0)
+# An array, and then those that it was put together from.
+_Pieces = list[weakref.ref[Any]]
 
 
 class Kind:
@@ -57,12 +57,17 @@ def name_of(device: Any) -> str:
 def origin_of(traceback: Any) -> Origin:
     if traceback is None:  # they can be turned off
         return _NO_ORIGIN
-    was_put = False
     for code, offset in zip(*traceback.raw_frames(), strict=True):
         if _is_users_file(code.co_filename):
-            return Origin(code, offset, was_put)
-        was_put = was_put or code.co_name == "device_put"
-    return Origin(None, 0, was_put)
+            return Origin(code, offset)
+    return _NO_ORIGIN
+
+
+def _are_counted(pieces: _Pieces | None, array: Any) -> bool:
+    """Whether the array was put together from others, and all of those are alive."""
+    if pieces is None or pieces[0]() is not array:
+        return False
+    return all(piece is not None and not piece.is_deleted() for piece in (r() for r in pieces[1:]))
 
 
 class LiveArrays:
@@ -70,22 +75,23 @@ class LiveArrays:
         # Before the probe's own hook is on it.
         self._wait: Callable[[Any], object] = array_type.block_until_ready
         self._known: dict[int, tuple[weakref.ref[Any], Kind]] = {}
-        self._addresses: dict[int, int] = {}
+        self._pieces: dict[int, _Pieces] = {}
+        self._origins: dict[Any, Origin] = {}
         self._device_names: dict[Any, tuple[str, ...]] = {}
         self._kinds: dict[tuple[object, ...], Kind] = {}
+        self._recent: dict[tuple[Any, int, int], tuple[Kind, Any, Any]] = {}
         self._has_sharded = False
 
     def known(self) -> list[Any]:
         arrays = (reference() for reference, _ in self._known.values())
         return [array for array in arrays if array is not None and not array.is_deleted()]
 
-    def devices_of(self, array: Any) -> tuple[str, ...]:
-        """A name for each of its shards in this process."""
-        sharding = array._sharding
+    def devices_of(self, sharding: Any) -> tuple[str, ...]:
+        """A name for each shard in this process."""
         device = getattr(sharding, "_device", None)
         key = (device or sharding, sharding.memory_kind)
         if (names := self._device_names.get(key)) is None:
-            if len(self._device_names) > 1024:
+            if len(self._device_names) > _MOST_CACHED:
                 self._device_names.clear()
             on_host = "host" in (sharding.memory_kind or "")
             names = tuple(CPU if on_host else name_of(d) for d in sharding.addressable_devices)
@@ -105,7 +111,6 @@ class LiveArrays:
         return ""
 
     def count(self, arrays: list[Any]) -> Counter[Kind]:
-        """`arrays` has the oldest first, which owns a buffer that several share."""
         before, known, new = self._known, {}, []
         for array in arrays:
             key = id(array)
@@ -114,8 +119,6 @@ class LiveArrays:
                 known[key] = entry
             else:
                 new.append(array)
-        if self._addresses:
-            self._addresses = {key: at for key, at in self._addresses.items() if key in known}
         unsettled = []
         if new:
             # What is left out is looked at again each time, as it may outlive the owner.
@@ -126,29 +129,36 @@ class LiveArrays:
         return Counter([kind for _, kind in known.values()] + unsettled)
 
     def _describe(self, arrays: list[Any]) -> list[tuple[Any, Kind]]:
-        if len(self._kinds) > 4096:
+        if len(self._recent) > _MOST_CACHED:
+            self._recent.clear()
             self._kinds.clear()
-        described = []
-        latest, origin = None, _NO_ORIGIN
+            self._origins.clear()
+        described, recent = [], self._recent
         for array in arrays:
-            # Neighbours that one call made share theirs.
-            if (traceback := array.traceback) is not latest:
-                latest, origin = traceback, origin_of(traceback)
-            aval, devices = array.aval, self.devices_of(array)
-            shape = getattr(aval, "shape", None)
-            if shape is None:  # a token
-                continue
-            if len(devices) > 1 or not hasattr(array._sharding, "_device"):
-                with contextlib.suppress(ValueError, IndexError):  # its shards differ in size
-                    shape = array._sharding.shard_shape(shape)
-            size_bytes = math.prod(shape) * aval.dtype.itemsize
-            key = (id(origin.code), origin.offset, origin.was_put, size_bytes, devices)
-            if (kind := self._kinds.get(key)) is None:
-                sizes = {name: size_bytes * count for name, count in Counter(devices).items()}
-                kind = self._kinds[key] = Kind(origin, sizes, len(devices) > 1)
-                self._has_sharded = self._has_sharded or kind.is_sharded
-            described.append((array, kind))
+            # Tracebacks are equal by their frames. The entry keeps the two ids from being reused.
+            traceback, aval, sharding = array.traceback, array.aval, array._sharding
+            key = (traceback, id(aval), id(sharding))
+            if (entry := recent.get(key)) is None:
+                entry = recent[key] = (self._kind_of(traceback, aval, sharding), aval, sharding)
+            described.append((array, entry[0]))
         return described
+
+    def _kind_of(self, traceback: Any, aval: Any, sharding: Any) -> Kind:
+        if (origin := self._origins.get(traceback)) is None:
+            origin = self._origins[traceback] = origin_of(traceback)
+        devices = self.devices_of(sharding)
+        size_bytes = 0
+        if (shape := getattr(aval, "shape", None)) is not None:  # a token has none
+            if not hasattr(sharding, "_device"):
+                with contextlib.suppress(ValueError, IndexError):  # its shards differ in size
+                    shape = sharding.shard_shape(shape)
+            size_bytes = math.prod(shape) * aval.dtype.itemsize
+        key = (id(origin.code), origin.offset, size_bytes, devices)
+        if (kind := self._kinds.get(key)) is None:
+            sizes = {name: size_bytes * count for name, count in Counter(devices).items()}
+            kind = self._kinds[key] = Kind(origin, sizes, len(devices) > 1)
+            self._has_sharded = self._has_sharded or kind.is_sharded
+        return kind
 
     def _add(
         self, new: list[tuple[Any, Kind]], known: dict[int, tuple[weakref.ref[Any], Kind]]
@@ -156,10 +166,9 @@ class LiveArrays:
         """Returns those that count now, but cannot be relied on to count the next time."""
         if self._has_sharded:
             new = _without_shards(new, known)
-        aliases = self._aliases_among(new, known)
         unsettled = []
         for array, kind in new:
-            if id(array) in aliases:
+            if id(array) in self._pieces and _are_counted(self._pieces.get(id(array)), array):
                 continue
             if kind.on_host_bytes >= _LEAST_REFUSED_BYTES:
                 if not native.is_ready(array):
@@ -170,40 +179,17 @@ class LiveArrays:
             known[id(array)] = (weakref.ref(array), kind)
         return unsettled
 
-    def _aliases_among(
-        self, new: list[tuple[Any, Kind]], known: dict[int, tuple[weakref.ref[Any], Kind]]
-    ) -> set[int]:
-        """Those that `device_put` has laid over the buffer of another."""
-        sizes = {
-            kind.on_host_bytes
-            for _, kind in new
-            if kind.origin.was_put and kind.on_host_bytes >= _LEAST_SHARED_BYTES
-        }
-        if not sizes:
-            return set()
-        older = [(ref(), kind) for ref, kind in known.values() if kind.on_host_bytes in sizes]
-        alike = older + [(array, kind) for array, kind in new if kind.on_host_bytes in sizes]
-        if len(alike) == 1:
-            return set()
-        aliases, buffers = set(), set()
-        for position, (array, kind) in enumerate(alike):
-            if kind.is_sharded:
-                continue
-            # Those that are still being computed cannot be told apart.
-            buffer = (self._address_of(array), kind.on_host_bytes)
-            if buffer in buffers and kind.origin.was_put and position >= len(older):
-                aliases.add(id(array))
-            buffers.add(buffer)
-        return aliases
-
-    def _address_of(self, array: Any) -> int:
-        """0 until it is ready. JAX would wait for that, and abort if it has failed."""
-        key = id(array)
-        if key not in self._addresses and native.is_ready(array) and not self.error_of(array):
-            # A GPU refuses to donate a buffer while its address is being read.
-            is_cpus = next(iter(array._sharding.device_set)).platform == CPU
-            self._addresses[key] = native.address_on_cpu(array) if is_cpus else key
-        return self._addresses.get(key, 0)
+    def note_assembly(self, _start_ns: int, whole: Any, *arguments: Any, **keywords: Any) -> None:
+        """JAX has made an array over the buffers of others, as `device_put` may."""
+        given = keywords["arrays"] if "arrays" in keywords else arguments[2]
+        if len(self._pieces) >= _MOST_CACHED:
+            alive = [item for item in list(self._pieces.items()) if item[1][0]() is not None]
+            self._pieces = dict(alive[-_MOST_CACHED // 2 :])
+        references = [weakref.ref(whole)]
+        for piece in given:
+            own = self._pieces.get(id(piece))
+            references += own[1:] if own and _are_counted(own, piece) else [weakref.ref(piece)]
+        self._pieces[id(whole)] = references
 
 
 def _without_shards(

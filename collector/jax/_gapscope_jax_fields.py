@@ -180,13 +180,15 @@ def _path_text(path: Sequence[Any]) -> str:
 def argument_fields(subject: str, value: object) -> Fields:
     leaves, structure = sys.modules["jax"].tree_util.tree_flatten_with_path(value)
     fields: Fields = {}
+    # What `outline` refers to lives until the next collection, so that must not be the arrays.
+    paths = [path for path, _ in leaves]
 
     def outline(tree: Any, first_leaf: int, depth: int, fallback_name: str) -> str:
         """Printing the tree would print the static data of its nodes."""
         if (node := tree.node_data()) is None:
             return "*"
         kind, static = node
-        path = leaves[first_leaf][0] if tree.num_leaves else None
+        path = paths[first_leaf] if tree.num_leaves else None
         name = fallback_name if path is None else subject + _path_text(path[:depth])
         items = []
         for position, child in enumerate(tree.children()):

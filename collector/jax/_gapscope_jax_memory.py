@@ -16,6 +16,7 @@ import _gapscope_spool as spool
 
 LOSS = "JAX's memory was not recorded"
 _FIGURES_LOSS = "the figures of JAX's devices were not read, so only their arrays are counted"
+_SHARING_LOSS = "JAX's memory may count a buffer twice that two arrays share"
 _FAILURE_LOSS = "JAX's running out of memory was not recorded"
 
 _MOST_BYTES = 1 << 49
@@ -36,8 +37,11 @@ def _backends() -> list[Any]:
 
 
 def _all_arrays() -> list[Any]:
-    """JAX lists each thread's newest first."""
-    return [array for backend in _backends() for array in reversed(backend.live_arrays())]
+    """Each thread's newest come first."""
+    alive = []
+    for backend in _backends():
+        alive += backend.live_arrays()
+    return alive
 
 
 def _cannot_fit(on_host_bytes: int) -> bool:
@@ -46,8 +50,8 @@ def _cannot_fit(on_host_bytes: int) -> bool:
 
 
 class _Census:
-    def __init__(self, array_type: type) -> None:
-        self._live = arrays.LiveArrays(array_type)
+    def __init__(self, live: arrays.LiveArrays) -> None:
+        self._live = live
         self._devices: set[str] = set()
         self._accelerators: dict[Any, list[tuple[str, Any]]] = {}
         self._figures = host.guarded(_FIGURES_LOSS, self._read_figures)
@@ -69,7 +73,7 @@ class _Census:
         for kind, count in self._live.count(alive).items():
             if _cannot_fit(kind.on_host_bytes):
                 continue
-            code, offset, _ = kind.origin
+            code, offset = kind.origin
             for device, size_bytes in kind.bytes_by_device.items():
                 holder = (code, offset, "other", "", min(size_bytes * count, _MOST_BYTES))
                 holders.setdefault(device, []).append(holder)
@@ -77,7 +81,7 @@ class _Census:
         return holders
 
     def _temporaries(self, name: bytes, size_bytes: int, result: Any) -> dict[str, _Holder]:
-        devices = self._live.devices_of(result)
+        devices = self._live.devices_of(result._sharding)
         if arrays.CPU in devices and (_cannot_fit(size_bytes) or self._live.error_of(result)):
             return {}
         code, offset = spool.users_code_point() or (None, 0)
@@ -145,9 +149,11 @@ class _Census:
         """The error is raised where a result is read, which may be many lines after the request.
         The oldest array that has the same error was made by that, or from its result."""
         request = _REQUEST.search(message)
-        for array in _all_arrays() if request else ():
-            if request and request[0] in self._live.error_of(array):
-                code, offset, _ = arrays.origin_of(array.traceback)
+        if request is None:
+            return None
+        for array in reversed(_all_arrays()):
+            if request[0] in self._live.error_of(array):
+                code, offset = arrays.origin_of(array.traceback)
                 return (code, offset) if code is not None else None
         return None
 
@@ -188,7 +194,8 @@ def _is_refusal(error: BaseException) -> bool:
 
 
 def watch(array_type: type) -> None:
-    census = _Census(array_type)
+    live = arrays.LiveArrays(array_type)
+    census = _Census(live)
     pid = os.getpid()
 
     def at_exit() -> None:
@@ -202,3 +209,5 @@ def watch(array_type: type) -> None:
 
     native.take_censuses_with(host.guarded(LOSS, census.take), array_type)
     atexit.register(host.guarded(_FAILURE_LOSS, at_exit))
+    with host.feature(_SHARING_LOSS):
+        host.observe(array_type, "__init__", _SHARING_LOSS, live.note_assembly)

@@ -1,6 +1,5 @@
 #include "collector/jax/census.h"
 
-#include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -98,23 +97,30 @@ struct Taken {
   int64_t bytes = 0;
 };
 
+/// Like a Dispatch, it holds nothing with a destructor while Python runs.
 Taken take(CensusExtent extent, const Occasion& occasion) {
   const int64_t start_cpu_ns = spool::clock_ns(CLOCK_THREAD_CPUTIME_ID);
   is_taking = true;
+  // As bytes, since a long name may have been cut inside a character.
+  std::array<char, sizeof(Function::name_text) + 1> name{};
+  occasion.name.copy(name.data(), name.size() - 1);
+  Object* answer = objects.object_call_function(
+      taker, "NylO",
+      extent == CensusExtent::glance ? large_arrays_of(occasion) : python::new_none(), name.data(),
+      occasion.footprint.temporary_bytes,
+      occasion.first_result != nullptr ? occasion.first_result : api()->none);
   Taken taken;
-  if (const Reference seen(extent == CensusExtent::glance ? large_arrays_of(occasion)
-                                                          : python::new_none());
-      seen) {
-    // As bytes, since a long name may have been cut inside a character.
-    const std::string name(occasion.name);
-    const Reference bytes(objects.object_call_function(
-        taker, "OylO", seen.get(), name.c_str(), occasion.footprint.temporary_bytes,
-        occasion.first_result != nullptr ? occasion.first_result : api()->none));
-    if (bytes.get() == api()->none && is_recording()) taker = nullptr;  // it has failed for good
-    if (bytes && bytes.get() != api()->none) taken.bytes = api()->long_as_long(bytes.get());
+  if (answer == nullptr) {
+    discard_error();
+  } else if (answer != api()->none) {
+    taken.bytes = api()->long_as_long(answer);
+  } else if (is_recording()) {
+    taker = nullptr;  // it has failed for good
   }
+  api()->dec_ref(answer);
   is_taking = false;
-  taken.cost_ns = spool::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
+  taken.cost_ns =
+      std::min(spool::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns, pace.most_cost_ns());
   charge(taken.cost_ns);
   return taken;
 }

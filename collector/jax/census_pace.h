@@ -22,6 +22,8 @@ class CensusPace {
   void advance(int64_t now_ns, int64_t arrays) {
     arrays_ = arrays;
     const auto elapsed_ns = static_cast<double>(now_ns_ != 0 ? now_ns - now_ns_ : 0);
+    // What follows a long wait may be as short as what follows a compile.
+    if (now_ns - now_ns_ > 4 * kMostGapNs) loop_start_ns_ = now_ns - kLeastGapNs;
     now_ns_ = now_ns;
     regular_ns_ = std::min(regular_ns_ + kRegularShare * elapsed_ns,
                            std::max(kFirstRegularNs, kSavedCensuses * price_ns()));
@@ -29,12 +31,12 @@ class CensusPace {
         std::min(large_ns_ + kLargeShare * elapsed_ns, std::max(kFirstLargeNs, 2 * price_ns()));
   }
 
-  void note_compile() { compile_ns_ = now_ns_; }
+  void note_compile() { loop_start_ns_ = now_ns_; }
 
   /// When to ask `admits_regular` next.
   [[nodiscard]] int64_t due_ns() const {
-    const int64_t gap_ns = std::clamp((census_ns_ - compile_ns_) / 10, kLeastGapNs, kMostGapNs);
-    const int64_t wanted_ns = std::max(census_ns_ + gap_ns, compile_ns_ + kLeastGapNs);
+    const int64_t gap_ns = std::clamp((census_ns_ - loop_start_ns_) / 8, kLeastGapNs, kMostGapNs);
+    const int64_t wanted_ns = std::max(census_ns_ + gap_ns, loop_start_ns_ + kLeastGapNs);
     return std::max(std::min(wanted_ns, census_ns_ + 2 * kMostGapNs), affordable_ns_);
   }
 
@@ -69,16 +71,29 @@ class CensusPace {
 
   [[nodiscard]] bool admits_last() const { return regular_ns_ + large_ns_ >= price_ns(); }
 
+  /// The most that a census is held to cost, as a collection of garbage may fall into it.
+  [[nodiscard]] int64_t most_cost_ns() const {
+    return static_cast<int64_t>(kLongestFixedNs + 4 * kNewArrayNs * static_cast<double>(arrays_));
+  }
+
   void pay_for_regular(int64_t cost_ns, int64_t found_bytes) {
-    const double paid_ns = note_census(CensusExtent::full, cost_ns, found_bytes);
-    regular_ns_ -= paid_ns;
-    const double share =
-        std::min(kMostShare, kRegularShare + std::max(regular_ns_, 0.0) / kShortLoopNs);
+    rises_ = found_bytes >= found_bytes_ + kMebibyte / 4 ? rises_ + 1 : 0;
+    found_bytes_ = found_bytes;
+    const auto paid_ns = static_cast<double>(cost_ns);
+    note_census(CensusExtent::full, paid_ns, found_bytes);
+    const double spared_ns = rises_ >= 3 ? std::min(paid_ns, rising_ns_) : 0;
+    rising_ns_ -= spared_ns;
+    regular_ns_ -= paid_ns - spared_ns;
+    // Saved credit is to last as long again as the loop has.
+    const double saved_ns = std::max(regular_ns_, 0.0) + (rises_ >= 3 ? rising_ns_ : 0);
+    const auto loop_ns = static_cast<double>(std::max(now_ns_ - loop_start_ns_, kShortLoopNs));
+    const double share = std::min(kMostShare, kRegularShare + saved_ns / loop_ns);
     affordable_ns_ = now_ns_ + static_cast<int64_t>(paid_ns / share);
   }
 
   void pay_for_large(CensusExtent extent, int64_t bytes, int64_t cost_ns, int64_t found_bytes) {
-    large_ns_ -= note_census(extent, cost_ns, found_bytes);
+    note_census(extent, static_cast<double>(cost_ns), found_bytes);
+    large_ns_ -= static_cast<double>(cost_ns);
     large_bytes_ = bytes;
   }
 
@@ -87,14 +102,14 @@ class CensusPace {
   static constexpr int64_t kLeastGapNs = 4'000'000;
   static constexpr int64_t kMostGapNs = 100'000'000;
   static constexpr double kFirstRegularNs = 6e6;
-  static constexpr double kFirstLargeNs = 1e6;
-  static constexpr double kOverdraftNs = 3e6;
+  static constexpr double kFirstLargeNs = 2e6;
+  static constexpr double kRisingNs = 10e6;
+  static constexpr double kOverdraftNs = 2e6;
   static constexpr double kSavedCensuses = 16;
-  /// Saved credit is spread over about this long, and never takes more than this share.
-  static constexpr double kShortLoopNs = 150e6;
+  static constexpr int64_t kShortLoopNs = 150'000'000;
   static constexpr double kMostShare = 0.04;
   static constexpr double kNewArrayNs = 3000;
-  static constexpr double kLongestFixedNs = 400e3;
+  static constexpr double kLongestFixedNs = 600e3;
 
   [[nodiscard]] double price_ns() const {
     return arrays_ < counted_
@@ -102,25 +117,24 @@ class CensusPace {
                : cost_ns_ + kNewArrayNs * static_cast<double>(arrays_ - counted_);
   }
 
-  /// Returns what it is to pay. A collection of the program's garbage may have fallen into it.
-  double note_census(CensusExtent extent, int64_t cost_ns, int64_t found_bytes) {
-    const double paid_ns =
-        std::min(static_cast<double>(cost_ns),
-                 kLongestFixedNs + 4 * kNewArrayNs * static_cast<double>(arrays_));
+  void note_census(CensusExtent extent, double paid_ns, int64_t found_bytes) {
     peak_bytes_ = std::max(peak_bytes_, found_bytes);
     if (extent == CensusExtent::full) {
       census_ns_ = now_ns_;
       cost_ns_ = paid_ns;
       counted_ = arrays_;
     }
-    return paid_ns;
   }
 
   double regular_ns_ = kFirstRegularNs;
   double large_ns_ = kFirstLargeNs;
+  /// Given once, and only while census after census finds more: a leak makes them dearer.
+  double rising_ns_ = kRisingNs;
+  int rises_ = 0;
+  int64_t found_bytes_ = 0;
   int64_t now_ns_ = 0;
   int64_t arrays_ = 0;
-  int64_t compile_ns_ = 0;
+  int64_t loop_start_ns_ = 0;
   int64_t affordable_ns_ = 0;
   int64_t peak_bytes_ = 0;
   int64_t large_bytes_ = 0;  // of the last call that got a census for its size

@@ -150,14 +150,6 @@ Object* array_is_ready(Object* /*self*/, Object* arguments) {
   return api()->bool_from_long(is_ready(array) == true ? 1 : 0);
 }
 
-Object* address_on_cpu(Object* /*self*/, Object* arguments) {
-  Object* array = nullptr;
-  if (api()->arg_parse_tuple(arguments, "O", &array) == 0) return nullptr;
-  return is_ready(array) == true
-             ? api()->object_call_method(array, "unsafe_buffer_pointer", nullptr)
-             : objects.py_build_value("i", 0);
-}
-
 Object* host_bytes(Object* /*self*/, Object* /*arguments*/) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &limit);
@@ -208,7 +200,7 @@ void add_native_module() {
                                  MethodDef{"note_footprint", note_footprint},
                                  MethodDef{"kept_by_others", kept_by_others},
                                  MethodDef{"is_ready", array_is_ready},
-                                 MethodDef{"address_on_cpu", address_on_cpu},
+
                                  MethodDef{"host_bytes", host_bytes},
                                  MethodDef{}};
   python::add_native_module("_gapscope_jax_native", functions.data());

@@ -34,23 +34,22 @@ def test_a_leak_and_a_brief_peak_are_named_after_a_kill(place):
 
         @jax.jit
         def middle(x):
-            return jnp.cumsum(jnp.arange(1 << 25, dtype=jnp.float32) * x[0])[::1 << 20].sum()
+            return jnp.sort(jnp.outer(x, x[:16]), axis=1)[0, 8]
 
         x, kept = jnp.ones(1 << 18), []
         print(middle.lower(x).compile().memory_analysis().temp_size_in_bytes, flush=True)
-        middle(x).block_until_ready()
         for i in range(100):
             x = step(x)  # steady
             kept.append(x * 2)  # leak
             x.block_until_ready()
             time.sleep(0.004)
-        middle(x).block_until_ready()  # again
+        middle(x)  # sorted
         os.kill(os.getpid(), 9)
     """
-    temporary_bytes = int(place.run(source, code=137).stdout)
+    temporary_bytes = int(place.run(source, code=-9).stdout)
     entry = memory_of(place.report())
     assert mebibytes_at_peak(place, entry) == {
-        "again": round(temporary_bytes / MIB),
+        "sorted": round(temporary_bytes / MIB),
         "leak": 100,
         "steady": 1,
     }
@@ -62,11 +61,12 @@ def test_a_leak_and_a_brief_peak_are_named_after_a_kill(place):
 
 def test_each_buffer_counts_once_and_a_refusal_has_the_line_of_its_request(place):
     source = """
-        import os, weakref
+        import gc, os, weakref
         os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
         import jax, jax.numpy as jnp, numpy as np
         from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+        gc.disable()
         n, mesh = 1 << 18, Mesh(jax.devices(), "i")
         pair = jax.jit(lambda x: (x + 1, x + 2))
         in_place = jax.jit(lambda x: x + 1, donate_argnums=0)
@@ -75,6 +75,9 @@ def test_each_buffer_counts_once_and_a_refusal_has_the_line_of_its_request(place
         twins = pair(updated)  # twins
         jax.device_get(twins)
         alias = jax.device_put(updated, jax.devices()[0])
+        pieces = [jax.device_put(np.ones(n, np.float32), d) for d in jax.devices()]  # pieces
+        whole = jax.make_array_from_single_device_arrays(
+            (2 * n,), NamedSharding(mesh, PartitionSpec("i")), pieces)
         deleted = jnp.ones(5 * n)
         deleted.delete()
         data = np.ones(4 * n, np.float32)
@@ -82,14 +85,17 @@ def test_each_buffer_counts_once_and_a_refusal_has_the_line_of_its_request(place
         copies = jax.device_put(data, NamedSharding(mesh, PartitionSpec()))  # copies
         shards = split.addressable_shards, copies.addressable_shards
         jax.block_until_ready([alias, split, copies])
-        gone = weakref.ref(jnp.ones(64 * n))  # brief
+        brief = jnp.ones(64 * n)  # brief
+        gone = weakref.ref(brief)
+        brief[0]  # compiles
+        del brief
         print(gone())
         huge = jnp.ones(1 << 44)  # request
         huge.block_until_ready()
     """
     assert place.run(source, code=1).stdout == "None\n"
     report = place.report()
-    held = {"updated": 3, "twins": 6, "split": 4, "copies": 8}
+    held = {"updated": 3, "twins": 6, "pieces": 2, "split": 4, "copies": 8}
     assert mebibytes_at_peak(place, memory_of(report)) == held | {"brief": 64}
     failure = report["out_of_memory"]
     assert (failure["device"], failure["request_bytes"]) == ("cpu", 4 << 44)
