@@ -46,7 +46,8 @@ std::vector<MemoryShare> shares_by_line(const MemoryLog& log, OwnedBytes bytes,
     const MemoryUse main_use = key_of_largest(lines[line]);
     const bool is_mixed = sum > 0 && ratio(lines[line][main_use], sum) < 2.0 / 3;
     sum = std::min(scaled(sum, scale_to(total_bytes, owned_bytes)), total_bytes);
-    if (sum > 0) shares.push_back({location_of(log.lines[line]), sum, is_mixed ? MemoryUse::other : main_use});
+    if (sum > 0)
+      shares.push_back({location_of(log.lines[line]), sum, is_mixed ? MemoryUse::other : main_use});
   }
   std::ranges::stable_sort(shares, std::greater(), &MemoryShare::bytes);
   return shares;

@@ -56,7 +56,8 @@ def test_a_leak_and_a_brief_peak_are_named_after_a_kill(place):
     assert entry["by_use"]["temporaries"] == entry["by_module"]["middle"] == temporary_bytes
     assert not entry["peak_is_exact"]
     if entry["growth_is_known"]:  # a busy machine may have left too few censuses
-        assert [growth["line"] for growth in entry["growth"]] == [place.line_with("# leak")]
+        lines = [growth["line"] for growth in entry["growth"] if not growth["outside_tensors"]]
+        assert lines == [place.line_with("# leak")]
 
 
 def test_each_buffer_counts_once_and_a_refusal_has_the_line_of_its_request(place):

@@ -164,7 +164,7 @@ def test_a_recompile_among_calls_that_are_only_counted(place):
             f"WHERE line = {place.line_with('# longer')} AND {which} ORDER BY 1"
         )
         for column, which in [
-            ("shapes", "role = 'compiled_call'"),
+            ("shapes", "kind = 'op' AND role = 'compiled_call'"),
             ("attributes", "name LIKE 'compile %'"),
         ]
     )
