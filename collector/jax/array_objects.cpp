@@ -35,6 +35,7 @@ Object* kept_by_others(Object* arrays, Object* candidates) {
   const ssize_t candidate_count = array_count >= 0 ? objects.list_size(candidates) : -1;
   if (candidate_count < 0) return nullptr;
   std::vector<Object*> sought;
+  sought.reserve(static_cast<size_t>(candidate_count));
   for (ssize_t i = 0; i < candidate_count; ++i)
     sought.push_back(objects.list_get_item(candidates, i));
   std::ranges::sort(sought);
