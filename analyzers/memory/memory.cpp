@@ -129,6 +129,8 @@ class ProcessJudge {
     device.findings =
         findings_on_tensors({log, moment, total_bytes, device.growth, never_ran_backward});
     if (is_in_ram) tensors_rise_bytes_ += steady.rise_of(&MemoryReading::least_bytes);
+    // Then what the process grows by may be tensors.
+    if (is_in_ram && !steady.are_enough() && !log.is_exact) knows_tensors_rise_ = false;
     if (has_failed) return device;
     int64_t spare_bytes = is_in_ram ? spare_ram_bytes() : kUnknown;
     if (!is_in_ram && device.limit_bytes > 0)
@@ -203,7 +205,7 @@ class ProcessJudge {
                .workers = log.workers,
                .limit_bytes = or_unknown(log.limit_bytes),
                .limit_of = log.limit,
-               .growth = is_one_generation()
+               .growth = is_one_generation() || !knows_tensors_rise_
                              ? std::nullopt
                              : growth_outside_tensors(
                                    steady_in(log), tensors_rise_bytes_,
@@ -237,6 +239,7 @@ class ProcessJudge {
   const RankSummary& rank_;
   JudgedProcess judged_;
   int64_t tensors_rise_bytes_ = 0;
+  bool knows_tensors_rise_ = true;
   int64_t ram_bytes_per_s_ = 0;
 };
 
