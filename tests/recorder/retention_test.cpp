@@ -133,7 +133,7 @@ class MadeUpRun : public Scene {
   int64_t device_us_ = 0;
 };
 
-constexpr int64_t kSmallBytes = 700'000;
+constexpr int64_t kSmallBytes = 800'000;
 constexpr int64_t kLargeBytes = 1'000'000'000;
 
 void expect_like_ledgers(const Report& kept, const Report& whole, int64_t within_ns) {
