@@ -6,6 +6,7 @@
 #include "analyzers/report/device_use.h"
 #include "analyzers/report/rank_report.h"
 #include "analyzers/segments/segments.h"
+#include "analyzers/segments/stored_stall.h"
 #include "trace/model/left_out.h"
 #include "trace/model/process_groups.h"
 
@@ -32,6 +33,7 @@ Report summarize(const Trace& trace) {
   const int64_t base_time_ns = metadata_number(trace, "base_time_ns").value_or(0);
   for (RankSummary& rank : report.ranks) rank.communication.clock_offset_ns = base_time_ns;
   report.memory = memory_of(trace, report);
+  report.stalled = stalled_processes_of(trace);
   report.job.world_size = count_in_metadata(trace, kWorldSizeKey);
   return report;
 }

@@ -6,14 +6,17 @@
 #include <cstring>
 #include <thread>
 
+#include "analyzers/segments/stored_stall.h"
 #include "base/error.h"
 #include "cli/terminal.h"
 #include "cli/trace_files.h"
 #include "recorder/launch.h"
 #include "recorder/output/trace_file.h"
 #include "recorder/recorder.h"
+#include "render/sections/stall.h"
 #include "trace/spool/job_place.h"
 #include "trace/spool/pause_log.h"
+#include "trace/store/reader.h"
 
 namespace gapscope::cli {
 namespace {
@@ -120,6 +123,16 @@ class RecorderChild {
   int replacements_ = 0;
 };
 
+void tell_of_stall(const fs::path& trace) {
+  try {
+    const std::string notice = render::stall_notice(
+        analyzers::stalled_processes_of(read_trace_description(trace)), wants_colour(stderr));
+    if (!notice.empty()) write_all(stderr, "\ngapscope: " + notice + "\n");
+  } catch (const std::exception& error) {
+    complain(fmt::format("the job has stalled, but its trace cannot be read: {}", error.what()));
+  }
+}
+
 /// When the process began, on the trace's clock.
 int64_t start_ns_of(const recorder::ProcessIdentity& process) {
   const int64_t since_boot_ns =
@@ -187,6 +200,7 @@ Recording record(const RunOptions& options, const fs::path& output) {
   if (child) child->follow(recording.program.pid());
   recording.program.wait([&] {
     if (child) child->replace_if_killed();
+    if (folder.take_stall()) tell_of_stall(path);
   });
   if (!child) return recording;
   folder.request_stop();

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include <cstring>
 
 #include "base/error.h"
@@ -84,6 +85,7 @@ RecorderProcess::RecorderProcess(const fs::path& output, const SpoolFolder& fold
   const bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
   channel_ = FileDescriptor(ends[0]);
   FileDescriptor theirs(ends[1]);
+  const pid_t launcher = getpid();
   if (connected) pid_ = fork();
   if (!connected || pid_ < 0)
     throw InputError(fmt::format("cannot start the recorder: {}", std::strerror(errno)));
@@ -103,6 +105,11 @@ RecorderProcess::RecorderProcess(const fs::path& output, const SpoolFolder& fold
     ProcessIdentity root;
     if (read(theirs.get(), &root, sizeof(root)) == sizeof(root)) {
       theirs = {};
+      recorder->on_stall([&] {
+        folder.note_stall();
+        // It wakes to look after its children.
+        if (getppid() == launcher) kill(launcher, SIGCHLD);
+      });
       recorder->run(root, measuring);
     } else {
       recorder.reset();

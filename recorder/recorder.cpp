@@ -214,10 +214,12 @@ void Recorder::store() {
       std::ofstream(definitions_beside(path), std::ios::binary | std::ios::app) << added;
     }
   }
+  const bool has_stalled = stalls_.observe(trace_);
   retention_->filter_rows(spool::now_ns());
   context_.stored_events = retention_->next_position();
   write_when_possible();
   for (auto& [path, source] : sources_) source->reader->release();
+  if (has_stalled && on_stall_) on_stall_();
   retention_->summarise(read_until_ns_, false);
 }
 

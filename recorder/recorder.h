@@ -19,6 +19,7 @@
 #include "recorder/raised_file_limit.h"
 #include "recorder/spool/folder.h"
 #include "recorder/spool/limits.h"
+#include "recorder/stalls/stall_watcher.h"
 #include "trace/store/writer.h"
 
 namespace gapscope::recorder {
@@ -48,6 +49,9 @@ class Recorder {
   /// Records until `root` and every recorded process have ended, or until shortly after a stop is
   /// requested; then finishes.
   void run(ProcessIdentity root, Measuring measuring = Measuring::if_needed);
+
+  /// `action` is called when the trace has just been given a stall.
+  void on_stall(std::function<void()> action) { on_stall_ = std::move(action); }
 
   /// Gives the trace this CPU's rates: now if they are cached, and else as it is finished.
   void add_cpu_rates(Measuring measuring);
@@ -80,6 +84,8 @@ class Recorder {
   std::unique_ptr<Retention> retention_;
   DecodingContext context_;
   ProcessWatcher memory_;
+  StallWatcher stalls_;
+  std::function<void()> on_stall_;
   std::map<std::filesystem::path, std::unique_ptr<Source>> sources_;
   ProcessIdentity root_;
   /// Set while the trace is owed its rates.

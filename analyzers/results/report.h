@@ -28,6 +28,7 @@
 #include "analyzers/results/rank_summary.h"
 #include "analyzers/results/settings.h"
 #include "analyzers/results/slow_steps.h"
+#include "analyzers/results/stall.h"
 #include "analyzers/results/trend.h"
 #include "analyzers/results/wait.h"
 
@@ -58,6 +59,7 @@ struct Report {
   Generation generation;
   StepTrend trend;
   MemoryReport memory;
+  std::vector<StalledProcess> stalled;
 
   /// From the end of the imports on, summed over the ranks: what the phases add up to.
   [[nodiscard]] int64_t run_ns() const { return ledger_of(phases).total_ns(); }
@@ -94,6 +96,7 @@ constexpr void describe_fields(FieldsOf<Report>, const auto& field) {
   field("generation", &Report::generation);
   field("trend", &Report::trend);
   field("memory", &Report::memory, kNotStored);
+  field("stalled", &Report::stalled, kNotStored);
 }
 
 /// Adds the ranks of `other`, another part of the same job.

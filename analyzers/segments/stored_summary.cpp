@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "analyzers/segments/stored_stall.h"
 #include "analyzers/segments/thinned_summary.h"
 #include "base/error.h"
 #include "base/json.h"
@@ -114,6 +115,24 @@ bool adds_up(const ReportSum& sum) {
 }  // namespace
 
 std::string stored_form(const ThinnedSummary& summary) { return dump_json(stored(summary)); }
+
+std::string stored_form(const std::vector<StalledProcess>& processes) {
+  return dump_json(stored(processes));
+}
+
+std::vector<StalledProcess> stalled_processes_of(const Trace& trace) {
+  const auto text = trace.metadata.find(kStallKey);
+  if (text == trace.metadata.end()) return {};
+  try {
+    std::vector<StalledProcess> processes;
+    load(parse_json(text->second, check_value), processes);
+    return processes;
+  } catch (const json::exception&) {
+    return {};
+  } catch (const InputError&) {
+    return {};
+  }
+}
 
 std::optional<ThinnedSummary> stored_summary_of(const Trace& trace) {
   const auto text = trace.metadata.find(kThinnedSummaryKey);

@@ -97,6 +97,10 @@ void SpoolFolder::schedule(const Limits& limits, int64_t start_ns) const {
 
 void SpoolFolder::request_stop() const { std::ofstream(path_ / spool::kStopFile).flush(); }
 
+void SpoolFolder::note_stall() const { std::ofstream(path_ / "stalled").flush(); }
+
+bool SpoolFolder::take_stall() const { return unlink((path_ / "stalled").c_str()) == 0; }
+
 bool SpoolFolder::stop_requested() const {
   return access((path_ / spool::kStopFile).c_str(), F_OK) == 0;
 }

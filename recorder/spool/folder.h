@@ -42,6 +42,10 @@ class SpoolFolder {
   [[nodiscard]] std::vector<std::filesystem::path> spool_files() const;
 
   void remove() const;
+  /// The recorder notes that the job has stalled, and the launcher takes that note.
+  void note_stall() const;
+  [[nodiscard]] bool take_stall() const;
+
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <utility>
 
 #include "render/sections/memory.h"
 #include "render/sections/sections.h"
+#include "render/sections/stall.h"
 
 namespace gapscope::render {
 namespace {
@@ -23,10 +25,15 @@ constexpr std::array kFirstKeys = {
 Document lay_out(const analyzers::Report& report, std::string_view trace_name) {
   Document document{fmt::format("gapscope report on {}", trace_name), speed_phrase(report)};
   const ReportContext context(report);
-  if (const std::string failure = out_of_memory_phrase(context); !failure.empty())
-    document.headline = failure;
-  for (const ReportSection* section : kReportSections)
+  std::string trouble = out_of_memory_phrase(context);
+  if (trouble.empty()) trouble = stall_phrase(context);
+  for (const ReportSection* section : kReportSections) {
+    if (section == &kPhasesSection && !trouble.empty()) {
+      document.sections.push_back({.heading = "The time until then",
+                                   .paragraphs = {std::exchange(document.headline, trouble)}});
+    }
     std::ranges::move(section->tables(context), std::back_inserter(document.sections));
+  }
   return document;
 }
 
@@ -34,8 +41,9 @@ std::string to_json(const analyzers::Report& report) {
   Json json;
   for (const char* key : kFirstKeys) json[key] = nullptr;
   json["schema"] = 1;
-  json["verdict"] = verdict_phrase(report);
   const ReportContext context(report);
+  const std::string stall = stall_phrase(context);
+  json["verdict"] = stall.empty() ? verdict_phrase(report) : stall;
   for (const ReportSection* section : kReportSections) json.update(section->json(context));
   return printed(json);
 }

@@ -18,12 +18,10 @@ std::vector<Section> out_of_memory_tables(const ReportContext& context) {
        .notes = {failure->summary, failure->advice}});
   if (const auto others = std::ssize(context.report.memory.failures) - 1; others > 0)
     cause.paragraphs = {fmt::format("It also ran out in {} of the other processes.", others)};
-  return {cause,
-          memory_shares_table(
-              context,
-              fmt::format("What was alive then: {} of tensors", byte_size(failure->held_bytes)),
-              failure->held, failure->held_bytes),
-          {.heading = "The time until then", .paragraphs = {speed_phrase(context.report)}}};
+  return {cause, memory_shares_table(context,
+                                     fmt::format("What was alive then: {} of tensors",
+                                                 byte_size(failure->held_bytes)),
+                                     failure->held, failure->held_bytes)};
 }
 
 Json out_of_memory_json(const ReportContext& context) {

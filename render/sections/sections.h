@@ -20,6 +20,7 @@ namespace gapscope::render {
 // clang-format off
 #define GAPSCOPE_REPORT_SECTIONS(ROW) \
   ROW(kOutOfMemorySection)            \
+  ROW(kStallSection)                  \
   ROW(kPhasesSection)                 \
   ROW(kLatenciesSection)              \
   ROW(kLedgerSection)                 \
