@@ -88,6 +88,7 @@ Unreported& unreported_for(const Tracker& tracker) {
   if (threads_memory.tracker != &tracker) {
     threads_memory.tracker = thread != nullptr ? &tracker : nullptr;
     unreported.bytes = unreported.allocations = 0;
+    unreported.is_first = false;
     // Or the threads of a server, one for each request, would all sample the same blocks.
     if (unreported.random == 0) unreported.random = static_cast<uint64_t>(spool::now_ns());
   }

@@ -9,9 +9,11 @@ namespace gapscope::collector::memory {
 namespace {
 
 /// While a program takes fewer small blocks than this, all have their line.
-constexpr int64_t kSamplesInTick = 12;
+constexpr int64_t kSamplesInTick = 4;
+/// How many samples it takes to see that they are still too many.
+constexpr int64_t kSamplesAtOneSpacing = 16;
 /// Enough for the parameters of a model that is being built.
-constexpr int64_t kMostSampleCredit = 4096;
+constexpr int64_t kMostSampleCredit = 2048;
 constexpr size_t kMostNames = 4096;
 constexpr size_t kMostNameBytes = 200;
 constexpr size_t kMostModules = 65536;
@@ -49,15 +51,28 @@ void Tracker::add_to_host(Unreported& thread, int64_t bytes, int64_t allocations
   Pool& host = *pools_.front();
   host.set_total(host.bytes() + std::exchange(thread.bytes, 0) + bytes, 0,
                  std::exchange(thread.allocations, 0) + allocations);
-  const int64_t room_bytes = std::min(kMostUnreportedBytes, host.bytes_below_peak());
+  const int64_t room_bytes = std::min(kLargeBlockBytes, host.bytes_below_peak());
   if (room_bytes_.load(std::memory_order_relaxed) != room_bytes)
     room_bytes_.store(room_bytes, std::memory_order_relaxed);
   host.publish_if_risen(stream_);
 }
 
+void Tracker::set_spacing(int64_t bytes) {
+  bytes = std::clamp(bytes, kChargeBytes, kLargeBlockBytes);
+  // A needless store would take the cache line from the program's threads.
+  if (spacing_bytes_.load(std::memory_order_relaxed) != bytes)
+    spacing_bytes_.store(bytes, std::memory_order_relaxed);
+}
+
 SiteKey Tracker::site_of(const Origin& origin, int64_t size, int64_t weight) {
   if (weight == 0) return {};
-  if (size < kLargeBlockBytes) ++samples_;
+  if (size < kLargeBlockBytes) {
+    ++samples_;
+    if (--sample_credit_ < 0) {
+      sample_credit_ = kSamplesAtOneSpacing;
+      set_spacing(2 * spacing_bytes_.load(std::memory_order_relaxed));
+    }
+  }
   const auto module = modules_.find(address_of(origin.module));
   if (module == modules_.end()) return {origin.position, origin.use};
   const bool has_no_graph =
@@ -69,6 +84,7 @@ SiteKey Tracker::site_of(const Origin& origin, int64_t size, int64_t weight) {
 void Tracker::add(Unreported& thread, uintptr_t address, int64_t size, int64_t weight,
                   const Origin& origin) noexcept {
   with_lock([&] {
+    thread.is_first = thread.is_first || !std::exchange(has_first_thread_, true);
     // If that address is known, its block was freed where we could not see it.
     const int64_t stale_bytes =
         take_from_table(address) + pools_.front()->remove_block(address, false);
@@ -187,17 +203,9 @@ void Tracker::tick() noexcept {
   const std::lock_guard lock(mutex_);
   const int64_t now_ns = spool::now_ns();
   for (const auto& pool : pools_) pool->publish_reading(stream_, now_ns);
-  const int64_t samples = std::exchange(samples_, 0);
-  sample_credit_ = std::min(sample_credit_ + kSamplesInTick - samples, kMostSampleCredit);
-  int64_t spacing = spacing_bytes_.load(std::memory_order_relaxed);
-  if (sample_credit_ < 0) {
-    sample_credit_ = 0;
-    spacing = std::min(2 * spacing, kLargeBlockBytes);
-  } else if (2 * samples < kSamplesInTick) {
-    spacing = std::max(spacing / 2, kChargeBytes);
-  }
-  if (spacing_bytes_.load(std::memory_order_relaxed) != spacing)
-    spacing_bytes_.store(spacing, std::memory_order_relaxed);
+  sample_credit_ = std::min(sample_credit_ + kSamplesInTick, kMostSampleCredit);
+  if (2 * std::exchange(samples_, 0) < kSamplesInTick && sample_credit_ > 16 * kSamplesAtOneSpacing)
+    set_spacing(spacing_bytes_.load(std::memory_order_relaxed) / 2);
 }
 
 void Tracker::publish_last() noexcept {

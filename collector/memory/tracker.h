@@ -23,13 +23,15 @@
 namespace gapscope::collector::memory {
 
 /// From this size on, every block has its line.
-constexpr int64_t kLargeBlockBytes = 256 << 10;
+constexpr int64_t kLargeBlockBytes = 512 << 10;
 
 /// What one thread has not told its tracker yet. All zeros is a valid state.
 struct Unreported {
   int64_t bytes;
   int64_t allocations;
   uint64_t random;
+  /// One thread, the first to allocate, has slots to itself, and so needs no locked instruction.
+  bool is_first;
 };
 
 struct Origin {
@@ -67,18 +69,26 @@ class Tracker {
   /// The quick ways for a small block of the host. Each returns false, having done nothing, if the
   /// block needs the other.
   [[gnu::always_inline]] bool try_to_add(Unreported& thread, uintptr_t address, int64_t size) {
-    uint64_t empty = 0;
-    if (thread.bytes + size > room_bytes_.load(std::memory_order_relaxed) ||
-        size >> kSizeBits != 0 || address >> (64 - kSizeBits) != 0 ||
-        !slot_of(address).compare_exchange_strong(
-            empty, address << kSizeBits | static_cast<uint64_t>(size), std::memory_order_relaxed))
+    const int64_t bytes = thread.bytes + size;
+    if (bytes > room_bytes_.load(std::memory_order_relaxed) || size >> kSizeBits != 0 ||
+        (address & ~kAddressMask) != 0)
       return false;
-    thread.bytes += size;
+    const uint64_t entry = address << kAddressShift | static_cast<uint64_t>(size);
+    Slots& slots = slots_of(address);
+    if (thread.is_first) [[likely]] {
+      if (slots.first_threads.load(std::memory_order_relaxed) != 0) return false;
+      slots.first_threads.store(entry, std::memory_order_relaxed);
+    } else if (uint64_t empty = 0;
+               bytes > kMostUnreportedBytes ||
+               !slots.others.compare_exchange_strong(empty, entry, std::memory_order_relaxed)) {
+      return false;
+    }
+    thread.bytes = bytes;
     ++thread.allocations;
     return true;
   }
   [[gnu::always_inline]] bool try_to_remove(Unreported& thread, uintptr_t address) {
-    if (thread.bytes < -kMostUnreportedBytes) return false;
+    if (thread.bytes < -(thread.is_first ? kLargeBlockBytes : kMostUnreportedBytes)) return false;
     const int64_t size = take_from_table(address);
     thread.bytes -= size;
     return size != 0;
@@ -126,29 +136,43 @@ class Tracker {
 
  private:
   /// A block is sampled as if it were this much larger, so that tiny ones are sampled too.
-  static constexpr int64_t kChargeBytes = 1024;
+  static constexpr int64_t kChargeBytes = 256;
+  /// Of a thread that is not the first.
   static constexpr int64_t kMostUnreportedBytes = 48 << 10;
-  static constexpr unsigned kSizeBits = 17;
-  static constexpr size_t kSlots = 8192;
+  // An entry has an aligned address of 48 bits above a size.
+  static constexpr uint64_t kAddressMask = 0xffff'ffff'fff0;
+  static constexpr unsigned kAddressShift = 16;
+  static constexpr unsigned kSizeBits = 20;
+  static constexpr size_t kSlots = 4096;
 
+  struct Slots {
+    std::atomic<uint64_t> first_threads;
+    std::atomic<uint64_t> others;
+  };
   struct NamedModule {
     uint16_t number;
     bool is_frozen;
   };
 
-  std::atomic<uint64_t>& slot_of(uintptr_t address) { return table_[(address >> 6U) % kSlots]; }
-  /// Returns the size, or 0.
-  int64_t take_from_table(uintptr_t address) {
-    const uint64_t entry = slot_of(address).load(std::memory_order_relaxed);
-    if (entry >> kSizeBits != address) return 0;
-    slot_of(address).store(0, std::memory_order_relaxed);
-    return static_cast<int64_t>(entry % (uint64_t{1} << kSizeBits));
+  Slots& slots_of(uintptr_t address) { return table_[(address >> 6U) % table_.size()]; }
+  /// Returns the size, or 0. No other thread writes a slot while it holds this address.
+  [[gnu::always_inline]] int64_t take_from_table(uintptr_t address) {
+    if ((address & ~kAddressMask) != 0) return 0;
+    Slots& slots = slots_of(address);
+    for (std::atomic<uint64_t>* slot : {&slots.first_threads, &slots.others}) {
+      const uint64_t size = slot->load(std::memory_order_relaxed) ^ address << kAddressShift;
+      if (size >> kSizeBits != 0) continue;
+      slot->store(0, std::memory_order_relaxed);
+      return static_cast<int64_t>(size);
+    }
+    return 0;
   }
 
   template <typename Action>
   void with_lock(const Action& action) noexcept;
   Pool& pool_named(const spool::MemoryPoolName& name);
   void add_to_host(Unreported& thread, int64_t bytes, int64_t allocations);
+  void set_spacing(int64_t bytes);
   uint16_t number_of(std::string_view name);
   SiteKey site_of(const Origin& origin, int64_t size, int64_t weight);
 
@@ -165,7 +189,8 @@ class Tracker {
   tsl::robin_map<uintptr_t, NamedModule, MixingHash> modules_;
   int64_t samples_ = 0;
   int64_t sample_credit_;
-  std::array<std::atomic<uint64_t>, kSlots> table_{};
+  bool has_first_thread_ = false;
+  std::array<Slots, kSlots> table_{};
 };
 
 }  // namespace gapscope::collector::memory

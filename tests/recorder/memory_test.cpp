@@ -106,7 +106,7 @@ TEST_F(CountedMemory, SamplesOfSmallBlocksAddUpToTheirBytes) {
   EXPECT_EQ(log().peak_bytes, 400'000'000);
   const int64_t sampled = owned(log(), MemoryUse::gradients, &MemoryOwner::peak_bytes);
   EXPECT_NE(sampled, 400'000'000);
-  EXPECT_THAT(sampled, testing::AllOf(testing::Gt(370'000'000), testing::Lt(430'000'000)));
+  EXPECT_THAT(sampled, testing::AllOf(testing::Gt(350'000'000), testing::Lt(450'000'000)));
 }
 
 TEST_F(CountedMemory, BlocksThatOtherThreadsFreeLeaveNothingBehind) {
@@ -155,9 +155,12 @@ TEST_F(CountedMemory, AFailureStandsUntilTheProgramGoesOn) {
 TEST_F(CountedMemory, ABlockTooLargeForTheTableStaysOutOfIt) {
   allocate(own, 64, kMib, MemoryUse::other);
   release(own, 64);
-  own.bytes = -140'000;  // as after a free from the table
-  EXPECT_FALSE(tracker->try_to_add(own, 64, 140'000));
-  EXPECT_TRUE(tracker->try_to_add(own, 64, 130'000));
+  own.bytes = -2 * kMib;  // as after frees from the table
+  EXPECT_FALSE(tracker->try_to_add(own, 64, kMib));
+  EXPECT_FALSE(tracker->try_to_add(own, 72, 8));
+  EXPECT_TRUE(tracker->try_to_add(own, 64, kMib - 1));
+  EXPECT_TRUE(tracker->try_to_remove(own = {}, 64));
+  EXPECT_EQ(own.bytes, 1 - kMib);
 }
 
 MemoryLog log_that_grows(int64_t readings) {
