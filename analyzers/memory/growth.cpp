@@ -12,7 +12,7 @@ constexpr size_t kLeastReadings = 6;
 constexpr int64_t kLeastSteps = 6;
 constexpr int64_t kLeastGrowthBytes = 1 << 20;
 /// The widest spacing of the collector's samples of small blocks.
-constexpr double kSampleBytes = 256 << 10;
+constexpr double kSampleBytes = 512 << 10;
 
 int64_t least_of(const MemoryReading& reading) { return reading.least_bytes; }
 

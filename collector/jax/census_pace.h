@@ -35,7 +35,7 @@ class CensusPace {
 
   /// When to ask `admits_regular` next.
   [[nodiscard]] int64_t due_ns() const {
-    const int64_t gap_ns = std::clamp((census_ns_ - loop_start_ns_) / 8, kLeastGapNs, kMostGapNs);
+    const int64_t gap_ns = std::clamp((census_ns_ - loop_start_ns_) / 5, kLeastGapNs, kMostGapNs);
     const int64_t wanted_ns = std::max(census_ns_ + gap_ns, loop_start_ns_ + kLeastGapNs);
     return std::max(std::min(wanted_ns, census_ns_ + 2 * kMostGapNs), affordable_ns_);
   }
@@ -100,7 +100,7 @@ class CensusPace {
  private:
   static constexpr int64_t kMebibyte = int64_t{1} << 20U;
   static constexpr int64_t kLeastGapNs = 4'000'000;
-  static constexpr int64_t kMostGapNs = 100'000'000;
+  static constexpr int64_t kMostGapNs = 200'000'000;
   static constexpr double kFirstRegularNs = 6e6;
   static constexpr double kFirstLargeNs = 2e6;
   static constexpr double kRisingNs = 10e6;

@@ -35,10 +35,16 @@ void Pool::set_total(int64_t bytes, int64_t reserved_bytes, int64_t allocations)
   state_.allocations_since_failure += allocations;
   // An equal peak is taken too, as more is known of the blocks by then.
   if (bytes < state_.peak_bytes || allocations == 0) return;
-  ++peak_number_;
-  state_.peak_ns = spool::now_ns();
   state_.peak_bytes = bytes;
   state_.peak_reserved_bytes = reserved_bytes;
+  // But a loop's first steps are sampled best, and its later peaks are hardly higher.
+  if (spacing_bytes_ > spacing_at_peak_ &&
+      bytes - owned_peak_bytes_ < std::min(bytes / 50, spacing_bytes_ / 8))
+    return;
+  ++peak_number_;
+  state_.peak_ns = spool::now_ns();
+  owned_peak_bytes_ = bytes;
+  spacing_at_peak_ = spacing_bytes_;
 }
 
 uint32_t Pool::site_of(SiteKey key) {

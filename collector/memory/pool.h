@@ -44,6 +44,8 @@ class Pool {
   [[nodiscard]] int64_t bytes() const { return state_.bytes; }
   [[nodiscard]] int64_t bytes_below_peak() const { return state_.peak_bytes - state_.bytes; }
 
+  /// Between two samples of small blocks, from now on.
+  void set_spacing(int64_t bytes) { spacing_bytes_ = bytes; }
   void note_older_blocks() { state_.is_exact = 0; }
 
   /// The total is set apart from the blocks, and after them, since not all blocks are known here.
@@ -88,6 +90,10 @@ class Pool {
 
   spool::MemoryRecord state_{};
   uint64_t peak_number_ = 0;
+  /// The total and the spacing when the sites' bytes at the peak were taken.
+  int64_t owned_peak_bytes_ = 0;
+  int64_t spacing_at_peak_ = 0;
+  int64_t spacing_bytes_ = 0;
   int64_t published_peak_bytes_ = 0;
   int64_t activation_bytes_ = 0;
   int64_t bytes_at_reading_ = 0;

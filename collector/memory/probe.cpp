@@ -58,6 +58,7 @@ void report_at_threads_end(Thread& /*thread*/) {
 
 /// What the child has inherited remains its parent's.
 void forget_parents_blocks() {
+  threads_memory = {};
   was_tracking_at_fork = current_tracker.exchange(nullptr) != nullptr;
 }
 
@@ -82,7 +83,7 @@ Tracker* tracker() {
   }
 }
 
-Unreported& unreported_for(const Tracker& tracker) {
+Unreported& unreported_for(Tracker& tracker) {
   Thread* thread = this_threads_slot;
   Unreported& unreported = threads_memory.unreported;
   if (threads_memory.tracker != &tracker) {

@@ -18,15 +18,16 @@ inline constinit std::atomic<Tracker*> current_tracker{nullptr};
 Tracker* tracker();
 
 struct ThreadsMemory {
-  /// Whose blocks `unreported` counts. It is null for a thread whose end we would not learn of.
-  const Tracker* tracker;
+  /// Whose blocks `unreported` counts. It is null for a thread whose end we would not learn of. One
+  /// that is no longer current takes no block the quick way.
+  Tracker* tracker;
   Unreported unreported;
 };
 [[gnu::tls_model("initial-exec")]] inline thread_local ThreadsMemory threads_memory{};
 
 /// For the slow ways: ties this thread to `tracker` if it can be, and charges it for the blocks
 /// that it has counted since it last came here.
-Unreported& unreported_for(const Tracker& tracker);
+Unreported& unreported_for(Tracker& tracker);
 
 /// The user's line, or none for a thread that runs no Python.
 spool::CodePosition position_of_this_thread();

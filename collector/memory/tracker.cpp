@@ -52,7 +52,7 @@ void Tracker::add_to_host(Unreported& thread, int64_t bytes, int64_t allocations
   host.set_total(host.bytes() + std::exchange(thread.bytes, 0) + bytes, 0,
                  std::exchange(thread.allocations, 0) + allocations);
   const int64_t room_bytes = std::min(kLargeBlockBytes, host.bytes_below_peak());
-  if (room_bytes_.load(std::memory_order_relaxed) != room_bytes)
+  if (!has_ended_ && room_bytes_.load(std::memory_order_relaxed) != room_bytes)
     room_bytes_.store(room_bytes, std::memory_order_relaxed);
   host.publish_if_risen(stream_);
 }
@@ -60,8 +60,9 @@ void Tracker::add_to_host(Unreported& thread, int64_t bytes, int64_t allocations
 void Tracker::set_spacing(int64_t bytes) {
   bytes = std::clamp(bytes, kChargeBytes, kLargeBlockBytes);
   // A needless store would take the cache line from the program's threads.
-  if (spacing_bytes_.load(std::memory_order_relaxed) != bytes)
-    spacing_bytes_.store(bytes, std::memory_order_relaxed);
+  if (spacing_bytes_.load(std::memory_order_relaxed) == bytes) return;
+  spacing_bytes_.store(bytes, std::memory_order_relaxed);
+  for (const auto& pool : pools_) pool->set_spacing(bytes);
 }
 
 SiteKey Tracker::site_of(const Origin& origin, int64_t size, int64_t weight) {
@@ -193,6 +194,9 @@ void Tracker::note_ending(bool is_fatal) noexcept {
 
 void Tracker::forget_blocks() noexcept {
   with_lock([&] {
+    has_ended_ = true;
+    room_bytes_.store(INT64_MIN);
+    for (Slots& slots : table_) slots.first_threads = slots.others = 0;
     for (const auto& pool : pools_) *pool = Pool(pool->name());
     modules_ = decltype(modules_)();
     name_numbers_.clear();

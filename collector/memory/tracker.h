@@ -189,6 +189,7 @@ class Tracker {
   tsl::robin_map<uintptr_t, NamedModule, MixingHash> modules_;
   int64_t samples_ = 0;
   int64_t sample_credit_;
+  bool has_ended_ = false;
   bool has_first_thread_ = false;
   std::array<Slots, kSlots> table_{};
 };

@@ -78,13 +78,21 @@ spool::MemoryPoolName pool_of(Device device) {
 
 int64_t as_bytes(size_t size) { return static_cast<int64_t>(std::min<size_t>(size, INT64_MAX)); }
 
-[[gnu::noinline]] void add_slowly(Tracker& tracker, void* block, int64_t size, int64_t weight) {
-  const memory::Origin origin = weight > 0 ? origin_of_new_block() : memory::Origin{};
-  tracker.add(memory::unreported_for(tracker), address_of(block), size, weight, origin);
+/// `weight` is that which this thread's tracker gave, if it has one.
+[[gnu::noinline]] void add_slowly(void* block, int64_t size, int64_t weight) {
+  Tracker* tracker = current_tracker.load(std::memory_order_acquire);
+  if (tracker == nullptr || block == nullptr) return;
+  const bool is_weighed = tracker == threads_memory.tracker;
+  memory::Unreported& thread = memory::unreported_for(*tracker);
+  if (!is_weighed) weight = tracker->weigh(thread, size);
+  tracker->add(thread, address_of(block), size, weight,
+               weight > 0 ? origin_of_new_block() : memory::Origin{});
 }
 
-[[gnu::noinline]] void remove_slowly(Tracker& tracker, void* block) {
-  tracker.remove(memory::unreported_for(tracker), address_of(block), is_in_backward());
+[[gnu::noinline]] void remove_slowly(void* block) {
+  Tracker* tracker = current_tracker.load(std::memory_order_acquire);
+  if (tracker != nullptr && block != nullptr)
+    tracker->remove(memory::unreported_for(*tracker), address_of(block), is_in_backward());
 }
 
 }  // namespace
@@ -94,22 +102,19 @@ int64_t as_bytes(size_t size) { return static_cast<int64_t>(std::min<size_t>(siz
 
 extern "C" [[gnu::visibility("default")]] void* gapscope_calling_allocate(size_t bytes) {
   void* block = hosts_allocate(bytes);
-  Tracker* tracker = current_tracker.load(std::memory_order_acquire);
-  if (tracker == nullptr || block == nullptr) return block;
+  auto& [tracker, thread] = threads_memory;
   const auto size = static_cast<int64_t>(bytes);
-  const int64_t weight = tracker->weigh(threads_memory.unreported, size);
-  if (weight != 0 || threads_memory.tracker != tracker ||
-      !tracker->try_to_add(threads_memory.unreported, address_of(block), size)) [[unlikely]]
-    add_slowly(*tracker, block, size, weight);
+  const int64_t weight = tracker != nullptr ? tracker->weigh(thread, size) : 1;
+  if (weight != 0 || block == nullptr || !tracker->try_to_add(thread, address_of(block), size))
+      [[unlikely]]
+    add_slowly(block, size, weight);
   return block;
 }
 
 extern "C" [[gnu::visibility("default")]] void gapscope_calling_free(void* block) {
-  Tracker* tracker = current_tracker.load(std::memory_order_acquire);
-  if (tracker != nullptr && block != nullptr &&
-      (threads_memory.tracker != tracker ||
-       !tracker->try_to_remove(threads_memory.unreported, address_of(block)))) [[unlikely]]
-    remove_slowly(*tracker, block);
+  auto& [tracker, thread] = threads_memory;
+  if (tracker == nullptr || !tracker->try_to_remove(thread, address_of(block))) [[unlikely]]
+    remove_slowly(block);
   hosts_free(block);
 }
 

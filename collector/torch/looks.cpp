@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <utility>
 
+#include "collector/core/hashing.h"
 #include "collector/core/monitor.h"
 #include "collector/core/session.h"
 #include "collector/python/call_hooks.h"
@@ -40,6 +42,8 @@ class ThinningCount {
 
 struct Schedule {
   ThinningCount passes;
+  ThinningCount new_models;
+  std::array<const Object*, 64> models{};
   ThinningCount backward_passes;
   ThinningCount steps;
   int64_t call_ns = 0;
@@ -205,8 +209,12 @@ void look_at_pass() {
   look_at_settings("module");
 }
 
-void look_before_pass() {
-  if (pass_listener != nullptr) tell(pass_listener, objects.tuple_new(0));
+void look_before_pass(const Object* model, bool is_due) {
+  // Some programs make a module anew in every step.
+  const Object*& known =
+      schedule.models[hash_combine(0, address_of(model)) % schedule.models.size()];
+  is_due = (std::exchange(known, model) != model && schedule.new_models.is_due()) || is_due;
+  if (is_due && pass_listener != nullptr) tell(pass_listener, objects.tuple_new(0));
 }
 
 void look_at_backward(Object* arguments) {

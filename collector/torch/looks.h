@@ -22,7 +22,8 @@ void start_looks_anew();
 
 /// Counts an outermost call of a module, and says whether the settings are to be read in it.
 bool is_pass_to_look_at();
-void look_before_pass();
+/// Also if it is not due, for a model that is new.
+void look_before_pass(const python::Object* model, bool is_due);
 void look_at_pass();
 /// With the arguments of the engine's call, after it.
 void look_at_backward(python::Object* arguments);

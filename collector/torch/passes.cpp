@@ -114,7 +114,7 @@ bool is_in_evaluation_mode(Object* module) {
   name_of_module(module, true);
   ++passes_seen;
   wants_settings = is_pass_to_look_at();
-  if (wants_settings) look_before_pass();
+  look_before_pass(module, wants_settings);
   if (wants_settings || window_is_open.load(std::memory_order_relaxed) ||
       passes_seen <= kFirstDetailedPasses || passes_seen % kDetailedStride == 0)
     nesting = Nesting::in_detailed_pass;

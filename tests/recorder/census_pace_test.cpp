@@ -37,7 +37,7 @@ TEST(CensusPace, AShortLoopAfterACompileGetsEnoughToTellGrowth) {
   loop.pace.advance(loop.now_ns, loop.arrays);
   loop.pace.note_compile();
   loop.run(200'000'000);
-  EXPECT_GE(loop.censuses, 18);
+  EXPECT_GE(loop.censuses, 15);
 }
 
 TEST(CensusPace, ItsShareHoldsHoweverManyArraysAreAlive) {
