@@ -153,7 +153,7 @@ std::vector<analyzers::StalledProcess> StallWatcher::stalled_processes(const Tra
       const bool makes_steps =
           seen.pace().count >= kLeastTrainingSteps && track == seen.pace().thread;
       if (makes_steps && is_meant_to_wait(trace, thread.last)) return {};
-      if (!is_set(trace.stacks[thread.last.stack].user_frame) ||
+      if (!may_be_users(trace, thread.last) ||
           (!makes_steps && stalled.threads.size() >= kMostThreadsShown))
         continue;
       stalled.threads.push_back(standing_of(trace, thread.last));

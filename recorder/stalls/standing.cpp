@@ -21,6 +21,22 @@ bool any_frame_under_users(const Trace& trace, StackId stack, const Test& test) 
   return false;
 }
 
+std::string native_frame_of(const Trace& trace, StackId stack) {
+  for (; is_set(stack); stack = trace.stacks[stack].caller) {
+    const Frame& frame = trace.frames[trace.stacks[stack].frame];
+    const std::string_view path = trace.strings[frame.file];
+    const std::string_view library = path.substr(path.rfind('/') + 1);
+    if (is_set(frame.function) && !starts_with_any(library, {"libc.so", "libc-", "libpthread"}))
+      return std::string(trace.strings[frame.function]) + " in " + std::string(library);
+  }
+  return "";
+}
+
+bool awaits_python_lock(const Trace& trace, const Sample& sample) {
+  return starts_with_any(native_frame_of(trace, sample.native_stack),
+                         {"PyThread_acquire_lock", "_PySemaphore_", "_PyParkingLot_"});
+}
+
 StalledOn awaited_in(const Trace& trace, const Sample& sample) {
   const auto is_in = [&](std::string_view module, std::string_view name = "") {
     return any_frame_under_users(trace, sample.stack,
@@ -42,19 +58,8 @@ StalledOn awaited_in(const Trace& trace, const Sample& sample) {
     case Activity::lock: return StalledOn::lock;
     case Activity::io: return StalledOn::read;
     case Activity::sleep: return StalledOn::sleep;
-    default: return StalledOn::unknown;
+    default: return awaits_python_lock(trace, sample) ? StalledOn::lock : StalledOn::unknown;
   }
-}
-
-std::string native_frame_of(const Trace& trace, StackId stack) {
-  for (; is_set(stack); stack = trace.stacks[stack].caller) {
-    const Frame& frame = trace.frames[trace.stacks[stack].frame];
-    const std::string_view path = trace.strings[frame.file];
-    const std::string_view library = path.substr(path.rfind('/') + 1);
-    if (is_set(frame.function) && !starts_with_any(library, {"libc.so", "libc-", "libpthread"}))
-      return std::string(trace.strings[frame.function]) + " in " + std::string(library);
-  }
-  return "";
 }
 
 }  // namespace
@@ -70,6 +75,11 @@ analyzers::StalledThread standing_of(const Trace& trace, const Sample& sample) {
        at = trace.stacks[at].caller)
     thread.stack.push_back(analyzers::location_of(trace, trace.stacks[at].frame));
   return thread;
+}
+
+bool may_be_users(const Trace& trace, const Sample& sample) {
+  return is_set(sample.stack) ? is_set(trace.stacks[sample.stack].user_frame)
+                              : awaits_python_lock(trace, sample);
 }
 
 bool is_meant_to_wait(const Trace& trace, const Sample& sample) {

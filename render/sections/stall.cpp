@@ -40,7 +40,8 @@ std::vector<Section> stall_tables(const ReportContext& context) {
       Row& row = section.rows.emplace_back(Row{
           .cells = {process_phrase(process) +
                         (thread.tid == process.pid ? "" : fmt::format(", thread {}", thread.tid)),
-                    context.name(thread.place), std::string(waiting_phrase(thread.waits_for))},
+                    thread.place.known() ? context.name(thread.place) : "(no line)",
+                    std::string(waiting_phrase(thread.waits_for))},
           .quote = thread.place.source});
       if (!thread.native_frame.empty()) row.notes = {"In " + thread.native_frame + "."};
     }
