@@ -22,7 +22,7 @@ def test_memory_comes_as_frames_of_a_trace_and_of_a_diff(place):
         source_of = lambda row: row.source.split("# ")[1]
 
         (peak,) = fat.memory.itertuples()
-        assert (peak.device, peak.framework, peak.peak_is_exact) == ("cpu", "torch", True)
+        assert (peak.device, peak.framework, peak.peak_is_exact) == ("cpu", "torch", False)
         assert peak.peak_bytes == 300 * 10**6 + 150 * 2**20 == fat.memory_at_peak.bytes.sum()
         assert source_of(fat.memory_at_peak.iloc[0]) == "brief"
         (leak,) = fat.memory_growth.query("device == 'cpu'").itertuples()
