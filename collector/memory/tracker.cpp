@@ -36,7 +36,7 @@ void Tracker::with_lock(const Action& action) noexcept {
   const std::lock_guard lock(mutex_);
   try {
     action();
-  } catch (const std::bad_alloc&) {
+  } catch (const std::exception&) {
     if (SpoolFile* spool = current_spool.load()) spool->count_drop();
   }
 }

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <span>
 
 #include "recorder/machine/allowance.h"
 #include "trace/model/trace.h"

@@ -94,7 +94,7 @@ TEST_F(Memory, ALeakHasItsLineItsRateAndTheTimeThatIsLeft) {
   whole(linear(kMb), linear(kMb));
   ASSERT_THAT(device().growth, testing::SizeIs(1));
   EXPECT_EQ(device().growth[0].place.line, 12);
-  EXPECT_NEAR(device().growth[0].bytes_per_step, kMb, kMb / 20);
+  EXPECT_NEAR(device().growth[0].bytes_per_step, kMb, kMb * 0.05);
   EXPECT_NEAR(device().runs_out_after_ns, 13 * kSecondNs, kSecondNs);
   EXPECT_THAT(text(), HasSubstr("train.py:12  kept tensors"));
 }
@@ -158,7 +158,7 @@ TEST_F(Memory, GrowthOutsideTensorsIsNamedSoButNotABufferThatFills) {
   whole(linear(kMb), linear(kMb));
   ASSERT_THAT(device().growth, ElementsAre(Field(&MemoryGrowth::outside_tensors, true)));
   EXPECT_FALSE(device().growth[0].place.known());
-  EXPECT_NEAR(device().growth[0].bytes_per_step, kMb, kMb / 20);
+  EXPECT_NEAR(device().growth[0].bytes_per_step, kMb, kMb * 0.05);
 }
 
 TEST_F(Memory, AGraphThatNoBackwardPassFreesIsWaste) {

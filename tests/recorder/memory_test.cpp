@@ -1,5 +1,6 @@
 // The collector's real count of memory, through the spool and into a trace.
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
 
