@@ -54,26 +54,28 @@ nlohmann::json peaks_json(std::vector<DeviceMemory> before, std::vector<DeviceMe
       peaks_compared(std::move(before), std::move(after), render::Format::json))["memory"];
 }
 
-const DeviceMemory kLeanModel =
-    filled("cuda:0", 400, {holder(10, "h = embed(x)", 300), holder(11, "y = head(h)", 90)});
-const DeviceMemory kFatModel =
-    filled("cuda:0", 1200,
-           {holder(14, "<b>scores = h @ h.T", 850), holder(13, "h = embed(x)", 300),
-            holder(15, "y = head(h)", 40)});
+DeviceMemory lean_model() {
+  return filled("cuda:0", 400, {holder(10, "h = embed(x)", 300), holder(11, "y = head(h)", 90)});
+}
+DeviceMemory fat_model() {
+  return filled("cuda:0", 1200,
+                {holder(14, "<b>scores = h @ h.T", 850), holder(13, "h = embed(x)", 300),
+                 holder(15, "y = head(h)", 40)});
+}
 
 TEST(DiffOfPeaks, NamesTheLinesThatHoldTheDifferenceThoughOthersMoved) {
   EXPECT_THAT(
-      peaks_compared({kLeanModel}, {kFatModel}),
+      peaks_compared({lean_model()}, {fat_model()}),
       AllOf(ContainsRegex("on cuda:0 went from\\s400\\sMB\\sto\\s1.20\\sGB"),
             ContainsRegex("\\+850 MB +model.py:14 +- +850 MB +activations"),
             ContainsRegex("-50.0 MB +model.py:15 +90.0 MB +40.0 MB"), HasSubstr("Was line 11."),
             Not(HasSubstr("model.py:13")), ContainsRegex("0 +\\(the rest\\) +310 MB +310 MB")));
-  EXPECT_THAT(peaks_compared({kLeanModel}, {kFatModel}, render::Format::html),
+  EXPECT_THAT(peaks_compared({lean_model()}, {fat_model()}, render::Format::html),
               HasSubstr("&#60;b&#62;scores"));
 }
 
 TEST(DiffOfPeaks, LinesAddUpAndAGainLeadsWithWhatShrank) {
-  const nlohmann::json peak = peaks_json({kFatModel}, {kLeanModel}).at(0);
+  const nlohmann::json peak = peaks_json({fat_model()}, {lean_model()}).at(0);
   EXPECT_EQ(peak["delta_bytes"], -800 * kMegabyte);
   EXPECT_EQ(peak["lines"][0]["line"], 14);
   EXPECT_TRUE(peak["lines"][0]["after"].is_null());
@@ -84,8 +86,8 @@ TEST(DiffOfPeaks, LinesAddUpAndAGainLeadsWithWhatShrank) {
 }
 
 TEST(DiffOfPeaks, TheFullestRankCountsAndGpusComeFirst) {
-  const nlohmann::json peaks = peaks_json({filled("cpu", 7), filled("cpu", 9), kLeanModel},
-                                          {filled("cpu", 30), filled("cpu", 8), kLeanModel});
+  const nlohmann::json peaks = peaks_json({filled("cpu", 7), filled("cpu", 9), lean_model()},
+                                          {filled("cpu", 30), filled("cpu", 8), lean_model()});
   ASSERT_EQ(peaks.size(), 2U);
   EXPECT_EQ(peaks[0]["device"], "cuda:0");
   EXPECT_EQ(peaks[1]["delta_bytes"], 21 * kMegabyte);
@@ -102,14 +104,14 @@ TEST(DiffOfPeaks, ANegligibleChangeIsOnlyInTheJson) {
 }
 
 TEST(DiffOfPeaks, WhatWasNotRecordedIsNoChange) {
-  EXPECT_THAT(peaks_compared({}, {kFatModel}),
+  EXPECT_THAT(peaks_compared({}, {fat_model()}),
               AllOf(HasSubstr("the trace before has no record of its tensors' memory"),
                     Not(HasSubstr("GB"))));
-  EXPECT_TRUE(peaks_json({}, {kFatModel})[0]["delta_bytes"].is_null());
-  EXPECT_THAT(peaks_compared({kLeanModel, filled("cpu", 9)}, {kLeanModel}),
+  EXPECT_TRUE(peaks_json({}, {fat_model()})[0]["delta_bytes"].is_null());
+  EXPECT_THAT(peaks_compared({lean_model(), filled("cpu", 9)}, {lean_model()}),
               AllOf(HasSubstr("The trace after has no record of this device."),
                     Not(HasSubstr("-9.00 MB"))));
-  EXPECT_THAT(peaks_compared({filled("cuda:0", 400)}, {kFatModel}),
+  EXPECT_THAT(peaks_compared({filled("cuda:0", 400)}, {fat_model()}),
               AllOf(HasSubstr("+800 MB"), Not(HasSubstr("model.py"))));
 }
 

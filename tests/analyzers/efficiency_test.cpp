@@ -128,7 +128,8 @@ TEST(Efficiency, AWindowInAnEvaluationIsNoPartOfAStep) {
       p.product(line, p.array({500, 500}), p.array({500, 500}), 3123);
     p.scope(role, "Net (Net)", start_us, p.now_us - start_us, line);
     if (recorded > 0)
-      p.trace.windows.push_back({p.process, start_us * kUs, (start_us + 3125 * recorded) * kUs});
+      p.trace.windows.push_back(
+          {p.process, start_us * kUs, (start_us + int64_t{3125} * recorded) * kUs});
   };
   for (int step = 1; step <= 40; ++step) {
     run_model(Role::training_pass, 3, 4, step == 25 ? 2 : 0);

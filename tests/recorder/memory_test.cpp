@@ -114,6 +114,7 @@ TEST_F(CountedMemory, BlocksThatOtherThreadsFreeLeaveNothingBehind) {
   constexpr uintptr_t kEach = 5000;
   for (const bool frees : {false, true}) {
     std::vector<std::jthread> threads;
+    threads.reserve(3);
     for (uintptr_t number = 0; number < 3; ++number) {
       threads.emplace_back([&, number] {
         Unreported thread{.random = number};

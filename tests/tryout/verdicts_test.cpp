@@ -117,14 +117,15 @@ TEST(TryResults, DroppedWorkAndALostScheduleAreChanges) {
               HasSubstr("it changes the results"));
 }
 
-const TimedVariant kUnpatched{.times_ns = {1000, 1500, 1200, 1100}};
-const TimedVariant kHalved{.times_ns = {505, 745, 610, 545}};
+TimedVariant unpatched_times() { return {.times_ns = {1000, 1500, 1200, 1100}}; }
+TimedVariant halved_times() { return {.times_ns = {505, 745, 610, 545}}; }
 
 TEST(TryTimes, AGainCountsOnlyIfItsIntervalExcludesZero) {
   Attempt attempt;
-  EXPECT_TRUE(judge_times(attempt, kUnpatched, kHalved, false));
+  EXPECT_TRUE(judge_times(attempt, unpatched_times(), halved_times(), false));
   EXPECT_NEAR(attempt.trial.saving->expected, 0.5, 0.005);
-  EXPECT_FALSE(judge_times(attempt, kUnpatched, {.times_ns = {700, 1600, 900, 1150}}, false));
+  EXPECT_FALSE(
+      judge_times(attempt, unpatched_times(), {.times_ns = {700, 1600, 900, 1150}}, false));
   EXPECT_GT(attempt.trial.saving->expected, 0.1);
   EXPECT_EQ(attempt.trial.reason, "no gain could be told from noise");
 }
@@ -132,9 +133,9 @@ TEST(TryTimes, AGainCountsOnlyIfItsIntervalExcludesZero) {
 TEST(TryTimes, LowerPrecisionIsMeasuredAndEntersOnlyOnRequest) {
   Attempt attempt = judged(Keeps::less_precisely, run_with([](int) { return 0.01; }));
   EXPECT_NEAR(*attempt.trial.difference, 0.01, 1e-9);
-  EXPECT_FALSE(judge_times(attempt, kUnpatched, kHalved, false));
+  EXPECT_FALSE(judge_times(attempt, unpatched_times(), halved_times(), false));
   EXPECT_EQ(attempt.trial.fate, Fate::on_request);
-  EXPECT_TRUE(judge_times(attempt, kUnpatched, kHalved, true));
+  EXPECT_TRUE(judge_times(attempt, unpatched_times(), halved_times(), true));
 }
 
 TEST(TryTimes, ARemedyJoinsTheBestOnlyIfItClearlyBeatsIt) {
@@ -154,8 +155,8 @@ TimedVariant with_ram(TimedVariant variant, const std::vector<int64_t>& megabyte
 
 Trial trial_with_ram(const std::vector<int64_t>& megabytes) {
   Attempt attempt;
-  judge_times(attempt, with_ram(kUnpatched, {500, 504, 496, 500}), with_ram(kHalved, megabytes),
-              false);
+  judge_times(attempt, with_ram(unpatched_times(), {500, 504, 496, 500}),
+              with_ram(halved_times(), megabytes), false);
   return attempt.trial;
 }
 
