@@ -31,7 +31,7 @@ bool holds_graph(const TensorEvidence& evidence, const MemoryGrowth& growth) {
   for (const MemoryOwner& owner : evidence.log.owners) {
     if (!is_activation(owner.use) || location_of(evidence.log.lines[owner.line]) != growth.place)
       continue;
-    sum = std::min(sum + owner.*evidence.bytes, kMemoryLimitBytes);
+    add_capped(sum, owner.*evidence.bytes);
     largest = std::max(largest, owner.*evidence.bytes);
   }
   return 4 * growth.bytes >= 3 * sum && 4 * (sum - largest) >= growth.bytes;

@@ -15,8 +15,6 @@ Key key_of_largest(const std::map<Key, int64_t>& sums) {
   return largest != sums.end() ? largest->first : Key{};
 }
 
-void add_capped(int64_t& sum, int64_t bytes) { sum = std::min(sum + bytes, kMemoryLimitBytes); }
-
 /// A sample stands for other blocks, and so may overstate them. Large blocks are exact, and stay so
 /// beside a few small ones.
 double scale_to(int64_t total_bytes, int64_t owned_bytes) {

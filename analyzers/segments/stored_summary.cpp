@@ -101,6 +101,22 @@ bool check_value(int depth, json::parse_event_t /*event*/, const json& value) {
   return true;
 }
 
+/// Nothing if it is missing or damaged.
+template <typename Value>
+std::optional<Value> load_metadata(const Trace& trace, std::string_view key) {
+  const auto text = trace.metadata.find(std::string(key));
+  if (text == trace.metadata.end()) return {};
+  try {
+    Value value;
+    load(parse_json(text->second, check_value), value);
+    return value;
+  } catch (const json::exception&) {
+    return {};
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
 /// A summary of 0.1.0 knows only its steady state, and not what that was spent on.
 void fill_in_whole_run(Report& report) {
   if (!report.phases.empty() || report.steady_ns == 0) return;
@@ -121,36 +137,19 @@ std::string stored_form(const std::vector<StalledProcess>& processes) {
 }
 
 std::vector<StalledProcess> stalled_processes_of(const Trace& trace) {
-  const auto text = trace.metadata.find(kStallKey);
-  if (text == trace.metadata.end()) return {};
-  try {
-    std::vector<StalledProcess> processes;
-    load(parse_json(text->second, check_value), processes);
-    return processes;
-  } catch (const json::exception&) {
-    return {};
-  } catch (const InputError&) {
-    return {};
-  }
+  return load_metadata<std::vector<StalledProcess>>(trace, kStallKey)
+      .value_or(std::vector<StalledProcess>());
 }
 
 std::optional<ThinnedSummary> stored_summary_of(const Trace& trace) {
-  const auto text = trace.metadata.find(kThinnedSummaryKey);
-  if (text == trace.metadata.end()) return {};
-  try {
-    ThinnedSummary summary;
-    load(parse_json(text->second, check_value), summary);
-    std::erase_if(summary.segments.sums, [](const ReportSum& sum) { return sum.empty(); });
-    fill_in_whole_run(summary.since_last_step.report);
-    for (ReportSum& sum : summary.segments.sums) fill_in_whole_run(sum.report);
-    if (adds_up(summary.since_last_step) && std::ranges::all_of(summary.segments.sums, adds_up))
-      return summary;
-    return {};
-  } catch (const json::exception&) {
-    return {};
-  } catch (const InputError&) {
-    return {};
-  }
+  auto summary = load_metadata<ThinnedSummary>(trace, kThinnedSummaryKey);
+  if (!summary) return {};
+  std::vector<ReportSum>& sums = summary->segments.sums;
+  std::erase_if(sums, [](const ReportSum& sum) { return sum.empty(); });
+  fill_in_whole_run(summary->since_last_step.report);
+  for (ReportSum& sum : sums) fill_in_whole_run(sum.report);
+  if (adds_up(summary->since_last_step) && std::ranges::all_of(sums, adds_up)) return summary;
+  return {};
 }
 
 }  // namespace gapscope::analyzers

@@ -40,7 +40,7 @@ class Columns {
   int64_t integer() { return parse_integer(text()).value_or(0); }
   int64_t bounded() { return std::clamp(integer(), 1 - kTimeLimitNs, kTimeLimitNs - 1); }
   int32_t small() { return static_cast<int32_t>(integer()); }
-  int64_t size() { return std::clamp<int64_t>(integer(), 0, kMemoryLimitBytes - 1); }
+  int64_t size() { return as_size(integer()); }
   /// Their number comes first.
   std::vector<int64_t> sizes(size_t most) {
     std::vector<int64_t> all(below(most + 1));

@@ -75,7 +75,7 @@ std::vector<int> cores_in_reach(const fs::path& root) {
 void MemoryAllowance::tighten(MemoryLimit of, int64_t bytes, int64_t spare) {
   if (spare >= spare_bytes) return;
   limit = of;
-  limit_bytes = std::min(bytes, kMemoryLimitBytes - 1);
+  limit_bytes = as_size(bytes);
   spare_bytes = std::max<int64_t>(0, spare);
 }
 

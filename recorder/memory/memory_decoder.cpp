@@ -13,8 +13,6 @@ constexpr size_t kMostHeld = 64;
 /// after a search for a workspace or a batch size.
 constexpr int64_t kAllocationsOfSurvivor = 64;
 
-int64_t as_size(int64_t bytes) { return std::clamp<int64_t>(bytes, 0, kMemoryLimitBytes - 1); }
-
 std::string name_in(std::span<const char> letters) {
   return valid_utf8(std::string(letters.begin(), std::ranges::find(letters, '\0')));
 }

@@ -57,7 +57,7 @@ bool ProcessWatcher::read_sizes(ProcessId process, Watched& watched) const {
   if (bytes(0) == 0) return false;  // it is ending
   watched.address_space_bytes = bytes(0);
   watched.resident_bytes = std::max<int64_t>(0, bytes(1) - bytes(2));
-  watched.writable_bytes = std::min(bytes(5), kMemoryLimitBytes - 1);
+  watched.writable_bytes = as_size(bytes(5));
   return true;
 }
 
@@ -87,7 +87,7 @@ void ProcessWatcher::read_allowance(ProcessId process, Watched& watched, int64_t
   count_kills(watched.allowance.kill_counter, now_ns);
 }
 
-ProcessId ProcessWatcher::parent_of(ProcessId process) const {
+ProcessId ProcessWatcher::find_parent(ProcessId process) const {
   for (const auto& [other, watched] : watched_) {
     if (other < process && trace_->processes[other].pid == trace_->processes[process].parent_pid)
       return other;
@@ -98,11 +98,13 @@ ProcessId ProcessWatcher::parent_of(ProcessId process) const {
 void ProcessWatcher::read_shares(ProcessId parent) {
   std::vector<ProcessId> family{parent};
   for (const auto& [process, watched] : watched_) {
-    if (std::ranges::count(family, parent_of(process)) > 0) family.push_back(process);
+    if (std::ranges::count(family, watched.parent) > 0) family.push_back(process);
   }
   Watched& own = watched_[parent];
-  own.workers_bytes = 0;
-  if (family.size() == 1) return;
+  if (family.size() == 1) {
+    own.workers_bytes = 0;
+    return;
+  }
   int64_t total_bytes = 0;
   // What forked workers add, beyond what they have allocated, they have copied.
   int64_t copied_bytes = -own.resident_bytes;
@@ -153,12 +155,12 @@ void ProcessWatcher::poll(std::span<const ProcessId> running, int64_t now_ns) {
   for (const ProcessId process : running) {
     const auto [entry, is_new] = watched_.try_emplace(process);
     Watched& watched = entry->second;
+    if (is_new) watched.parent = find_parent(process);
     if (!read_sizes(process, watched)) continue;
-    if (is_new) {
+    if (is_new && is_set(watched.parent)) {
       // A fork begins with all that its parent has.
-      const ProcessId parent = parent_of(process);
       watched.first_resident_bytes =
-          std::min(watched.resident_bytes, is_set(parent) ? watched_[parent].resident_bytes : 0);
+          std::min(watched.resident_bytes, watched_[watched.parent].resident_bytes);
     }
     const bool is_worker = trace_->processes[process].role == ProcessRole::worker;
     if (watched.allowance_read_ns == 0 ||
@@ -186,7 +188,7 @@ void ProcessWatcher::poll(std::span<const ProcessId> running, int64_t now_ns) {
 void ProcessWatcher::note_end(ProcessId process, FrameId line, int64_t now_ns) {
   const auto found = watched_.find(process);
   const Process& ended = trace_->processes[process];
-  const ProcessId parent = parent_of(process);
+  const ProcessId parent = find_parent(process);
   if (found != watched_.end() && ended.end == ProcessEnd::killed) {
     const MemoryAllowance& allowance = found->second.allowance;
     Kills& kills = count_kills(allowance.kill_counter, now_ns);
@@ -202,7 +204,10 @@ void ProcessWatcher::note_end(ProcessId process, FrameId line, int64_t now_ns) {
     }
   }
   if (found != watched_.end()) watched_.erase(found);
-  const auto is_sibling = [&](const auto& other) { return parent_of(other.first) == parent; };
+  for (auto& [other, watched] : watched_) {
+    if (watched.parent == process) watched.parent = {};
+  }
+  const auto is_sibling = [&](const auto& other) { return other.second.parent == parent; };
   if (is_set(parent) && std::ranges::none_of(watched_, is_sibling))
     watched_[parent].workers_bytes = 0;
   drop_minor_logs(*trace_);

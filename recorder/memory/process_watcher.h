@@ -25,6 +25,8 @@ class ProcessWatcher {
 
  private:
   struct Watched {
+    /// None if it is not being watched.
+    ProcessId parent{};
     int64_t resident_bytes = 0;  // without mapped files and shared memory
     int64_t first_resident_bytes = 0;
     int64_t writable_bytes = 0;
@@ -51,8 +53,7 @@ class ProcessWatcher {
   [[nodiscard]] bool are_shares_due(int64_t now_ns) const;
   void read_shares(ProcessId parent);
   void add_reading(ProcessId process, const Watched& watched, int64_t now_ns);
-  /// None if it is not being watched.
-  [[nodiscard]] ProcessId parent_of(ProcessId process) const;
+  [[nodiscard]] ProcessId find_parent(ProcessId process) const;
 
   Trace* trace_;
   std::filesystem::path root_;

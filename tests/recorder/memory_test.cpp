@@ -256,6 +256,16 @@ TEST_F(WatchedMemory, SharedPagesCountOnceAgainstTheContainersLimit) {
   EXPECT_EQ(whole().spare_bytes, 600 * kMib);
 }
 
+TEST_F(WatchedMemory, AWorkerThatIsEndingLeavesTheSharesAsTheyWere) {
+  memory_log(trace, start(0, 300, 150), "torch", "cpu");
+  start(kFirstPid, 300, 200);
+  watcher.poll(running, kSecondNs);
+  put(fmt::format("proc/{}/smaps_rollup", kFirstPid + 1), "");
+  watcher.poll(running, 30 * kSecondNs);
+  watcher.poll(running, 60 * kSecondNs);
+  EXPECT_EQ(whole().readings.back().workers_bytes, 50 * kMib);
+}
+
 TEST_F(WatchedMemory, AKillIsForMemoryOnlyIfTheKernelCountedOne) {
   const ProcessId parent = start(0, 300, 300);
   const ProcessId first = start(kFirstPid, 300, 1);

@@ -7,6 +7,7 @@
 // A line's least, its floor, is what it never freed in that stretch. A leak is a rising floor.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -27,6 +28,13 @@ constexpr size_t kMostMemoryReadings = 256;
 constexpr size_t kMostMemoryLines = 1024;
 /// Sizes lie below this, so that their sums cannot overflow.
 constexpr int64_t kMemoryLimitBytes = int64_t{1} << 50U;
+
+constexpr int64_t as_size(int64_t bytes) {
+  return std::clamp<int64_t>(bytes, 0, kMemoryLimitBytes - 1);
+}
+constexpr void add_capped(int64_t& sum, int64_t bytes) {
+  sum = std::min(sum + bytes, kMemoryLimitBytes);
+}
 
 /// With its own texts, since a trace that is full takes no new frames.
 struct MemoryLine {
