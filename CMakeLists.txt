@@ -22,8 +22,8 @@ include(cmake/CudaHeaders.cmake)
 include(cmake/Targets.cmake)
 
 # The layers. Each may use only those before it; scripts/layers.py reads this list.
-set(layers base trace collector frameworks formats analyzers render recorder process experiment
-           check tryout workloads viewer python cli)
+set(layers base trace collector frameworks formats analyzers render recorder process attach
+           experiment check tryout workloads viewer python cli)
 foreach(layer IN LISTS layers)
   add_subdirectory(${layer})
 endforeach()

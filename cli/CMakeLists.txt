@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(gapscope ${sources})
-target_link_libraries(gapscope PRIVATE gapscope_check gapscope_overview gapscope_tryout
-                      gapscope_workloads deps::cli11)
+target_link_libraries(gapscope PRIVATE gapscope_attach gapscope_check gapscope_overview gapscope_tryout
+                      gapscope_workloads deps::cli11 deps::curses)
 gapscope_compile_quickly(gapscope)
 gapscope_link_runtime_statically(gapscope)
 # The build tree has the layout of an installation, in which each part finds the others.

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
+#include "cli/attach.h"
 #include "cli/bench_arguments.h"
 #include "cli/check.h"
 #include "cli/commands.h"
@@ -38,6 +39,8 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.footer("Start with: gapscope run python train.py");
     add_run();
+    add_attach();
+    add_top();
     add_try();
     add_pausing();
     add_readers();
@@ -131,10 +134,16 @@ class CommandLine {
                     "The trace file; %h is the host and %r the rank [gapscope-SCRIPT.db]")
         ->envname("GAPSCOPE_OUTPUT")
         ->type_name("FILE");
-    command.add_flag("--full", run_.full,
+    add_recording_options(command, run_);
+    add_limits(command);
+    command.add_option("COMMAND", "The program and its arguments, after an optional --");
+  }
+
+  static void add_recording_options(CLI::App& command, auto& options) {
+    command.add_flag("--full", options.full,
                      "Record every operator, whatever it costs (Env:GAPSCOPE_FULL=1)");
     command
-        .add_option("--budget", run_.budget,
+        .add_option("--budget", options.budget,
                     "The share of the program's time that recording may cost [2%]")
         ->envname("GAPSCOPE_BUDGET")
         ->type_name("PERCENT")
@@ -142,12 +151,50 @@ class CommandLine {
           return spool::parse_budget(text) ? "" : "give a percentage above 0, up to 100%";
         });
     command
-        .add_option("--user-code", run_.user_code,
+        .add_option("--user-code", options.user_code,
                     "A folder of installed code that is yours; repeatable (Env:GAPSCOPE_USER_CODE)")
         ->type_name("FOLDER")
         ->check(CLI::ExistingDirectory.description(""));
-    add_limits(command);
-    command.add_option("COMMAND", "The program and its arguments, after an optional --");
+  }
+
+  static void add_attaching_options(CLI::App& command, attach::Options& options) {
+    add_recording_options(command, options);
+    // The program's collector would read these two by itself.
+    command.get_option("--full")
+        ->envname("GAPSCOPE_FULL")
+        ->description("Record every operator, whatever it costs");
+    command.get_option("--user-code")
+        ->envname("GAPSCOPE_USER_CODE")
+        ->delimiter(':')
+        ->description("A folder of installed code that is yours; repeatable");
+    CLI::Option* gpu =
+        command.add_flag("--gpu", options.records_gpu,
+                         "Record CUDA too; launches may stay slower until the job ends");
+    command
+        .add_flag("--read-only", options.only_reads,
+                  "Load nothing into the job: samples only, with no operators or steps")
+        ->excludes(gpu);
+  }
+
+  void add_attach() {
+    CLI::App& command = add("attach", "Record a job that is running already, and leave it running",
+                            [this] { return attach_to(attach_); });
+    command.add_option("PID", attach_.pid, "A Python process, or the launcher of several")
+        ->required();
+    command.add_option("-o,--output", attach_.output, "The trace file [gapscope-SCRIPT.db]")
+        ->envname("GAPSCOPE_OUTPUT")
+        ->type_name("FILE");
+    add_time_option(command, "--duration", attach_.duration_s, "Unless Ctrl-C comes first [10s]");
+    add_attaching_options(command, attach_.recording);
+  }
+
+  void add_top() {
+    CLI::App& command =
+        add("top", "Watch a running job's steps, lines and memory", [this] { return top(top_); });
+    command.add_option("PID|TRACE", top_.subject, "A process to attach to, or the trace of a run")
+        ->required();
+    add_time_option(command, "--duration", top_.duration_s, "Leave after this long [never]");
+    add_attaching_options(command, top_.recording);
   }
 
   void add_try() {
@@ -326,6 +373,8 @@ class CommandLine {
                 "gapscope"};
   std::map<const CLI::App*, std::function<int()>> actions_;
   RunOptions run_;
+  AttachOptions attach_;
+  TopOptions top_;
   TryOptions try_;
   ViewOptions view_;
   BenchOptions bench_;

@@ -141,8 +141,8 @@ int64_t start_ns_of(const recorder::ProcessIdentity& process) {
   return spool::now_ns() - (process.start_ticks != 0 ? age_ns : 0);
 }
 
-/// The run's own trace, which need not be the file at `output`; says so if it is not. `path` is
-/// what `output` stood for at the start.
+}  // namespace
+
 std::optional<fs::path> finished_trace(const fs::path& output, const fs::path& path,
                                        const SpoolFolder& folder) {
   try {
@@ -165,8 +165,6 @@ std::optional<fs::path> finished_trace(const fs::path& output, const fs::path& p
   std::error_code ignored;
   return trace && fs::equivalent(*trace, output, ignored) ? output : trace;
 }
-
-}  // namespace
 
 fs::path collector_path() {
   const fs::path path =

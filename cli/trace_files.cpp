@@ -35,7 +35,7 @@ analyzers::Report report_on_job(const std::vector<fs::path>& traces) {
 void offer_trials(const analyzers::Report& report, const std::vector<std::string>& command,
                   std::FILE* to) {
   const auto has_remedy = [](const analyzers::Finding& finding) { return !finding.remedy.empty(); };
-  if (std::ranges::none_of(report.findings.ranked, has_remedy)) return;
+  if (command.empty() || std::ranges::none_of(report.findings.ranked, has_remedy)) return;
   std::string words;
   for (const std::string& word : masked_words(command)) words += " " + shell_word(word);
   write_all(to, fmt::format("Measure the fixes: gapscope try --{}\n", printable(words)));

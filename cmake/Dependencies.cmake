@@ -37,6 +37,7 @@ gapscope_dependency(toml toml++/toml.h)
 gapscope_dependency(unwind libunwind.h unwind-x86_64)
 gapscope_dependency(utfcpp utf8cpp/utf8.h)
 # Static, so that the Python extension never decides which copy the interpreter gets.
+gapscope_dependency(curses curses.h libncursesw.a libtinfo.a)
 gapscope_dependency(pcre2 pcre2.h libpcre2-8.a)
 gapscope_dependency(sqlite sqlite3.h libsqlite3.a)
 gapscope_dependency(zlib zlib.h libz.a)

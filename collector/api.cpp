@@ -1,7 +1,6 @@
 // What the Python package calls: marks, pauses, and recordings that the program starts itself.
 
 #include "collector/core/events.h"
-#include "collector/core/probe.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/python/probe.h"
@@ -11,7 +10,10 @@
 namespace gapscope::collector {
 namespace {
 
-bool wants_marks() { return is_recording() || is_standing_by(); }
+bool is_attached() { return is_recording() && settings().attach; }
+
+/// To the program, `attach` is no recording: its own must work as if that were not there.
+bool wants_marks() { return (is_recording() && !is_attached()) || is_standing_by(); }
 
 void begin_range(const char* name, size_t name_bytes, uint64_t token) {
   if (is_standing_by()) python::start_probes();  // a mark is as good a sign as a framework
@@ -27,6 +29,7 @@ void mark_step() {
 
 const char* start(const char* output, bool full) {
   static auto* problem = new std::string();
+  if (is_attached()) end_recording();
   Settings settings = settings_for_output(output);
   settings.full = settings.full || full;
   python::watch_imports();
@@ -41,17 +44,11 @@ void pause_or_resume(bool paused, bool is_block) {
   set_paused(paused, is_block);
 }
 
-void stop() {
-  call_probes(&Probe::flush);
-  stop_recording();
-  call_probes(&Probe::detach);
-}
-
 }  // namespace
 }  // namespace gapscope::collector
 
 extern "C" [[gnu::visibility("default")]] const gapscope::CollectorApi gapscope_collector_api = {
     gapscope::collector::wants_marks,    gapscope::collector::begin_range,
     gapscope::collector::end_event,      gapscope::collector::mark_step,
-    gapscope::collector::start,          gapscope::collector::stop,
+    gapscope::collector::start,          gapscope::collector::end_recording,
     gapscope::collector::pause_or_resume};

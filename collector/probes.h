@@ -7,7 +7,7 @@
 // the table below. A folder includes only those that are drawn under it:
 //
 //   preload.cpp, api.cpp, exec.cpp     where the loader, libc and the Python package come in
-//   nvtx
+//   nvtx  attach
 //   cupti
 //   torch  jax  tensorflow  autograd  services  julia
 //   memory
@@ -18,6 +18,7 @@
 
 #include <array>
 
+#include "collector/attach/probe.h"
 #include "collector/autograd/probe.h"
 #include "collector/cupti/probe.h"
 #include "collector/jax/probe.h"
@@ -44,6 +45,7 @@ inline constexpr std::array kProbes = {
     &nvtx::kProbe,        // ranges and marks
     &autograd::kProbe,    // backward passes
     &services::kProbe,    // handlers, jobs and tasks
+    &attach::kProbe,      // a recording that was asked for from outside
     &sampler::kProbe,     // last, so that a tick spools Julia's new code before its samples
 };
 

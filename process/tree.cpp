@@ -26,7 +26,27 @@ bool is_running_for_the_program(pid_t thread) {
          stat.find(" (gapscope") == std::string_view::npos;
 }
 
+void add_children(pid_t process, pid_t thread, std::vector<pid_t>& found) {
+  std::ifstream children(folder_of(process) / "task" / std::to_string(thread) / "children");
+  for (pid_t child = 0; children >> child;) found.push_back(child);
+}
+
 }  // namespace
+
+std::vector<pid_t> threads_of(pid_t process) {
+  std::vector<pid_t> threads;
+  std::error_code has_ended;
+  for (fs::directory_iterator task(folder_of(process) / "task", has_ended);
+       !has_ended && task != fs::directory_iterator(); task.increment(has_ended))
+    threads.push_back(spool::integer_or<pid_t>(task->path().filename().native(), 0));
+  return threads;
+}
+
+std::vector<pid_t> children_of(pid_t process) {
+  std::vector<pid_t> children;
+  for (const pid_t thread : threads_of(process)) add_children(process, thread, children);
+  return children;
+}
 
 bool ends_by_itself(pid_t process) {
   std::error_code has_ended;
@@ -40,12 +60,10 @@ void ProcessTree::list() {
   processes_ = {root_};
   threads_.clear();
   for (size_t next = 0; next < processes_.size(); ++next) {
-    std::error_code has_ended;
-    for (fs::directory_iterator task(folder_of(processes_[next]) / "task", has_ended);
-         !has_ended && task != fs::directory_iterator(); task.increment(has_ended)) {
-      threads_.push_back(spool::integer_or<pid_t>(task->path().filename().native(), 0));
-      std::ifstream children(task->path() / "children");
-      for (pid_t child = 0; children >> child;) processes_.push_back(child);
+    const pid_t process = processes_[next];
+    for (const pid_t thread : threads_of(process)) {
+      threads_.push_back(thread);
+      add_children(process, thread, processes_);
     }
   }
 }

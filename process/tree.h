@@ -12,6 +12,10 @@ namespace gapscope::process {
 /// files.
 bool ends_by_itself(pid_t process);
 
+/// Those that any of its threads has started. None if it has ended.
+std::vector<pid_t> children_of(pid_t process);
+std::vector<pid_t> threads_of(pid_t process);
+
 class ProcessTree {
  public:
   explicit ProcessTree(pid_t root) : root_(root) {}

@@ -80,7 +80,7 @@ void detach_from_streams() {
 }
 
 RecorderProcess::RecorderProcess(const fs::path& output, const SpoolFolder& folder,
-                                 Measuring measuring) {
+                                 Measuring measuring, const std::function<void()>& prepare) {
   std::array<int, 2> ends{-1, -1};
   const bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
   channel_ = FileDescriptor(ends[0]);
@@ -100,6 +100,7 @@ RecorderProcess::RecorderProcess(const fs::path& output, const SpoolFolder& fold
   setsid();
   detach_from_streams();
   try {
+    if (prepare) prepare();
     std::optional<Recorder> recorder(std::in_place, output, folder);
     send(theirs.get(), "", 1, MSG_NOSIGNAL);
     ProcessIdentity root;

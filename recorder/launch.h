@@ -22,8 +22,10 @@ std::map<std::string, std::string> preloading_environment(const std::filesystem:
 class RecorderProcess {
  public:
   /// Returns once the trace is open, so that a program which is started next cannot lose it.
+  /// `prepare` is called in the recorder's process before that.
   RecorderProcess(const std::filesystem::path& output, const SpoolFolder& folder,
-                  Measuring measuring = Measuring::if_needed);
+                  Measuring measuring = Measuring::if_needed,
+                  const std::function<void()>& prepare = {});
 
   [[nodiscard]] pid_t pid() const { return pid_; }
 

@@ -64,8 +64,8 @@ bool has_ended(const spool::FileHeader& header) {
   return header.closed.load() != 0 || !ProcessIdentity{header.pid, header.start_ticks}.is_running();
 }
 
-fs::path definitions_beside(fs::path spool_file) {
-  return spool_file.replace_extension(".definitions");
+fs::path definitions_of(const fs::path& spool_file, const SpoolFolder& folder) {
+  return folder.path() / spool_file.filename().replace_extension(".definitions");
 }
 
 /// What a successor needs of a spool is kept in the metadata, so that it changes together with
@@ -104,8 +104,9 @@ Recorder::Recorder(const fs::path& output, const SpoolFolder& folder)
     : folder_(&folder),
       trace_(describe_trace_of_run(output, folder)),
       retention_(std::make_unique<Retention>(output, folder.path(), trace_)),
-      context_(trace_),
-      memory_(trace_) {
+      context_(trace_, folder.root()),
+      memory_(trace_),
+      stalls_(folder.is_attached()) {
   context_.stored_events = retention_->next_position();
   if (trace_.processes.id_limit() > 1) {
     trace_.capture.warn(
@@ -124,15 +125,16 @@ bool Recorder::find_new_spools() {
     if (!reader) continue;
     const spool::FileHeader& header = reader->header();
     for (auto& [earlier_path, earlier] : sources_) {
-      if (!earlier->ended && earlier->reader->header().pid == header.pid) {
+      const spool::FileHeader& other = earlier->reader->header();
+      if (!earlier->ended && other.pid == header.pid && other.start_ns <= header.start_ns)
         end(*earlier, ProcessEnd::replaced);
-      }
     }
     trace_.capture.windowed |= header.windowed != 0;
     const ProcessId process = find_or_add_process(trace_, header);
-    std::unique_ptr<Source> source(new Source{std::move(reader), process, {context_, process}});
+    std::unique_ptr<Source> source(
+        new Source{std::move(reader), process, {context_, process, header.inner_pid}});
     std::ostringstream definitions;
-    definitions << std::ifstream(definitions_beside(path), std::ios::binary).rdbuf();
+    definitions << std::ifstream(definitions_of(path, *folder_), std::ios::binary).rdbuf();
     source->decoder.decode(0, definitions.str());
     source->decoder.take_definitions();
     source->reader->skip_to(stored_numbers(trace_, state_key(path, "read")));
@@ -211,7 +213,7 @@ void Recorder::store() {
     trace_.metadata[state_key(path, "open")] =
         fmt::format("{}", fmt::join(source->decoder.left_open(), " "));
     if (const std::string added = source->decoder.take_definitions(); !added.empty()) {
-      std::ofstream(definitions_beside(path), std::ios::binary | std::ios::app) << added;
+      std::ofstream(definitions_of(path, *folder_), std::ios::binary | std::ios::app) << added;
     }
   }
   const bool has_stalled = stalls_.observe(trace_);
@@ -253,11 +255,11 @@ void Recorder::hand_over() {
 bool Recorder::catch_up() {
   poll();
   store();
-  std::erase_if(sources_, [](const auto& entry) {
+  std::erase_if(sources_, [&](const auto& entry) {
     std::error_code ignored;
     if (!entry.second->ended) return false;
     fs::remove(entry.first, ignored);
-    fs::remove(definitions_beside(entry.first), ignored);
+    fs::remove(definitions_of(entry.first, *folder_), ignored);
     return true;
   });
   return !sources_.empty();

@@ -1,5 +1,5 @@
 # The spool's writing side stands alone, so that tests and benchmarks can use the real one.
-gapscope_library(gapscope_spool_writer spool_file.cpp stream.cpp)
+gapscope_library(gapscope_spool_writer ${PROJECT_SOURCE_DIR}/trace/spool/spool_file.cpp stream.cpp)
 target_link_libraries(gapscope_collector PRIVATE gapscope_spool_writer)
 
 target_sources(gapscope_collector PRIVATE

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <mutex>
+#include <utility>
 
 #include "collector/core/loader_lock.h"
 #include "collector/core/monitor.h"
@@ -24,6 +25,7 @@ pid_t recording_pid = 0;
 /// The process that the library was loaded into; any other is the child of a fork.
 pid_t first_pid = 0;
 bool monitored = false;
+bool is_setting_up = false;
 std::atomic<bool> has_native_work{false};
 
 /// Serialises starting, stopping and forking.
@@ -31,7 +33,8 @@ constinit std::mutex transition;
 
 /// A shell or other wrapper is listed in the trace, but gets no thread and no signals.
 void watch_if_worthwhile() {
-  if (monitored || !(any_probe(&Probe::finds_work) || has_native_work.load())) return;
+  if (monitored || is_setting_up || !(any_probe(&Probe::finds_work) || has_native_work.load()))
+    return;
   monitored = true;
   this_thread();
   start_monitor(settings());  // first, so that the recorder reads its list of libraries first
@@ -53,6 +56,11 @@ bool open_spool() {
   header.pid = recording_pid = getpid();
   header.parent_pid = getppid();
   header.start_ticks = spool::process_start_ticks(header.pid);
+  if (const auto& attach = settings().attach; attach && attach->is_in_other_namespace) {
+    header.inner_pid = std::exchange(header.pid, attach->pid);
+    header.parent_pid = attach->parent_pid;
+    header.start_ticks = attach->start_ticks;
+  }
   header.start_ns = spool::now_ns();
   header.rank = spool::job_place(environment_value).rank;
   header.windowed = settings().full ? 0 : 1;
@@ -60,7 +68,7 @@ bool open_spool() {
   file->publish();
   current_spool.store(file);
   monitored = false;
-  const char* obstacle = header.pid == first_pid ? nullptr : why_child_cannot_be_recorded();
+  const char* obstacle = recording_pid == first_pid ? nullptr : why_child_cannot_be_recorded();
   if (obstacle == nullptr) {
     watch_if_worthwhile();
     return true;
@@ -96,13 +104,16 @@ void after_fork_in_child() {
   SpoolFile* parents = current_spool.exchange(nullptr);
   forget_monitors_thread();
   forget_threads();
+  is_setting_up = false;
   call_probes(&Probe::after_fork_in_child);
   if (parents != nullptr) {
     parents->detach();
     // Without a framework, the child is a helper; it is recorded if it ever loads one.
-    if (any_probe(&Probe::records_forked_child)) {
+    // Inside a container it cannot know the number that `attach` has for it, and awaits its turn.
+    const auto& attach = settings().attach;
+    if (any_probe(&Probe::records_forked_child) && !(attach && attach->is_in_other_namespace)) {
       open_spool();
-    } else {
+    } else if (!attach) {
       standing_by.store(true);
     }
   }
@@ -129,6 +140,21 @@ std::string start_locked() {
   }
   for (const std::string& warning : settings().warnings) warn(warning);
   return "";
+}
+
+void stop_recording() {
+  const std::lock_guard lock(transition);
+  note_exit();
+  call_probes(&Probe::stop);
+  stop_monitor();
+  SpoolFile* file = current_spool.exchange(nullptr);
+  if (file == nullptr) return;
+  file->header().closed.store(1);
+  file->detach();
+  // A forked child that leaves the block must not end its parent's recording.
+  if (spool::integer_or(settings().root, 0) != getpid()) return;
+  const std::string stop = settings().spool_folder + "/" + spool::kStopFile;
+  close(open(stop.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
 }
 
 }  // namespace
@@ -158,31 +184,36 @@ void activate_with_native_work() {
   activate();
 }
 
-std::string start_recording(Settings settings) {
-  const std::lock_guard lock(transition);
+std::string start_recording(Settings settings, void (*set_up)()) {
+  std::unique_lock lock(transition);
   current_settings.store(new Settings(std::move(settings)));
-  return start_locked();
+  is_setting_up = set_up != nullptr;
+  std::string problem = start_locked();
+  if (set_up != nullptr && is_recording()) {
+    lock.unlock();
+    set_up();
+    lock.lock();
+  }
+  is_setting_up = false;
+  if (is_recording()) watch_if_worthwhile();
+  return problem;
 }
 
-void stop_recording() {
-  const std::lock_guard lock(transition);
+void end_recording() {
+  call_probes(&Probe::flush);
+  stop_recording();
+  call_probes(&Probe::detach);
+}
+
+void close_spool() {
   note_exit();
-  call_probes(&Probe::stop);
-  stop_monitor();
-  SpoolFile* file = current_spool.exchange(nullptr);
-  if (file == nullptr) return;
-  file->header().closed.store(1);
-  file->detach();
-  // A forked child that leaves the block must not end its parent's recording.
-  if (spool::integer_or(settings().root, 0) != getpid()) return;
-  const std::string stop = settings().spool_folder + "/" + spool::kStopFile;
-  close(open(stop.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  if (SpoolFile* file = current_spool.load()) file->header().closed.store(1);
 }
 
 void set_paused(bool paused, bool is_block) {
   using enum spool::PauseLog::Action;
   const std::lock_guard lock(transition);
-  if (!is_recording()) return;
+  if (!is_recording() || settings().attach) return;
   const auto action = is_block ? (paused ? enter_block : leave_block) : (paused ? pause : resume);
   if (!spool::PauseLog(settings().spool_folder).append({spool::now_ns(), action})) {
     warn("the spool folder could not be written, so a call of pause() or resume() did nothing");

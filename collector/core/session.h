@@ -27,11 +27,16 @@ void activate();
 /// The same for a probe that has found native work, for which any process is worth sampling.
 void activate_with_native_work();
 
-/// Starts a recording now. Returns why that failed, or an empty string.
-std::string start_recording(Settings settings);
+/// Starts a recording now. Returns why that failed, or an empty string. `set_up` is called once
+/// there is a spool and before anything is sampled, so that its time is not the program's.
+std::string start_recording(Settings settings, void (*set_up)() = nullptr);
 
-/// Ends a recording that `start_recording` began, and asks its recorder to finish.
-void stop_recording();
+/// Ends a recording that `start_recording` began, takes the probes out, and asks the recorder to
+/// finish. Needs the GIL.
+void end_recording();
+
+/// For the monitor: ends the spool, and leaves the probes in place.
+void close_spool();
 
 /// Pauses or resumes the whole run that this process is recorded into.
 void set_paused(bool paused, bool is_block = false);

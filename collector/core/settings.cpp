@@ -6,6 +6,7 @@
 
 #include "collector/core/symbols.h"
 #include "trace/spool/job_place.h"
+#include "trace/spool/python_layout.h"
 
 namespace gapscope::collector {
 namespace {
@@ -35,19 +36,6 @@ std::string this_process() {
   return std::to_string(getpid()) + ":" + std::to_string(spool::process_start_ticks(getpid()));
 }
 
-bool runs_command_text() {
-  std::string_view words = command_line();
-  for (size_t end = 0; (end = words.find('\0')) != std::string_view::npos;) {
-    const std::string_view word = words.substr(0, end);
-    words.remove_prefix(end + 1);
-    if (word.ends_with(".py") || word == "-m") break;
-    // A spawned worker is started that way too, and then runs the program's files.
-    if (word.starts_with('-') && !word.starts_with("--") && word.ends_with('c'))
-      return !words.starts_with("from multiprocessing.");
-  }
-  return false;
-}
-
 /// Without their prefix, or the recorder's command line would refuse one that makes no sense.
 void pass_to_recorder(const std::string& name, Settings& settings) {
   if (const char* value = environment_value("GAPSCOPE_" + name)) {
@@ -55,18 +43,19 @@ void pass_to_recorder(const std::string& name, Settings& settings) {
   }
 }
 
-Settings read_options() {
+template <typename Lookup>
+Settings read_options(const Lookup& text_of) {
   Settings settings;
   pass_to_recorder("MAX_SIZE", settings);
-  settings.runs_command_text = runs_command_text();
-  const std::string_view full = environment_text("GAPSCOPE_FULL");
+  settings.runs_command_text = spool::runs_command_text(command_line());
+  const std::string_view full = text_of("GAPSCOPE_FULL");
   settings.full = !full.empty() && full != "0" && full != "false" && full != "no" && full != "off";
-  if (const std::string_view text = environment_text("GAPSCOPE_BUDGET"); !text.empty()) {
+  if (const std::string_view text = text_of("GAPSCOPE_BUDGET"); !text.empty()) {
     const std::optional<double> budget = spool::parse_budget(text);
     if (!budget) settings.warnings.emplace_back("GAPSCOPE_BUDGET is not a percentage; used 2%");
     settings.budget = budget.value_or(settings.budget);
   }
-  for (std::string_view list = environment_text("GAPSCOPE_USER_CODE"); !list.empty();) {
+  for (std::string_view list = text_of("GAPSCOPE_USER_CODE"); !list.empty();) {
     const std::string_view folder = list.substr(0, list.find(':'));
     list.remove_prefix(std::min(list.size(), folder.size() + 1));
     if (!folder.empty()) settings.user_code_folders.push_back(absolute(folder));
@@ -102,7 +91,7 @@ void export_value(const char* name, const std::string& value) {
 }
 
 Settings settings_from_environment() {
-  Settings settings = read_options();
+  Settings settings = read_options(environment_text);
   if (const char* folder = environment_value(spool::kFolderVariable)) {
     settings.spool_folder = folder;
     settings.started_by_launcher =
@@ -140,10 +129,27 @@ Settings settings_from_environment() {
 }
 
 Settings settings_for_output(const std::string& output) {
-  Settings settings = read_options();
+  Settings settings = read_options(environment_text);
   settings.output = absolute(output);
   settings.root = this_process();
   settings.spool_folder = spool::new_folder_path(environment_value("TMPDIR"));
+  return settings;
+}
+
+Settings settings_for_attach(const std::string& inbox, const std::string& request) {
+  const std::string lines = "\n" + request;
+  const auto text_of = [&](const std::string& name) {
+    const size_t at = lines.find("\n" + name + "=");
+    if (at == std::string::npos) return std::string_view();
+    const std::string_view rest = std::string_view(lines).substr(at + name.size() + 2);
+    return rest.substr(0, rest.find('\n'));
+  };
+  Settings settings = read_options(text_of);
+  settings.spool_folder = inbox;
+  settings.attach = {
+      std::string(text_of("VERSION")),         spool::integer_or(text_of("PID"), 0),
+      spool::integer_or(text_of("PARENT"), 0), spool::integer_or<uint64_t>(text_of("START"), 0),
+      text_of("OTHER_NAMESPACE") == "1",       text_of("GPU") == "1"};
   return settings;
 }
 

@@ -1,11 +1,24 @@
 // What to record and where, as the environment says.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace gapscope::collector {
+
+/// What `gapscope attach` has asked, beside the usual options.
+struct AttachRequest {
+  std::string version;
+  /// As `attach` numbers them, which may be from outside a container.
+  int32_t pid = 0;
+  int32_t parent_pid = 0;
+  uint64_t start_ticks = 0;
+  bool is_in_other_namespace = false;
+  bool records_gpu = false;
+};
 
 struct Settings {
   std::string output;
@@ -22,6 +35,7 @@ struct Settings {
   /// The variables that the recorder acts on, as NAME=VALUE.
   std::vector<std::string> recorder_environment;
   std::vector<std::string> warnings;
+  std::optional<AttachRequest> attach;
 };
 
 /// For a preloaded process. The first one of a run exports what its descendants must share.
@@ -29,6 +43,9 @@ Settings settings_from_environment();
 
 /// For a recording that the program itself starts.
 Settings settings_for_output(const std::string& output);
+
+/// For the request that `attach` has left in its inbox.
+Settings settings_for_attach(const std::string& inbox, const std::string& request);
 
 void remember_command(char** arguments);
 

@@ -1,6 +1,7 @@
 #include "collector/core/threads.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,15 +17,20 @@ namespace {
 constinit std::array<Thread*, kMaxThreads> slots{};
 std::atomic<size_t> slots_used{0};
 
+void free_slot(Thread& thread) {
+  call_probes(&Probe::on_thread_end, thread);
+  thread.events.close();
+  thread.samples.close();
+  thread.is_adopted.store(false);
+  thread.tid.store(0);
+}
+
 void release_slot(void* slot) {
   auto& thread = *static_cast<Thread*>(slot);
   if (this_threads_slot != &thread) return;  // the slot of a thread that has forked since
   this_threads_slot = nullptr;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  call_probes(&Probe::on_thread_end, thread);
-  thread.events.close();
-  thread.samples.close();
-  thread.tid.store(0);
+  free_slot(thread);
 }
 
 pthread_key_t thread_exit_key() {
@@ -77,6 +83,29 @@ void find_stack(Thread& thread) {
   thread.stack_high = thread.stack_low + bytes;
 }
 
+Thread* slot_of(int32_t tid, bool is_adopted) {
+  for (Thread* thread : thread_slots()) {
+    if (thread->tid.load() == tid && thread->is_adopted.load() == is_adopted) return thread;
+  }
+  return nullptr;
+}
+
+bool is_alive(int32_t tid) { return syscall(SYS_tgkill, getpid(), tid, 0) == 0; }
+
+void start_slot(Thread& thread, int32_t tid, uintptr_t interpreter_state) {
+  // As pthread_getcpuclockid makes it, but of the thread's number alone.
+  constexpr uint32_t kThreadsRunTime = 6;
+  const auto cpu_clock =
+      static_cast<clockid_t>(~static_cast<uint32_t>(tid) << 3U | kThreadsRunTime);
+  // The monitor may still be looking at the slot's last thread.
+  std::atomic_ref(thread.cpu_clock).store(cpu_clock);
+  thread.interpreter_state.store(interpreter_state);
+  thread.hook_frame.store(0);
+  thread.is_pooled.store(false);
+  thread.tid.store(tid);
+  call_probes(&Probe::on_thread_start, thread);
+}
+
 }  // namespace
 
 Thread* register_this_thread() {
@@ -87,20 +116,32 @@ Thread* register_this_thread() {
     spool->count_drop();
     return nullptr;
   }
-  clockid_t cpu_clock = 0;
-  pthread_getcpuclockid(pthread_self(), &cpu_clock);
-  // The monitor may still be looking at the slot's last thread.
-  std::atomic_ref(thread->cpu_clock).store(cpu_clock);
   find_stack(*thread);
-  thread->interpreter_state.store(0);
-  thread->hook_frame.store(0);
-  thread->is_pooled.store(false);
   pthread_setspecific(thread_exit_key(), thread);
   this_threads_slot = thread;
-  thread->tid.store(gettid());
-  call_probes(&Probe::on_thread_start, *thread);
+  start_slot(*thread, gettid(), 0);
   return thread;
 }
+
+void adopt_thread(int32_t tid, uintptr_t interpreter_state) {
+  if (Thread* adopted = adopted_slot_of(tid))
+    return adopted->interpreter_state.store(interpreter_state);
+  Thread* thread = slot_of(tid, false) == nullptr && is_alive(tid) ? claim_slot() : nullptr;
+  if (thread == nullptr) return;
+  thread->stack_low = thread->stack_high = 0;
+  thread->is_adopted.store(true);
+  start_slot(*thread, tid, interpreter_state);
+}
+
+void release_adopted_threads() {
+  for (Thread* thread : thread_slots()) {
+    if (!thread->is_adopted.load()) continue;
+    const int32_t tid = thread->tid.load();
+    if (slot_of(tid, false) != nullptr || !is_alive(tid)) free_slot(*thread);
+  }
+}
+
+Thread* adopted_slot_of(int32_t tid) { return slot_of(tid, true); }
 
 std::span<Thread* const> thread_slots() { return std::span(slots).first(slots_used.load()); }
 
@@ -110,6 +151,7 @@ void forget_threads() {
   if (forking != nullptr) inherited_stack = {forking->stack_low, forking->stack_high};
   for (Thread* thread : thread_slots()) {
     thread->tid.store(0);
+    thread->is_adopted.store(false);
     thread->timer.store(0);  // timers are not inherited
   }
   this_threads_slot = nullptr;

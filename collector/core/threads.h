@@ -25,6 +25,8 @@ struct Thread {
   std::atomic<uintptr_t> hook_frame{0};
   /// One of a framework's workers, which are many and block all the time.
   std::atomic<bool> is_pooled{false};
+  /// The monitor made this slot, and the thread does not know of it.
+  std::atomic<bool> is_adopted{false};
   /// The kernel's id of the sampling timer plus one, or 0.
   std::atomic<int32_t> timer{0};
 
@@ -46,6 +48,13 @@ Thread* register_this_thread();
 inline Thread* this_thread() {
   return this_threads_slot != nullptr ? this_threads_slot : register_this_thread();
 }
+
+/// For the monitor: gives a slot to a thread that began before we were loaded, unless it has one.
+void adopt_thread(int32_t tid, uintptr_t interpreter_state);
+/// For the monitor: frees those whose threads have ended, or have taken a slot by themselves.
+void release_adopted_threads();
+/// Null if there is none. Async-signal-safe.
+Thread* adopted_slot_of(int32_t tid);
 
 /// Every slot that has ever been in use. Slots are reused but never freed.
 std::span<Thread* const> thread_slots();

@@ -7,6 +7,7 @@
 #include "collector/cupti/injection.h"
 #include "collector/cupti/loaded_files.h"
 #include "collector/cupti/scripts.inc"
+#include "trace/spool/host.h"
 
 namespace gapscope::collector::cupti {
 namespace {
@@ -135,10 +136,19 @@ void end_with_main_thread() {
 /// Also says so if a recording that the program began itself has missed the GPU.
 void end_with_recording() {
   if (getpid() == owner_pid.load() && tracing.load()) {
-    stop(false);
-  } else if (!loaded_file("libcuda.so").empty()) {
+    stop(settings().attach.has_value());
+  } else if (!settings().attach && !loaded_file("libcuda.so").empty()) {
     warn("gapscope.record() does not record GPU work; start the program with `gapscope run`");
   }
+}
+
+/// The kernel's flag PF_FORKNOEXEC.
+bool is_a_fork() {
+  constexpr size_t kFlagsField = 6;
+  std::array<char, 1024> buffer{};
+  const std::string_view fields =
+      spool::stat_fields(spool::read_small_file("/proc/self/stat", buffer));
+  return (spool::integer_or(spool::word_at(fields, kFlagsField), ~0U) & 0x40U) != 0;
 }
 
 void claim_variable(Settings& settings) {
@@ -153,6 +163,14 @@ void yield() {
   if (owner_pid.load() != getpid()) return;
   progress.wait_for_any(kSetUp, spool::now_ns() + 2 * kSecondNs);
   stop(true);
+}
+
+void start_late(bool is_wanted) {
+  if (loaded_file("libcuda.so").empty() || is_a_fork() || tracing.load()) return;
+  if (!is_wanted)
+    return warn("GPU work was not recorded, only the host; `attach --gpu` records it");
+  owner_pid.store(0);
+  on_driver_start();
 }
 
 constinit const Probe kProbe{

@@ -20,4 +20,8 @@ extern const Probe kProbe;
 /// Leaves CUPTI to another profiler for the rest of the process's life.
 void yield();
 
+/// Starts tracing in a process whose CUDA may be running already, for as long as it is attached to.
+/// Unless that is wanted, it only says what is missing.
+void start_late(bool is_wanted);
+
 }  // namespace gapscope::collector::cupti

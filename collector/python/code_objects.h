@@ -8,9 +8,6 @@
 
 namespace gapscope::collector::python {
 
-/// How much of a code object holds every field that we read.
-constexpr size_t kCodeHeaderBytes = 144;
-
 struct Code {
   uint64_t key;
   Owner owner;

@@ -9,36 +9,18 @@
 namespace gapscope::collector::python {
 namespace {
 
-constexpr size_t kFrameBytes = 104;
+constexpr size_t kFrameBytes = spool::kPythonFrameBytes;
 constexpr size_t kPageBytes = 4096;
 
 std::atomic<const Layout*> verified_layout{nullptr};
 
 uintptr_t at(uintptr_t object, int offset) { return object + static_cast<size_t>(offset); }
 
-struct FrameFields {
-  uintptr_t code;
-  uintptr_t previous;
-  int64_t bytecode_offset;
-};
+using spool::FrameFields;
 
 /// `frame` is readable for kFrameBytes.
 FrameFields fields_of(const Layout& layout, uintptr_t frame) {
-  // From 3.14 the low bits are tags.
-  const uintptr_t code = direct_read<uintptr_t>(at(frame, layout.frame_code)) & ~uintptr_t{7};
-  const uintptr_t instruction = at(frame, layout.frame_instruction);
-  return {code, direct_read<uintptr_t>(at(frame, layout.frame_previous)),
-          layout.code_bytecode == Layout::kAbsent
-              ? int64_t{2} * direct_read<int32_t>(instruction)
-              : static_cast<int64_t>(direct_read<uintptr_t>(instruction) -
-                                     at(code, layout.code_bytecode))};
-}
-
-template <typename ReadPointer>
-uintptr_t top_frame(const Layout& layout, uintptr_t state, const ReadPointer& read_pointer) {
-  const uintptr_t first = state != 0 ? read_pointer(at(state, layout.state_frame)) : 0;
-  if (first == 0 || layout.c_frame_frame == Layout::kAbsent) return first;
-  return read_pointer(at(first, layout.c_frame_frame));
+  return spool::frame_fields(layout, memory_at(frame, kFrameBytes).iov_base);
 }
 
 uintptr_t pointer_or_null(uintptr_t address) { return safe_read<uintptr_t>(address).value_or(0); }
@@ -119,15 +101,15 @@ size_t read_stack(const Thread& thread, Stream& stream, const spool::Registers& 
   // In small batches, because a signal handler may have little stack.
   constexpr size_t kBatch = 16;
   std::array<iovec, kBatch> sources;
-  std::array<std::array<std::byte, kCodeHeaderBytes>, kBatch> headers;
+  std::array<std::array<std::byte, spool::kPythonCodeBytes>, kBatch> headers;
   size_t depth = 0;
   for (size_t next = 0; next < walked;) {
     const size_t wanted = std::min(kBatch, walked - next);
     for (size_t i = 0; i < wanted; ++i) {
-      sources[i] = memory_at(positions[next + i].code_key, kCodeHeaderBytes);
+      sources[i] = memory_at(positions[next + i].code_key, spool::kPythonCodeBytes);
     }
-    const size_t got =
-        safe_gather({sources.data(), wanted}, headers.data(), sizeof(headers)) / kCodeHeaderBytes;
+    const size_t got = safe_gather({sources.data(), wanted}, headers.data(), sizeof(headers)) /
+                       spool::kPythonCodeBytes;
     for (size_t i = 0; i < got; ++i) {
       const spool::CodePosition raw = positions[next + i];
       if (const auto code = identify_code(*layout, raw.code_key, address_of(&headers[i]), stream)) {

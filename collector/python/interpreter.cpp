@@ -1,7 +1,5 @@
 #include "collector/python/interpreter.h"
 
-#include <array>
-
 #include "collector/core/symbols.h"
 #include "trace/model/code_owner.h"
 #include "trace/spool/host.h"
@@ -11,16 +9,6 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] int Py_IsInitialized();
 
 namespace gapscope::collector::python {
 namespace {
-
-constexpr int kAbsent = Layout::kAbsent;
-
-constexpr std::array<Layout, 5> kLayouts = {{
-    {10, 24, kAbsent, 32, 24, 96, 40, 104, 112, 120, kAbsent, 48, 72},
-    {11, 56, 8, 32, 48, 56, 72, 112, 128, 136, 184, 48, 72},
-    {12, 56, 0, 0, 8, 56, 68, 112, 128, 136, 192, 40, 56},
-    {13, 72, kAbsent, 0, 8, 56, 68, 112, 128, 136, 200, 40, 56},
-    {14, 72, kAbsent, 0, 8, 56, 68, 112, 128, 136, 208, 40, 56},
-}};
 
 bool find_api(Api& a) {
   const auto find = [](const char* name, auto& target) {
@@ -52,7 +40,8 @@ bool find_api(Api& a) {
          find("PyImport_GetModuleDict", a.import_get_module_dict) &&
          find("PyModule_AddFunctions", a.module_add_functions) &&
          find("PyModule_GetDict", a.module_get_dict) &&
-         find("PyObject_CallObject", a.object_call_object) && find("PyObject_Repr", a.object_repr);
+         find("PyObject_CallObject", a.object_call_object) &&
+         find("PyObject_Repr", a.object_repr) && find("_PyRuntime", a.runtime);
 }
 
 }  // namespace
@@ -67,11 +56,7 @@ const Api* api() {
 const Layout* layout_of_this_interpreter() {
   const std::string_view version = api()->get_version();
   if (!version.starts_with("3.") || contains(version, "free-threading")) return nullptr;
-  const int minor_version = spool::integer_or(version.substr(2), 0);
-  for (const Layout& layout : kLayouts) {
-    if (layout.minor_version == minor_version) return &layout;
-  }
-  return nullptr;
+  return spool::python_layout(spool::integer_or(version.substr(2), 0));
 }
 
 }  // namespace gapscope::collector::python

@@ -1,11 +1,12 @@
-// The host's CPython: the few functions that we call, and where it keeps its frames.
-// Every version check of the collector is in this pair of files.
+// The host's CPython: the few functions that we call, and which layout its structures have.
 #pragma once
 
 #include <sys/types.h>
 
 #include <cstddef>
 #include <cstdint>
+
+#include "trace/spool/python_layout.h"
 
 namespace gapscope::collector::python {
 
@@ -67,6 +68,7 @@ struct Api {
   Object* code_type;
   Object* unicode_type;
   Object* bytes_type;
+  void* runtime;
 };
 
 /// Null if the process has no CPython.
@@ -77,24 +79,7 @@ inline Object* new_none() {
   return api()->none;
 }
 
-/// Byte offsets into the interpreter's private structures; kAbsent where a version has no such
-/// field.
-struct Layout {
-  static constexpr int kAbsent = -1;
-  int minor_version;
-  int state_frame;    // the thread state's current frame, or its C frame
-  int c_frame_frame;  // the C frame's current frame
-  int frame_code;
-  int frame_previous;
-  int frame_instruction;  // a pointer into the bytecode; in 3.10, an index
-  int code_first_line;
-  int code_file;
-  int code_name;
-  int code_line_table;
-  int code_bytecode;
-  int ascii_data;  // where a compact string's characters begin
-  int wide_data;
-};
+using Layout = spool::PythonLayout;
 
 /// Null for a version or build whose structures we do not know.
 const Layout* layout_of_this_interpreter();

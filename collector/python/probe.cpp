@@ -1,5 +1,6 @@
 #include "collector/python/probe.h"
 
+#include <mutex>
 #include <utility>
 
 #include "collector/core/events.h"
@@ -24,6 +25,9 @@ bool interpreter_probed = false;
 bool inside_hook = false;
 Object* gc_callback = nullptr;
 std::atomic<bool> main_thread_is_forking{false};
+
+/// Keeps the interpreter from freeing its queue of pending calls while one is being added.
+constinit std::mutex adding_call;
 
 std::string_view text_at(Object* tuple, ssize_t index) {
   Object* item = api()->tuple_get_item(tuple, index);
@@ -106,6 +110,7 @@ void release_unless_hook_entry(void* context, void* block) {
 }
 
 void on_finalization() {
+  const std::lock_guard after_any_call(adding_call);
   disable_frames();
   note_exit();  // after Ctrl-C, Python ends by the signal and no destructor runs
   if (!std::exchange(hook_predates_interpreter, false)) return;
@@ -178,6 +183,11 @@ void start_probes() {
   if (!is_recording()) return;
   call_probes(&Probe::attach);
   run_scripts();
+}
+
+void call_on_main_thread(int (*action)(void*)) {
+  const std::lock_guard lock(adding_call);
+  if (api()->is_initialized() != 0) api()->add_pending_call(action, nullptr);
 }
 
 constinit const Probe kProbe{

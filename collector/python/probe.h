@@ -25,4 +25,7 @@ void watch_imports();
 /// Needs the GIL.
 void start_probes();
 
+/// Has `action` run between two bytecodes, unless the interpreter is ending. Needs no GIL.
+void call_on_main_thread(int (*action)(void*));
+
 }  // namespace gapscope::collector::python

@@ -50,7 +50,7 @@ std::string take_error() {
 void run(const Script& script) {
   constexpr int kFileInput = 257;  // Py_file_input
   const Api& python = *api();
-  const std::string file = std::string(kScriptFolder) + script.module + ".py";
+  const std::string file = std::string(spool::kScriptFolder) + script.module + ".py";
   Object* module = python.import_add_module(script.module);
   Object* code =
       module != nullptr ? python.compile_string(script.source, file.c_str(), kFileInput) : nullptr;

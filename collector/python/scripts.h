@@ -8,9 +8,6 @@
 
 namespace gapscope::collector::python {
 
-/// How the file name of embedded code begins.
-constexpr std::string_view kScriptFolder = "<gapscope>/";
-
 /// Whether importing this module starts a script that has not run yet.
 [[nodiscard]] bool starts_scripts(std::string_view module);
 

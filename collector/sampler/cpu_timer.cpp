@@ -43,8 +43,9 @@ int libc_sigaction(int number, const struct sigaction* action, struct sigaction*
 }
 
 void on_tick(int /*number*/, siginfo_t* info, void* context) {
-  Thread* thread = this_threads_slot;
-  if (thread == nullptr || info->si_code != SI_TIMER || recording_is_paused.load()) return;
+  if (info->si_code != SI_TIMER || recording_is_paused.load()) return;
+  Thread* thread = this_threads_slot != nullptr ? this_threads_slot : adopted_slot_of(gettid());
+  if (thread == nullptr || thread->tid.load() <= 0) return;
   const int hosts_errno = errno;
   spool::SampleRecord sample{.time_ns = spool::now_ns(), .system_call = -1};
   arch::read_registers(*static_cast<ucontext_t*>(context), sample.registers);

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "collector/sampler/sample.h"
-#include "trace/spool/host.h"
+#include "trace/spool/blocked_thread.h"
 
 namespace gapscope::collector::sampler {
 namespace {
@@ -20,24 +20,10 @@ std::string_view read_task_file(int32_t tid, const char* name, std::span<char> b
   return spool::read_small_file(path.data(), buffer);
 }
 
-/// Whether the thread is blocked; if so, fills in its system call and position where known.
-bool find_blocked_state(int32_t tid, SampleRecord& sample) {
-  std::array<char, 512> buffer{};
-  // "running", or "number [six arguments] stack pointer instruction pointer".
-  const std::string_view call = read_task_file(tid, "syscall", buffer);
-  if (call.empty()) {
-    const std::string_view fields = spool::stat_fields(read_task_file(tid, "stat", buffer));
-    return fields.starts_with('S') || fields.starts_with('D');
-  }
-  if (call.starts_with("running")) return false;
-  sample.system_call = spool::integer_or<int32_t>(call, -1);
-  const size_t pointers_at = sample.system_call < 0 ? 1 : 7;
-  sample.registers[spool::kFirstArgument] = spool::integer_or<uint64_t>(spool::word_at(call, 1), 0);
-  sample.registers[spool::kStackPointer] =
-      spool::integer_or<uint64_t>(spool::word_at(call, pointers_at), 0);
-  sample.registers[spool::kInstructionPointer] =
-      spool::integer_or<uint64_t>(spool::word_at(call, pointers_at + 1), 0);
-  return true;
+bool is_blocked(int32_t tid, SampleRecord& sample) {
+  return spool::find_blocked_state(
+      [&](const char* name, std::span<char> buffer) { return read_task_file(tid, name, buffer); },
+      sample);
 }
 
 int64_t cpu_ns_of(Thread& thread) {
@@ -77,7 +63,7 @@ void ThreadWatcher::sample_blocked_threads(Stream& stream) {
     // Looking costs more than a pool's brief pauses could tell.
     if (thread.is_pooled.load() && std::exchange(seen.ticked_at_cpu_ns, cpu_ns) != cpu_ns) return;
     // A clock that moves says "running" for far less than /proc does.
-    if (cpu_ns_of(thread) != cpu_ns || !find_blocked_state(seen.tid, sample)) return;
+    if (cpu_ns_of(thread) != cpu_ns || !is_blocked(seen.tid, sample)) return;
     sample.state = SampleRecord::State::blocked;
     std::byte* end = copy_stacks(thread, stream, sample);
     // If the thread has run meanwhile, the copy may be torn.

@@ -48,6 +48,16 @@ Object* add_compile_depth(Object* /*self*/, Object* arguments) {
   return python::new_none();
 }
 
+/// Returns the one before, or null if there is no Dynamo.
+python::Object* swap_dynamos_callback(python::Object* callback) {
+  python::Object* module =
+      api()->dict_get_item_string(api()->import_get_module_dict(), "torch._C._dynamo.eval_frame");
+  if (module == nullptr) return nullptr;
+  python::Object* before = api()->object_call_method(module, "set_eval_frame", "O", callback);
+  if (before == nullptr) api()->err_clear();
+  return before;
+}
+
 }  // namespace
 
 void add_compiled_code_module() {
@@ -55,6 +65,14 @@ void add_compiled_code_module() {
                                  python::MethodDef{"add_compile_depth", add_compile_depth},
                                  python::MethodDef{}};
   python::add_native_module("_gapscope_compiled", functions.data());
+}
+
+DynamoSuspended::DynamoSuspended() : callback_(swap_dynamos_callback(python::api()->none)) {}
+
+DynamoSuspended::~DynamoSuspended() {
+  if (callback_ == nullptr) return;
+  python::api()->dec_ref(swap_dynamos_callback(callback_));
+  python::api()->dec_ref(callback_);
 }
 
 bool is_compile_worker() {

@@ -25,10 +25,11 @@ std::string_view take_memory_order(RecordBytes& arguments) {
 
 }  // namespace
 
-ProcessDecoder::ProcessDecoder(DecodingContext& context, ProcessId process)
+ProcessDecoder::ProcessDecoder(DecodingContext& context, ProcessId process, int64_t inner_pid)
     : context_(&context),
       trace_(&context.trace),
       process_(process),
+      inner_pid_(inner_pid),
       python_(context.trace, context.sources),
       code_(context.files),
       cuda_(context.trace, process, {context.trace, context.sources, python_, code_},
@@ -45,6 +46,8 @@ ProcessDecoder::ProcessDecoder(DecodingContext& context, ProcessId process)
 }
 
 ProcessDecoder::Thread& ProcessDecoder::thread(int64_t tid) {
+  // The main thread is known by having its process's number.
+  if (inner_pid_ != 0 && tid == inner_pid_) tid = trace_->processes[process_].pid;
   if (last_thread_ != nullptr && last_thread_->first == tid) return last_thread_->second;
   last_thread_ = &*threads_.try_emplace(tid).first;
   Thread& found = last_thread_->second;
@@ -312,7 +315,7 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::SampleRecord& record, Rec
   }
   if (const FrameId line = trace_->stacks[sample.stack].user_frame;
       is_set(line) && record.time_ns > last_line_ns_ &&
-      (!sample.blocked || record.tid == trace_->processes[process_].pid)) {
+      (!sample.blocked || trace_->tracks[sample.track].number == trace_->processes[process_].pid)) {
     last_line_ = line;
     last_line_ns_ = record.time_ns;
   }

@@ -21,12 +21,15 @@ namespace gapscope::recorder {
 
 /// What the decoders of one run share.
 struct DecodingContext {
-  explicit DecodingContext(Trace& target)
+  /// `root` goes before the paths of processes in a container.
+  explicit DecodingContext(Trace& target, const std::string& root = "")
       : trace(target),
         arguments(target),
         ranges(target),
+        sources(root),
         compiled(target, sources),
-        samples(target, compiled) {}
+        samples(target, compiled),
+        files(root) {}
 
   Trace& trace;
   ArgumentTexts arguments;
@@ -43,7 +46,8 @@ struct DecodingContext {
 /// Turns one process's spool records into rows of the trace.
 class ProcessDecoder {
  public:
-  ProcessDecoder(DecodingContext& context, ProcessId process);
+  /// `inner_pid` is that of the spool's header.
+  ProcessDecoder(DecodingContext& context, ProcessId process, int64_t inner_pid = 0);
   ProcessDecoder(const ProcessDecoder&) = delete;  // its parts point at each other
   ProcessDecoder& operator=(const ProcessDecoder&) = delete;
 
@@ -134,6 +138,7 @@ class ProcessDecoder {
   DecodingContext* context_;
   Trace* trace_;
   ProcessId process_;
+  int64_t inner_pid_;
   PythonFrames python_;
   AddressSpace code_;
   CudaDecoder cuda_;

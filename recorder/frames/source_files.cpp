@@ -15,9 +15,7 @@ constexpr uintmax_t kMaxFileBytes = uintmax_t{8} << 20U;
 std::vector<std::string> read_lines(const std::filesystem::path& path) {
   std::vector<std::string> lines;
   std::error_code error;
-  // A relative name is relative to a folder that we do not know.
-  if (path.is_relative() || !is_regular_file(path, error) ||
-      file_size(path, error) > kMaxFileBytes) {
+  if (!is_regular_file(path, error) || file_size(path, error) > kMaxFileBytes) {
     return lines;
   }
   std::ifstream file(path);
@@ -29,8 +27,11 @@ std::vector<std::string> read_lines(const std::filesystem::path& path) {
 }  // namespace
 
 std::string SourceFiles::line(std::string_view path, int number) {
+  // A relative name is relative to a folder that we do not know.
+  if (!path.starts_with('/')) return "";
   auto file = lines_.find(path);
-  if (file == lines_.end()) file = lines_.emplace(path, read_lines(path)).first;
+  if (file == lines_.end())
+    file = lines_.emplace(path, read_lines(root_ + std::string(path))).first;
   if (number < 1 || number > std::ssize(file->second)) return "";
   return quotable_source_line(file->second[static_cast<size_t>(number - 1)]);
 }

@@ -20,10 +20,15 @@ namespace gapscope::recorder {
 /// The files of all processes, each opened once.
 class ElfFiles {
  public:
-  ElfFile& at(const std::string& path) { return files_.try_emplace(path, path).first->second; }
+  explicit ElfFiles(std::string root = "") : root_(std::move(root)) {}
+
+  ElfFile& at(const std::string& path) {
+    return files_.try_emplace(path, path, root_).first->second;
+  }
   ElfFile& add(ElfFile::Generated object) { return generated_.emplace_back(object); }
 
  private:
+  std::string root_;
   std::map<std::string, ElfFile> files_;
   std::deque<ElfFile> generated_;
 };

@@ -31,9 +31,9 @@ void for_each_section(Elf* file, const Visit& visit) {
 
 }  // namespace
 
-ElfFile::ElfFile(std::string path) : path_(std::move(path)) {
+ElfFile::ElfFile(std::string path, const std::string& root) : path_(std::move(path)) {
   elf_version(EV_CURRENT);
-  const FileDescriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const FileDescriptor file(open((root + path_).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (file) elf_.reset(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr));
   if (path_ == "linux-vdso.so.1") {
     image_ = our_vdso();

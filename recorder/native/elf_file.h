@@ -17,7 +17,8 @@ namespace gapscope::recorder {
 /// cannot be read behaves as an empty one.
 class ElfFile {
  public:
-  explicit ElfFile(std::string path);
+  /// `root` goes before the path of a file in a container.
+  explicit ElfFile(std::string path, const std::string& root = "");
 
   /// An object that a JIT compiler has loaded, whose sections state where they are.
   struct Generated {

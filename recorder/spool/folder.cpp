@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "trace/spool/attaching.h"
 #include "trace/spool/format.h"
 #include "trace/spool/pause_log.h"
 #include "trace/store/reader.h"
@@ -20,6 +21,8 @@ namespace fs = std::filesystem;
 
 constexpr const char* kTraceLink = "trace";
 constexpr const char* kPidsLink = "pids";
+constexpr const char* kInboxLink = "inbox";
+constexpr const char* kRootLink = "root";
 
 std::string our_pid_space() {
   std::array<char, 36> buffer{};
@@ -95,6 +98,21 @@ void SpoolFolder::schedule(const Limits& limits, int64_t start_ns) const {
   }
 }
 
+void SpoolFolder::take_from(const fs::path& inbox, const fs::path& root) const {
+  fs::create_symlink(inbox, path_ / kInboxLink);
+  if (root != "/") fs::create_symlink(root, path_ / kRootLink);
+}
+
+bool SpoolFolder::is_attached() const {
+  std::error_code missing;
+  return fs::is_symlink(path_ / kInboxLink, missing);
+}
+
+std::string SpoolFolder::root() const {
+  std::error_code missing;
+  return fs::read_symlink(path_ / kRootLink, missing);
+}
+
 void SpoolFolder::request_stop() const { std::ofstream(path_ / spool::kStopFile).flush(); }
 
 void SpoolFolder::note_stall() const { std::ofstream(path_ / "stalled").flush(); }
@@ -102,21 +120,29 @@ void SpoolFolder::note_stall() const { std::ofstream(path_ / "stalled").flush();
 bool SpoolFolder::take_stall() const { return unlink((path_ / "stalled").c_str()) == 0; }
 
 bool SpoolFolder::stop_requested() const {
-  return access((path_ / spool::kStopFile).c_str(), F_OK) == 0;
+  return access((path_ / spool::kStopFile).c_str(), F_OK) == 0 ||
+         (is_attached() && !spool::is_attach_waiting((path_ / kInboxLink).c_str()));
 }
 
 std::vector<fs::path> SpoolFolder::spool_files() const {
   std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(path_, error), end; entry != end; entry.increment(error)) {
-    if (entry->path().extension() == spool::kFileSuffix) files.push_back(entry->path());
+  for (const fs::path& folder : {path_, path_ / kInboxLink}) {
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+      if (entry->path().extension() == spool::kFileSuffix) files.push_back(entry->path());
+    }
   }
-  std::ranges::sort(files);
+  std::ranges::sort(files, {}, [](const fs::path& file) { return file.filename(); });
   return files;
 }
 
 void SpoolFolder::remove() const {
   std::error_code ignored;
+  // The inbox may be another user's, so nothing in it is followed.
+  const fs::path inbox = path_ / kInboxLink;
+  for (fs::directory_iterator entry(inbox, ignored), end; entry != end; entry.increment(ignored))
+    unlink(entry->path().c_str());
+  rmdir((inbox / ".." / inbox_name()).c_str());
   fs::remove_all(path_, ignored);
 }
 

@@ -35,6 +35,14 @@ class SpoolFolder {
   /// Sets the delay and the duration of a run that starts at that time.
   void schedule(const Limits& limits, int64_t start_ns) const;
 
+  /// For `attach`, whose processes may be another user's and see other files: they spool into
+  /// `inbox`, their paths begin at `root`, and the run stops when the inbox is let go.
+  void take_from(const std::filesystem::path& inbox, const std::filesystem::path& root) const;
+  [[nodiscard]] bool is_attached() const;
+  [[nodiscard]] std::string inbox_name() const { return path_.filename().string() + "-inbox"; }
+  /// What to put before a path of the run's processes.
+  [[nodiscard]] std::string root() const;
+
   void request_stop() const;
   [[nodiscard]] bool stop_requested() const;
 

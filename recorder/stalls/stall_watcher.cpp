@@ -13,6 +13,7 @@ namespace gapscope::recorder {
 namespace {
 
 constexpr int64_t kLeastStallNs = 10 * kSecondNs;
+constexpr int64_t kLeastStallWithoutPaceNs = 2 * kSecondNs;
 constexpr int64_t kStallSteps = 20;
 constexpr int64_t kLeastTrainingSteps = 3;
 constexpr size_t kRecentSteps = 64;
@@ -59,6 +60,7 @@ void StallWatcher::take_events(const Trace& trace) {
     if (marks.recent_lengths_ns.size() > kRecentSteps) marks.recent_lengths_ns.pop_front();
     marks.last_ns = event.end_ns();
     marks.thread = event.track;
+    has_seen_pace_ = has_seen_pace_ || marks.count >= kLeastTrainingSteps;
     ++steps_since_stall_;
   }
 }
@@ -79,11 +81,13 @@ void StallWatcher::take_samples(const Trace& trace) {
   for (const int64_t time_ns : times_ns) {
     // The run was paused or stopped.
     if (time_ns - now_ns_ > kSecondNs) progress_ns_ = std::max(progress_ns_, time_ns);
+    if (first_ns_ == 0) first_ns_ = time_ns;
     now_ns_ = time_ns;
   }
   for (const ThreadClock& clock : trace.thread_clocks) {
     SeenThread& thread = threads_[clock.track];
     if (clock.time_ns <= thread.clock.time_ns) continue;
+    if (is_attached_ && thread.clock.time_ns == 0) thread.clock = clock;  // it has all its past
     if (clock.operators != thread.clock.operators)
       progress_ns_ = std::max(progress_ns_, clock.time_ns);
     thread.cpu_ns += clock.cpu_ns - thread.clock.cpu_ns;
@@ -119,14 +123,26 @@ void StallWatcher::look_for_work(const Trace& trace) {
     int64_t read_bytes = 0;
     int64_t written_bytes = 0;
     if (!(counts >> name >> read_bytes >> name >> written_bytes)) continue;
-    if (read_bytes - std::exchange(process.read_bytes, read_bytes) >= kBusyReadBytes)
+    if (process.read_bytes != kUnknown &&
+        (read_bytes - process.read_bytes >= kBusyReadBytes ||
+         written_bytes - process.written_bytes >= kBusyWrittenBytes))
       progress_ns_ = now_ns_;
-    if (written_bytes - std::exchange(process.written_bytes, written_bytes) >= kBusyWrittenBytes)
-      progress_ns_ = now_ns_;
+    process.read_bytes = read_bytes;
+    process.written_bytes = written_bytes;
   }
 }
 
+bool StallWatcher::is_launcher(const Trace& trace, ProcessId id) const {
+  return std::ranges::any_of(threads_, [&](const auto& row) {
+    const Process& other = trace.processes[trace.tracks[row.first].process];
+    const Sample& last = row.second.last;
+    return other.parent_pid == trace.processes[id].pid && other.role != ProcessRole::worker &&
+           is_set(last.stack) && may_be_users(trace, last);
+  });
+}
+
 int64_t StallWatcher::least_stall_ns(const Trace& trace) const {
+  if (lacks_pace()) return std::max(kLeastStallWithoutPaceNs, 2 * (progress_ns_ - first_ns_));
   int64_t step_ns = -1;
   for (const auto& [id, process] : processes_) {
     const Marks& pace = process.pace();
@@ -144,15 +160,21 @@ std::vector<analyzers::StalledProcess> StallWatcher::stalled_processes(const Tra
   bool has_stepper = false;
   for (const auto& [id, seen] : processes_) {
     const Process& process = trace.processes[id];
-    analyzers::StalledProcess stalled{
-        process.rank,      process.pid,  process.role == ProcessRole::worker,
-        seen.pace().count, progress_ns_, now_ns_ - progress_ns_};
+    analyzers::StalledProcess stalled{process.rank,
+                                      process.pid,
+                                      process.role == ProcessRole::worker,
+                                      lacks_pace() ? 0 : seen.pace().count,
+                                      progress_ns_,
+                                      now_ns_ - progress_ns_};
     // If the thread that trained has ended, the program has gone on to something else.
     for (const auto& [track, thread] : threads_) {
       if (trace.tracks[track].process != id || !is_set(thread.last.track)) continue;
-      const bool makes_steps =
-          seen.pace().count >= kLeastTrainingSteps && track == seen.pace().thread;
+      bool makes_steps = seen.pace().count >= kLeastTrainingSteps && track == seen.pace().thread;
       if (makes_steps && is_meant_to_wait(trace, thread.last)) return {};
+      if (lacks_pace()) {
+        makes_steps = trace.tracks[track].number == process.pid && !stalled.is_worker &&
+                      !is_meant_to_wait(trace, thread.last) && !is_launcher(trace, id);
+      }
       if (!may_be_users(trace, thread.last) ||
           (!makes_steps && stalled.threads.size() >= kMostThreadsShown))
         continue;
@@ -178,7 +200,8 @@ bool StallWatcher::observe(Trace& trace) {
   if (!stall_ && steps_since_stall_ > 0)
     trace.metadata.erase(analyzers::kStallKey);  // a predecessor's
   if (stall_ && progress_ns_ > stall_->start_ns) {
-    if (steps_since_stall_ < kLeastTrainingSteps && now_ns_ - stall_->end_ns < kLongestEndingNs)
+    if (!lacks_pace() && steps_since_stall_ < kLeastTrainingSteps &&
+        now_ns_ - stall_->end_ns < kLongestEndingNs)
       return false;
     longest_survived_ns_ = stall_->duration_ns();
     trace.metadata.erase(analyzers::kStallKey);

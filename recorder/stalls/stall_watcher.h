@@ -15,6 +15,9 @@ namespace gapscope::recorder {
 
 class StallWatcher {
  public:
+  /// A job that is attached to may have made its last step before we came.
+  explicit StallWatcher(bool is_attached = false) : is_attached_(is_attached) {}
+
   /// Takes in the rows that `trace` has now, and keeps the stall in its metadata up to date.
   /// Returns whether one has just begun.
   bool observe(Trace& trace);
@@ -37,7 +40,7 @@ class StallWatcher {
   struct SeenProcess {
     Marks steps;
     Marks backward_passes;
-    int64_t read_bytes = 0;
+    int64_t read_bytes = kUnknown;
     int64_t written_bytes = 0;
 
     [[nodiscard]] const Marks& pace() const { return steps.count > 0 ? steps : backward_passes; }
@@ -46,13 +49,19 @@ class StallWatcher {
   void take_events(const Trace& trace);
   void take_samples(const Trace& trace);
   void look_for_work(const Trace& trace);
+  /// Whether the run is attached, and has seen too few steps to know how long one may take.
+  [[nodiscard]] bool lacks_pace() const { return is_attached_ && !has_seen_pace_; }
+  [[nodiscard]] bool is_launcher(const Trace& trace, ProcessId id) const;
   [[nodiscard]] int64_t least_stall_ns(const Trace& trace) const;
   [[nodiscard]] std::vector<analyzers::StalledProcess> stalled_processes(const Trace& trace) const;
 
+  bool is_attached_;
+  bool has_seen_pace_ = false;
   std::map<TrackId, SeenThread> threads_;
   std::map<ProcessId, SeenProcess> processes_;
   /// Of the last sample, so that no time counts in which nothing was being recorded.
   int64_t now_ns_ = 0;
+  int64_t first_ns_ = 0;
   int64_t progress_ns_ = 0;
   int64_t looked_ns_ = 0;
   /// Of the stall that the trace has, if any.

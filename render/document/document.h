@@ -99,8 +99,8 @@ struct Document {
   std::vector<Section> sections;
 };
 
-/// For a terminal or a log, at most about 100 columns wide.
-std::string to_text(const Document& document, bool colour);
+/// For a terminal or a log. Sentences are wrapped at `width`.
+std::string to_text(const Document& document, bool colour, size_t width = 100);
 std::string to_markdown(const Document& document);
 /// One page that needs no other file and runs no script.
 std::string to_html(const Document& document);

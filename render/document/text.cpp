@@ -8,7 +8,6 @@
 namespace gapscope::render {
 namespace {
 
-constexpr size_t kWidth = 100;
 constexpr size_t kWidestCell = 44;
 
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80; }
@@ -26,14 +25,15 @@ std::string shortened(std::string_view raw, size_t width) {
   return text.substr(0, end - 1) + "…";
 }
 
-std::string wrapped(std::string_view raw, std::string_view first_indent, size_t indent) {
+std::string wrapped_at(size_t width, std::string_view raw, std::string_view first_indent,
+                       size_t indent) {
   const std::string text = printable(raw);
   std::string lines(first_indent);
   size_t column = width_of(first_indent);
   for (size_t at = 0; at < text.size();) {
     const std::string_view word = std::string_view(text).substr(at, text.find(' ', at) - at);
     if (at > 0) {
-      const bool fits = column + 1 + width_of(word) <= kWidth;
+      const bool fits = column + 1 + width_of(word) <= width;
       lines += fits ? " " : fmt::format("\n{:{}}", "", indent);
       column = fits ? column + 1 : indent;
     }
@@ -46,7 +46,7 @@ std::string wrapped(std::string_view raw, std::string_view first_indent, size_t 
 
 class TextWriter {
  public:
-  explicit TextWriter(bool colour) : colour_(colour) {}
+  TextWriter(bool colour, size_t width) : colour_(colour), width_(width) {}
 
   std::string write(const Document& document) {
     out_ = styled(kBold, wrapped(document.headline, "", 0));
@@ -69,6 +69,11 @@ class TextWriter {
   static constexpr std::string_view kBold = "1";
   static constexpr std::string_view kDim = "2";
   static constexpr std::string_view kYellow = "33";
+
+  [[nodiscard]] std::string wrapped(std::string_view raw, std::string_view first_indent,
+                                    size_t indent) const {
+    return wrapped_at(width_, raw, first_indent, indent);
+  }
 
   [[nodiscard]] std::string styled(std::string_view style, const std::string& text) const {
     if (!colour_) return text;
@@ -105,7 +110,8 @@ class TextWriter {
     for (const Row& row : section.rows) {
       out_ += line_of(section, widths, row, true);
       if (!row.quote.empty())
-        out_ += styled(kDim, fmt::format("        {}\n", shortened(row.quote, kWidth - 8)));
+        out_ += styled(kDim, fmt::format("        {}\n",
+                                         shortened(row.quote, std::max<size_t>(width_, 16) - 8)));
       for (const std::string& note : row.notes) out_ += wrapped(note, "        ", 8);
     }
   }
@@ -128,13 +134,14 @@ class TextWriter {
   }
 
   bool colour_;
+  size_t width_;
   std::string out_;
 };
 
 }  // namespace
 
-std::string to_text(const Document& document, bool colour) {
-  return TextWriter(colour).write(document);
+std::string to_text(const Document& document, bool colour, size_t width) {
+  return TextWriter(colour, width).write(document);
 }
 
 }  // namespace gapscope::render

@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "render/json/described.h"
 
 namespace gapscope::render {
@@ -91,6 +93,11 @@ std::string stall_phrase(const ReportContext& context) {
           "on another host, or have made other calls",
           who, at);
       break;
+  }
+  if (std::ranges::all_of(context.report.stalled,
+                          [](const auto& each) { return each.steps == 0; })) {
+    return fmt::format("No progress in the last {} that were recorded: {}.",
+                       duration(cause->duration_ns), what);
   }
   return fmt::format("Stalled for {}: {}.", duration(cause->duration_ns), what);
 }

@@ -127,7 +127,7 @@ TEST_F(Recording, ThreadsComeAndGoWhileTheyAreSampledPausedAndRead) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   for (int round = 0; round < 3; ++round) count_new_records(*reader);
-  stop_recording();
+  end_recording();
   EXPECT_EQ(counts[spool::RecordType::end], kWriters * kRounds * kRanges);
   EXPECT_GT(counts[spool::RecordType::sample], 0);
 }
@@ -151,7 +151,7 @@ TEST_F(Recording, EndsAndBeginsAndForksUnderThreadsThatRecord) {
     int status = -1;
     waitpid(child, &status, 0);
     EXPECT_EQ(status, 0);
-    stop_recording();
+    end_recording();
   }
 }
 

@@ -31,6 +31,9 @@ struct FileHeader {
   std::atomic<uint64_t> magic;  // stored last
   int32_t pid;
   int32_t parent_pid;
+  /// Its number for itself and its main thread, if it is in a PID namespace that the recorder is
+  /// outside of; else 0.
+  int32_t inner_pid;
   uint64_t start_ticks;  // with the pid, tells this process from a later one
   int64_t start_ns;
   int64_t rank;

@@ -82,12 +82,14 @@ inline uint64_t process_start_ticks(int64_t pid) {
   return ended ? 0 : integer_or<uint64_t>(word_at(fields, kStartField), 0);
 }
 
+constexpr uint64_t kRoomySharedMemoryBytes = uint64_t{2} << 30U;
+
 /// A path for a new spool folder that nobody can guess. Memory is fastest, but a container's
 /// small /dev/shm is left to the program's own loader workers.
 inline std::string new_folder_path(const char* temporary_folder) {
   struct statvfs shared {};
   const bool roomy = statvfs("/dev/shm", &shared) == 0 && access("/dev/shm", W_OK) == 0 &&
-                     shared.f_bavail * shared.f_frsize >= (uint64_t{2} << 30U);
+                     shared.f_bavail * shared.f_frsize >= kRoomySharedMemoryBytes;
   const bool has_own = temporary_folder != nullptr && temporary_folder[0] == '/';
   auto random = static_cast<uint64_t>(now_ns());
   [[maybe_unused]] const ssize_t filled = getrandom(&random, sizeof(random), GRND_NONBLOCK);

@@ -4,6 +4,8 @@
 
 #include <array>
 #include <fstream>
+#include <map>
+#include <numeric>
 #include <thread>
 
 #include "base/error.h"
@@ -37,8 +39,72 @@ class Reader {
     trace_.memory = std::move(*memory);
   }
 
+  /// Has the calls below leave out what is older. Rows are stored nearly in the order of time.
+  void skip_all_but_last(int64_t span_ns) {
+    constexpr int64_t kMostRows = 400'000;
+    constexpr int64_t kDisorderNs = kSecondNs;
+    int64_t since_ns = 0;
+    for (const ProcessId id : trace_.processes.ids())
+      since_ns = std::max(since_ns, trace_.processes[id].end_ns - span_ns);
+    const auto last_row = [&](const char* table) {
+      return database_.integer(fmt::format("SELECT max(rowid) FROM {}", table));
+    };
+    const auto value_at = [&](const char* table, const char* column, int64_t row) {
+      return database_.integer(
+          fmt::format("SELECT {} FROM {} WHERE rowid = {}", column, table, row));
+    };
+    const auto skip = [&](const char* table, const char* column, int64_t least) {
+      int64_t& low = skipped_[table];
+      for (int64_t high = last_row(table); low < high;) {
+        const int64_t middle = std::midpoint(high, low);
+        if (value_at(table, column, middle) < least) {
+          low = middle;
+        } else {
+          high = middle - 1;
+        }
+      }
+    };
+    const char* end = "start_ns + duration_ns";
+    since_ns = std::max(since_ns, value_at("spans", end, last_row("spans") - kMostRows));
+    since_ns_ = since_ns;
+    skip("spans", end, since_ns - kDisorderNs);
+    skip("samples", "time_ns", since_ns - kDisorderNs);
+    skip("thread_clocks", "time_ns", since_ns - kDisorderNs);
+    skip("windows", "end_ns", since_ns - kDisorderNs);
+    skip("tensor_edges", "consumer", skipped_["spans"]);
+    // They have no times, and each belongs to an event.
+    skipped_["syncs"] =
+        std::max<int64_t>(0, last_row("syncs") - (last_row("spans") - skipped_["spans"]));
+  }
+
+  /// After all rows have been read.
+  void cut_at_start() {
+    std::vector<int64_t> positions;
+    int64_t kept = 0;
+    for (const Event& event : trace_.events)
+      positions.push_back(event.start_ns >= since_ns_ ? kept++ : kUnknown);
+    std::erase_if(trace_.events, [&](const Event& event) { return event.start_ns < since_ns_; });
+    for (TensorEdge& edge : trace_.tensor_edges) {
+      if (edge.producer >= 0) edge.producer = positions[static_cast<size_t>(edge.producer)];
+      edge.consumer = positions[static_cast<size_t>(edge.consumer)];
+    }
+    std::erase_if(trace_.tensor_edges, [](const TensorEdge& edge) { return edge.consumer < 0; });
+    const auto is_older = [&](const auto& row) { return row.time_ns < since_ns_; };
+    std::erase_if(trace_.samples, is_older);
+    std::erase_if(trace_.thread_clocks, is_older);
+    std::erase_if(trace_.windows, [&](const auto& window) { return window.end_ns <= since_ns_; });
+    for (auto& window : trace_.windows) window.start_ns = std::max(window.start_ns, since_ns_);
+    for (const ProcessId id : trace_.processes.ids()) {
+      Process& process = trace_.processes[id];
+      process.start_ns = std::max(process.start_ns, std::min(since_ns_, process.end_ns));
+    }
+  }
+
   void read_events(const Progress& progress) {
-    const int64_t count = database_.integer("SELECT count(*) FROM spans");
+    const int64_t skipped = skipped_["spans"];
+    const int64_t count = database_.integer(
+        skipped > 0 ? fmt::format("SELECT count(*) FROM spans WHERE rowid > {}", skipped)
+                    : "SELECT count(*) FROM spans");
     trace_.events.reserve(static_cast<size_t>(count));
     database_.scan(
         "start_ns, duration_ns, correlation, label, track, stack, detail", "spans",
@@ -50,13 +116,16 @@ class Reader {
           if (trace_.events.size() % 65536 == 0) {
             progress(static_cast<double>(trace_.events.size()) / static_cast<double>(count));
           }
-        });
+        },
+        skipped);
     for_rows("producer, consumer, argument, tensor FROM tensor_edges", [&](const Statement& r) {
+      const int64_t last = skipped + count;
       require(
-          r.integer(0) >= 0 && r.integer(0) <= count && r.integer(1) >= 1 && r.integer(1) <= count,
+          r.integer(0) >= 0 && r.integer(0) <= last && r.integer(1) >= 1 && r.integer(1) <= last,
           "an edge to a missing event");
-      trace_.tensor_edges.push_back({r.integer(0) - 1, r.integer(1) - 1,
-                                     static_cast<int32_t>(r.integer(2)),
+      if (r.integer(1) <= skipped) return;
+      trace_.tensor_edges.push_back({std::max(r.integer(0), skipped) - skipped - 1,
+                                     r.integer(1) - skipped - 1, static_cast<int32_t>(r.integer(2)),
                                      static_cast<int32_t>(r.integer(3))});
     });
   }
@@ -155,7 +224,10 @@ class Reader {
 
   template <typename Visit>
   void for_rows(std::string_view selection, const Visit& visit) {
-    Statement rows(database_, fmt::format("SELECT {} ORDER BY rowid", selection));
+    const int64_t skipped = skipped_[std::string(selection.substr(selection.rfind(' ') + 1))];
+    Statement rows(database_,
+                   fmt::format("SELECT {}{} ORDER BY rowid", selection,
+                               skipped > 0 ? fmt::format(" WHERE rowid > {}", skipped) : ""));
     while (rows.step()) visit(rows);
   }
 
@@ -198,6 +270,9 @@ class Reader {
 
   Database database_;
   Trace trace_;
+  /// By table, the last row that is left out.
+  std::map<std::string, int64_t> skipped_;
+  int64_t since_ns_ = 0;
 };
 
 /// Whether a journal stays. On a network, locks may not show that another host is writing it.
@@ -241,6 +316,16 @@ Trace read_our_trace(const fs::path& path, const Progress& progress) {
   reader.read_description();
   reader.read_events(progress);
   reader.read_observations();
+  return reader.take();
+}
+
+Trace read_trace_tail(const fs::path& path, int64_t span_ns) {
+  Reader reader(path);
+  reader.read_description();
+  reader.skip_all_but_last(span_ns);
+  reader.read_events(no_progress);
+  reader.read_observations();
+  reader.cut_at_start();
   return reader.take();
 }
 

@@ -16,6 +16,10 @@ sqlite::Database open_our_trace(const std::filesystem::path& path);
 
 Trace read_our_trace(const std::filesystem::path& path, const Progress& progress = no_progress);
 
+/// As if the run had begun about `span_ns` before its latest row. The time that this takes does not
+/// grow with the run.
+Trace read_trace_tail(const std::filesystem::path& path, int64_t span_ns);
+
 /// Everything but the events, samples and other rows that grow with the run.
 Trace read_trace_description(const std::filesystem::path& path);
 

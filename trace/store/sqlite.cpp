@@ -51,7 +51,7 @@ int64_t Database::integer(std::string_view sql) {
 }
 
 void Database::scan(std::string_view columns, std::string_view table,
-                    const std::function<void(const int64_t*)>& visit) {
+                    const std::function<void(const int64_t*)>& visit, int64_t after_row) {
   struct Scan {
     const std::function<void(const int64_t*)>& visit;
     std::vector<int64_t> row;
@@ -70,7 +70,9 @@ void Database::scan(std::string_view columns, std::string_view table,
   };
   sqlite3_create_function(handle(), "take_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &scan, nullptr,
                           take_row, [](sqlite3_context*) {});
-  const std::string query = fmt::format("SELECT take_row({}) FROM {} NOT INDEXED", columns, table);
+  const std::string query =
+      fmt::format("SELECT take_row({}) FROM {} NOT INDEXED{}", columns, table,
+                  after_row > 0 ? fmt::format(" WHERE rowid > {}", after_row) : "");
   const int status = sqlite3_exec(handle(), query.c_str(), nullptr, nullptr, nullptr);
   if (scan.failure) std::rethrow_exception(scan.failure);
   if (status != SQLITE_OK) fail();

@@ -25,7 +25,7 @@ class Database {
   /// Passes the integer `columns` of each row to `visit`, in the order of the row ids. The rows
   /// never leave SQLite's loop, which nearly halves the time of a long scan.
   void scan(std::string_view columns, std::string_view table,
-            const std::function<void(const int64_t*)>& visit);
+            const std::function<void(const int64_t*)>& visit, int64_t after_row = 0);
   [[noreturn]] void fail() const;
 
   [[nodiscard]] sqlite3* handle() const { return handle_.get(); }

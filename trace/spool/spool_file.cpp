@@ -1,4 +1,4 @@
-#include "collector/core/spool_file.h"
+#include "trace/spool/spool_file.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -9,11 +9,8 @@
 
 #include "trace/spool/host.h"
 
-namespace gapscope::collector {
+namespace gapscope::inline trace::spool {
 namespace {
-
-using spool::ChunkState;
-using spool::kChunkBytes;
 
 constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE; older kernels just refuse it
 
@@ -31,7 +28,7 @@ size_t chunks_within_limits() {
   getrlimit(RLIMIT_FSIZE, &file);  // writing past it would kill the host with SIGXFSZ
   getrlimit(RLIMIT_AS, &memory);
   const size_t bytes = std::min(file.rlim_cur, memory.rlim_cur / kPartsOfAddressSpace);
-  return std::min(bytes / kChunkBytes, 1 + spool::kMaxChunks);
+  return std::min(bytes / kChunkBytes, 1 + kMaxChunks);
 }
 
 std::atomic<SpoolFile*> last_detached{nullptr};
@@ -41,8 +38,8 @@ std::atomic<SpoolFile*> last_detached{nullptr};
 SpoolFile* SpoolFile::create(const std::string& folder) {
   if (chunks_within_limits() < 2) return nullptr;
   // The time first, so that names sort in the order in which processes began.
-  const std::string path = folder + "/" + std::to_string(spool::now_ns()) + "-" +
-                           std::to_string(getpid()) + spool::kFileSuffix;
+  const std::string path =
+      folder + "/" + std::to_string(now_ns()) + "-" + std::to_string(getpid()) + kFileSuffix;
   const int file = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (file < 0) return nullptr;
   std::unique_ptr<SpoolFile> created(new SpoolFile(path));
@@ -58,15 +55,15 @@ void SpoolFile::detach() {
   earlier_ = last_detached.exchange(this);
   // If this fails, the file stays mapped, which only keeps its space.
   mapping_.for_each_piece([](void* piece) {
-    static_cast<void>(mmap(piece, spool::Mapping::kPieceBytes, PROT_READ | PROT_WRITE,
+    static_cast<void>(mmap(piece, Mapping::kPieceBytes, PROT_READ | PROT_WRITE,
                            MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   });
 }
 
-spool::Chunk* SpoolFile::claim_chunk(uint32_t stream, uint32_t sequence, int32_t tid) {
+Chunk* SpoolFile::claim_chunk(uint32_t stream, uint32_t sequence, int32_t tid) {
   size_t index = 0;
   if (is_detached_.load() || (!claim_free_chunk(index) && !add_chunk(index))) return nullptr;
-  spool::Chunk& chunk = mapping_.chunk(index);
+  Chunk& chunk = mapping_.chunk(index);
   chunk.index = static_cast<uint32_t>(index);
   chunk.stream = stream;
   chunk.sequence = sequence;
@@ -77,14 +74,14 @@ spool::Chunk* SpoolFile::claim_chunk(uint32_t stream, uint32_t sequence, int32_t
   return &chunk;
 }
 
-void SpoolFile::seal(const spool::Chunk& chunk) {
-  const size_t index = chunk.index % spool::kMaxChunks;
+void SpoolFile::seal(const Chunk& chunk) {
+  const size_t index = chunk.index % kMaxChunks;
   header().chunk_states[index].store(ChunkState::sealed, std::memory_order_release);
 }
 
 // Always from the first chunk on, so that the few warm ones are reused.
 bool SpoolFile::claim_free_chunk(size_t& index) {
-  const size_t count = std::min<size_t>(header().chunk_count.load(), spool::kMaxChunks);
+  const size_t count = std::min<size_t>(header().chunk_count.load(), kMaxChunks);
   for (index = 0; index < count; ++index) {
     std::atomic<ChunkState>& state = header().chunk_states[index];
     ChunkState expected = ChunkState::free;
@@ -121,4 +118,4 @@ bool SpoolFile::add_chunk(size_t& index) {
   return added;
 }
 
-}  // namespace gapscope::collector
+}  // namespace gapscope::inline trace::spool

@@ -1,0 +1,1 @@
+gapscope_layer(attach USES process recorder)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "render/live/live.h"
+
+namespace gapscope::cli {
+
+/// The whole terminal, for as long as it lives.
+class Screen {
+ public:
+  /// Whether input and output are a terminal whose cursor can be moved.
+  static bool is_available();
+
+  Screen();
+  Screen(const Screen&) = delete;
+  Screen& operator=(const Screen&) = delete;
+  ~Screen();
+
+  /// Without the status line.
+  [[nodiscard]] static render::ScreenSize size();
+
+  /// A line that is not indented is a heading.
+  static void draw(const std::string& text, const std::string& status);
+
+  enum class Input : uint8_t { none, resized, quit };
+  static Input wait_for_input(std::chrono::milliseconds longest);
+};
+
+}  // namespace gapscope::cli

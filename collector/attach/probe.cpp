@@ -1,0 +1,108 @@
+#include "collector/attach/probe.h"
+
+#include <sys/stat.h>
+
+#include "collector/attach/python_threads.h"
+#include "collector/core/session.h"
+#include "collector/core/threads.h"
+#include "collector/cupti/probe.h"
+#include "collector/python/probe.h"
+#include "collector/torch/compiled_code.h"
+#include "trace/spool/attaching.h"
+
+namespace gapscope::collector::attach {
+namespace {
+
+constexpr int64_t kLookNs = 25 * kMillisecondNs;
+constexpr int64_t kAdoptionNs = 200 * kMillisecondNs;
+/// A main thread that stays away from Python for longer no longer holds up the spool's end.
+constexpr int64_t kLongestStopNs = 300 * kMillisecondNs;
+
+/// Whether the probes are in place for `attach`. Guarded by the GIL.
+bool is_attached = false;
+
+// The monitor's, for one spool.
+int64_t look_due_ns = 0;
+int64_t adoption_due_ns = 0;
+int64_t stop_asked_ns = 0;
+
+void reset() { look_due_ns = adoption_due_ns = stop_asked_ns = 0; }
+
+int stop_if_left(void* /*unused*/) {
+  if (!is_attached || !settings().attach) return 0;
+  if (is_recording() && spool::is_attach_waiting(settings().spool_folder.c_str())) return 0;
+  is_attached = false;
+  const torch::DynamoSuspended suspended;
+  end_recording();
+  return 0;
+}
+
+void on_tick(Stream& /*stream*/) {
+  release_adopted_threads();
+  const int64_t now_ns = spool::now_ns();
+  if (!settings().attach || now_ns < look_due_ns) return;
+  look_due_ns = now_ns + kLookNs;
+  if (stop_asked_ns != 0) {
+    if (now_ns - stop_asked_ns >= kLongestStopNs) close_spool();
+  } else if (!spool::is_attach_waiting(settings().spool_folder.c_str())) {
+    stop_asked_ns = now_ns;
+    python::call_on_main_thread(stop_if_left);
+  } else if (now_ns >= adoption_due_ns) {
+    adoption_due_ns = now_ns + kAdoptionNs;
+    adopt_python_threads();
+  }
+}
+
+/// The recorder may close the spool first.
+void stop_soon() {
+  if (settings().attach && stop_asked_ns == 0) python::call_on_main_thread(stop_if_left);
+}
+
+std::string_view answer_to(const Settings& wanted) {
+  if (wanted.attach->version != GAPSCOPE_VERSION)
+    return "it has loaded another release of gapscope";
+  stop_if_left(nullptr);
+  if (is_recording() && settings().spool_folder == wanted.spool_folder)
+    return spool::kAnswerStarted;  // it was forked from one that is recorded
+  if (is_recording() || is_standing_by()) return "it is being recorded already";
+  return is_moment_to_attach() ? spool::kAnswerStarted : spool::kAnswerLater;
+}
+
+void attach(const std::string& inbox) {
+  // The call may come long after `attach` has left, when the folder's name is anyone's.
+  struct stat status {};
+  if (lstat(inbox.c_str(), &status) != 0 || status.st_uid != geteuid()) return;
+  const std::string request =
+      spool::take_message(AT_FDCWD, inbox + "/" + spool::request_name(getpid()));
+  if (request.empty() || !spool::is_attach_waiting(inbox.c_str())) return;
+  const auto answer = [&](std::string_view text) {
+    const std::string path = inbox + "/" + spool::answer_name(getpid());
+    unlink(path.c_str());
+    return symlink(std::string(text).c_str(), path.c_str()) == 0;
+  };
+  Settings wanted = settings_for_attach(inbox, request);
+  const std::string_view decision = answer_to(wanted);
+  if (!answer(decision) || decision != spool::kAnswerStarted || is_recording()) return;
+  const torch::DynamoSuspended suspended;
+  const std::string problem = start_recording(std::move(wanted), [] {
+    is_attached = true;
+    python::watch_imports();
+    python::start_probes();
+    cupti::start_late(settings().attach && settings().attach->records_gpu);
+  });
+  if (!problem.empty()) answer(problem);
+}
+
+}  // namespace
+
+constinit const Probe kProbe{.reset = reset, .on_tick = on_tick, .stop = stop_soon};
+
+}  // namespace gapscope::collector::attach
+
+extern "C" [[gnu::visibility("default")]] void gapscope_attach(const char* inbox) {
+  try {
+    if (gapscope::collector::python::is_present()) gapscope::collector::attach::attach(inbox);
+  } catch (const std::bad_alloc&) {
+    gapscope::collector::warn("memory ran out while attaching");
+  }
+}
