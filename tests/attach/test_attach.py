@@ -145,13 +145,15 @@ def test_the_programs_own_recording_goes_first(place):
     source = """
     import gapscope
     from prelude import goes_on
-    for _ in range(2):
+    def record():
         with gapscope.record("own.db", quiet=True) as own:
             for _ in range(30):
                 gapscope.step()
-        while goes_on() and ".spool" not in open("/proc/self/maps").read():
-            pass
-    print(own.trace.path.name)
+        return own.trace
+    record()
+    while goes_on() and ".spool" not in open("/proc/self/maps").read():
+        pass
+    print(record().path.name)
     """
     with running(place, source, env={"PYTHONPATH": PACKAGES}) as job, job.start_attach() as attach:
         assert job.process.stdout.readline() == "own.db\n"

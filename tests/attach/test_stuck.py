@@ -69,7 +69,7 @@ def test_the_rank_that_skipped_a_collective_is_found_from_their_launcher(place):
                             rank=int(os.environ["RANK"]))
     for step in range(9):
         if step == 5:
-            print("ready", flush=True)
+            os.write(1, b"ready\\n")
             if dist.get_rank() == 1:
                 queue.Queue().get()  # stuck
         dist.all_reduce(torch.ones(4))

@@ -68,7 +68,8 @@ def running(place, source, launcher=(), readies=1, **options):
     with place.start(*command, start_new_session=True, stdin=subprocess.PIPE, **options) as process:
         try:
             for _ in range(readies):
-                assert process.stdout.readline() == "ready\n", process.stderr.read()
+                line = process.stdout.readline()
+                assert line == "ready\n", line or process.stderr.read()
             yield Job(place, process)
         finally:
             with suppress(ProcessLookupError):
