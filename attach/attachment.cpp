@@ -96,7 +96,10 @@ Attachment::Attachment(pid_t pid, const std::filesystem::path& output, Options o
 Attachment::~Attachment() {
   members_.clear();
   if (inbox_) inbox_->let_go();
-  if (recorder_) waitpid(recorder_->pid(), nullptr, 0);
+  int status = 0;
+  if (recorder_) waitpid(recorder_->pid(), &status, 0);
+  // Whoever takes over from a recorder that was killed can finish only once the spools are closed.
+  if (status != 0) std::this_thread::sleep_for(std::chrono::milliseconds(500));
 }
 
 std::vector<Attachment::Found> Attachment::find_pythons(std::vector<std::string>& problems) {

@@ -12,6 +12,7 @@ namespace {
 /// Most processes have answered by then, and so need no samples from outside.
 constexpr int64_t kPatienceNs = 600 * kMillisecondNs;
 constexpr int64_t kAskAgainNs = 50 * kMillisecondNs;
+constexpr int kMostUnanswered = 6;
 
 bool is_in_our_pid_namespace(pid_t pid) {
   std::error_code ended;
@@ -39,6 +40,8 @@ Member::Member(RemoteProcess process, const MemoryMap& map, RemotePython python,
       spool_folder_(std::move(spool_folder)),
       claim_(options.only_reads ? FileDescriptor() : claim(process_.pid)),
       observe_from_ns_(spool::now_ns() + kPatienceNs) {
+  // The fork of one that records itself does so too.
+  records_itself_ = contains(proc_text(process_.pid, "maps"), inbox.path());
   try {
     if (options.only_reads) throw InputError("--read-only was given");
     if (!claim_) throw InputError("another gapscope is attached to it");
@@ -69,15 +72,27 @@ Member::~Member() {
 }
 
 void Member::ask() {
+  // A call that found the loader busy gives no answer. If the thread has hardly run since, or never
+  // answers, the call is rather still waiting, and the interpreter's queue is short.
+  const int64_t cpu_ns = spool::integer_or<int64_t>(proc_text(process_.pid, "schedstat"), 0);
+  if (unanswered_ > 0 && cpu_ns - asked_at_cpu_ns_ < kMillisecondNs) {
+    ask_due_ns_ = spool::now_ns() + kAskAgainNs;
+    return;
+  }
   inbox_->ask(process_, request_to(process_, *options_));
   const StopResult result = call_ ? call_->queue() : StopResult::busy;
-  if (result == StopResult::done) ask_due_ns_ = INT64_MAX;
+  if (result == StopResult::done) {
+    asked_at_cpu_ns_ = cpu_ns;
+    ask_due_ns_ = ++unanswered_ < kMostUnanswered ? spool::now_ns() + (kAskAgainNs << unanswered_)
+                                                  : INT64_MAX;
+  }
   if (result != StopResult::forbidden) return;
   // The kernel also refuses a process that is ending, or that we have not quite let go.
   if (spool::now_ns() > observe_from_ns_) take("a debugger has it, or ptrace is forbidden here");
 }
 
 void Member::take(const std::string& answer) {
+  unanswered_ = 0;
   records_itself_ = answer == spool::kAnswerStarted;
   if (records_itself_) {
     observer_.reset();

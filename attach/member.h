@@ -43,6 +43,9 @@ class Member {
   std::string why_outside_ =
       "its main thread did not come back to Python, or could not load the collector";
   int64_t ask_due_ns_ = 0;
+  /// Calls since the last answer, and the main thread's CPU time at the latest.
+  int unanswered_ = 0;
+  int64_t asked_at_cpu_ns_ = 0;
   int64_t observe_from_ns_;
 };
 

@@ -64,7 +64,9 @@ def throw() -> object:
 
 def threads() -> object:
     with ThreadPoolExecutor(3) as pool:
-        return list(pool.map(lambda size: hashlib.md5(b"x" * size).digest(), range(0, 10**6, 10**5)))
+        return list(
+            pool.map(lambda size: hashlib.md5(b"x" * size).digest(), range(0, 10**6, 10**5))
+        )
 
 
 def train() -> object:

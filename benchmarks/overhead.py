@@ -25,6 +25,7 @@ parser.add_argument("workloads", nargs="*", help=f"of {list(PEERS)}, or files th
 parser.add_argument("--gapscope", default="gapscope", help="the executable [that on PATH]")
 parser.add_argument("--before", metavar="GAPSCOPE", help="another build, to compare it with")
 parser.add_argument("--paused", action="store_true", help="also gapscope loaded, but not recording")
+parser.add_argument("--attached", action="store_true", help="in place of `run`, after an `attach`")
 parser.add_argument("--peers", action="store_true", help="also --full, and other profilers")
 parser.add_argument(
     "--calibrate",
@@ -51,6 +52,8 @@ def variants_of(workload: str, scratch: Path) -> dict[str, list[str]]:
     if args.calibrate:
         planted = command("none", "--extra-steps", PLANTED)
         return variants | {"plain again": command("none"), f"{PLANTED:.1%} more work": planted}
+    if args.attached:
+        return variants | {"after attach": command(f"attach {args.gapscope}")}
     budget = DEFAULT_BUDGET * args.turn / (args.turn + CREDITED_STOP_S)
     default = f"gapscope --budget {100 * budget:.3f}%"
     if args.before:

@@ -7,6 +7,7 @@ import os
 import random
 import runpy
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -27,7 +28,8 @@ PEERS = {
 def command_for(
     workload: str, profiler: str, scratch: Path, gapscope: str = "gapscope"
 ) -> list[str]:
-    """`profiler` is "none", "py-spy", one of PEERS, or "gapscope" with options of its `run`."""
+    """`profiler` is "none", "py-spy", one of PEERS, "gapscope" with options of its `run`, or
+    "attach" with gapscope's path."""
     name, *options = profiler.split()
     under = {
         "gapscope": [gapscope, "run", "-o", str(scratch / "run.db"), *options],
@@ -105,6 +107,16 @@ def start_profiler(name: str, stack: ExitStack) -> None:
         stack.enter_context(jax.profiler.trace(stack.enter_context(tempfile.TemporaryDirectory())))
 
 
+def work_while_attached(step: Callable[[], object], gapscope: str) -> None:
+    trace = Path(tempfile.gettempdir()) / "attach.db"
+    command = [gapscope, "attach", str(os.getpid()), "--duration", "500ms", "-o", str(trace)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as attach:
+        while attach.poll() is None:
+            step()
+    if "libgapscope" not in Path("/proc/self/maps").read_text():
+        sys.exit("attach did not load the collector")
+
+
 def others_cpu_ns() -> int:
     """Of the launcher's other children, which are gapscope's recorder and little else."""
     launcher = os.getppid()
@@ -160,6 +172,8 @@ def main() -> None:
     )
     for _ in range(20):
         step()
+    if args.profiler.startswith("attach "):
+        work_while_attached(step, args.profiler.removeprefix("attach "))
     with ExitStack() as stack:
         start_profiler(args.profiler, stack)
         os.sched_setaffinity(0, {TAKEN_CPU})  # this thread alone

@@ -56,6 +56,9 @@ class LiveTrace {
 
   Trace read_last(int64_t span_ns) {
     Trace trace = read_trace_tail(path_, span_ns);
+    // Its recorder may have been killed.
+    const int64_t latest_ns = trace.samples.empty() ? 0 : trace.samples.back().time_ns;
+    if (std::exchange(latest_ns_, latest_ns) == latest_ns && !attachment_) recorder::settle(path_);
     if (attachment_ && fs::file_size(path_) > kLargestScratchTraceBytes) {
       attachment_.reset();
       attachment_.emplace(pid_, path_, recording_);
@@ -65,6 +68,7 @@ class LiveTrace {
 
  private:
   fs::path path_;
+  int64_t latest_ns_ = 0;
   pid_t pid_ = 0;
   attach::Options recording_;
   std::optional<ScratchFolder> scratch_;

@@ -23,6 +23,7 @@ function(gapscope_test name)
 endfunction()
 
 add_subdirectory(analyzers)
+add_subdirectory(attach)
 add_subdirectory(base)
 add_subdirectory(bench)
 add_subdirectory(check)

@@ -7,14 +7,14 @@ namespace gapscope::analyzers {
 std::optional<StallCause> cause_of_stall(std::span<const StalledProcess> processes) {
   using enum StallCause::Role;
   std::vector<StallCause> steppers;
-  std::optional<StallCause> stuck_worker;
+  std::vector<StallCause> stuck_workers;
   int64_t duration_ns = INT64_MAX;
   for (const StalledProcess& process : processes) {
     duration_ns = std::min(duration_ns, process.duration_ns);
     for (const StalledThread& thread : process.threads) {
       if (thread.makes_steps) steppers.push_back({alone, &process, &thread});
-      if (process.is_worker && thread.makes_batch && !stuck_worker)
-        stuck_worker = {worker, &process, &thread};
+      if (process.is_worker && thread.makes_batch)
+        stuck_workers.push_back({worker, &process, &thread});
     }
   }
   if (steppers.empty()) return {};
@@ -31,8 +31,10 @@ std::optional<StallCause> cause_of_stall(std::span<const StalledProcess> process
   });
   if (is_in_collective(cause)) {
     cause.role = ranks_beside(cause) < std::ssize(steppers) ? other_collective : waiting_rank;
-  } else if (cause.thread->waits_for == StalledOn::loader && stuck_worker) {
-    cause = *stuck_worker;
+  } else if (cause.thread->waits_for == StalledOn::loader && !stuck_workers.empty()) {
+    const int64_t rank = cause.process->rank;
+    cause = std::ranges::min(stuck_workers, {},
+                             [&](const StallCause& each) { return each.process->rank != rank; });
   } else if (std::ranges::any_of(steppers, is_in_collective)) {
     cause.role = absent_rank;
   }

@@ -1,5 +1,6 @@
 #include "attach/remote/pending_call.h"
 
+#include <pthread.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -15,7 +16,11 @@ asm(R"(
 gapscope_stub_begin:
   endbr64
   push %rbx
-  lea gapscope_stub_end+120(%rip), %rdi
+  mov gapscope_stub_end+120(%rip), %rax   # who has the loader's locks may be waiting for the GIL
+  mov (%rax), %edx
+  or 40(%rax), %edx
+  jnz 1f
+  lea gapscope_stub_end+128(%rip), %rdi
   mov $2, %esi                            # RTLD_NOW
   call *gapscope_stub_end+24(%rip)        # dlopen
   test %rax, %rax
@@ -91,9 +96,10 @@ struct StubData {
   std::array<uintptr_t, kStubFunctions.size()> functions;
   std::array<char, 16> entry_name;
   std::array<char, 64> inbox;
+  uintptr_t loader_locks;
 };
 static_assert(offsetof(StubData, entry_name) == 40 && offsetof(StubData, inbox) == 56 &&
-              sizeof(StubData) == 120);
+              offsetof(StubData, loader_locks) == 120 && sizeof(StubData) == 128);
 
 constexpr size_t kRedZoneBytes = 128;
 /// Of the main thread's stack, whose limit is twice this unless the user has lowered it.
@@ -141,6 +147,24 @@ bool is_in_restartable_sequence(const RemoteProcess& process, uintptr_t instruct
          spool::copy_field(process, sequence, 16);
 }
 
+/// glibc keeps the lock for loading, and then that for listing, at a place in _rtld_global that
+/// differs between releases. They are its first two recursive mutexes in a row. 0 if there are
+/// none.
+uintptr_t find_loader_locks(const RemoteProcess& process, AddressRange loader_state) {
+  const auto is_recursive_mutex = [](std::span<const uint64_t> words) {
+    return words[2] == PTHREAD_MUTEX_RECURSIVE && words[3] == 0 && words[4] == 0;
+  };
+  constexpr size_t kMutexWords = sizeof(pthread_mutex_t) / sizeof(uint64_t);
+  const std::vector<uint64_t> state = process.array_at<uint64_t>(
+      loader_state.start, (loader_state.end - loader_state.start) / sizeof(uint64_t));
+  for (size_t at = 0; at + 2 * kMutexWords <= state.size(); ++at) {
+    const auto words = std::span(state).subspan(at);
+    if (is_recursive_mutex(words) && is_recursive_mutex(words.subspan(kMutexWords)))
+      return loader_state.start + at * sizeof(uint64_t);
+  }
+  return 0;
+}
+
 /// A debugger's write, which may go to code.
 bool write_words(pid_t pid, uintptr_t address, std::string_view bytes) {
   for (size_t at = 0; at < bytes.size(); at += sizeof(uintptr_t)) {
@@ -164,6 +188,8 @@ PendingCall::PendingCall(const RemoteProcess& process, const MemoryMap& map,
     data.functions[i] = python.symbol(kStubFunctions[i]).start;
     if (data.functions[i] == 0) throw InputError("it cannot load libraries");
   }
+  data.loader_locks = find_loader_locks(process, python.symbol("_rtld_global"));
+  if (data.loader_locks == 0) throw InputError("its C library is not a glibc that we know");
   spool::kAttachFunction.copy(data.entry_name.data(), data.entry_name.size() - 1);
   inbox.copy(data.inbox.data(), data.inbox.size() - 1);
   image_.assign(gapscope_stub_begin, offset_in_stub(gapscope_stub_end));

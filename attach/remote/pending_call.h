@@ -18,7 +18,8 @@ class PendingCall {
   PendingCall(const RemoteProcess& process, const MemoryMap& map, const RemotePython& python,
               const std::string& collector, const std::string& inbox);
 
-  /// Queues the call, if the main thread is at a place where that is safe.
+  /// Queues the call, if the main thread is at a place where that is safe. The call does nothing if
+  /// it finds the loader busy.
   [[nodiscard]] StopResult queue() const;
 
  private:

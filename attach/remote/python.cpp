@@ -6,7 +6,7 @@ namespace {
 constexpr auto kWantedSymbols = std::to_array<std::string_view>(
     {"_PyRuntime", "Py_Version", "Py_NewRef", "_Py_DecRefShared", "PyCode_Type", "PyUnicode_Type",
      "Py_IsInitialized", "Py_AddPendingCall", "_PyEval_EvalFrameDefault", "dlopen", "dlsym",
-     "__errno_location"});
+     "__errno_location", "_rtld_global"});
 
 }  // namespace
 

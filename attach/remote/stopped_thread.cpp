@@ -1,12 +1,15 @@
 #include "attach/remote/stopped_thread.h"
 
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <thread>
 
+#include "attach/remote/process.h"
 #include "trace/spool/host.h"
 
 namespace gapscope::attach {
@@ -15,7 +18,16 @@ namespace {
 /// A thread that waits for a disk or a driver cannot stop until that returns.
 constexpr int64_t kLongestStopNs = 100 * kMillisecondNs;
 
+/// The kernel would have such a call return with what it has moved so far.
+bool is_in_divisible_call(pid_t tid) {
+  constexpr std::array<int64_t, 11> kCalls = {SYS_write,    SYS_writev,   SYS_sendto, SYS_sendmsg,
+                                              SYS_sendmmsg, SYS_sendfile, SYS_splice, SYS_recvfrom,
+                                              SYS_recvmsg,  SYS_recvmmsg, SYS_ioctl};
+  return std::ranges::count(kCalls, spool::integer_or<int64_t>(proc_text(tid, "syscall"), -1)) > 0;
+}
+
 StopResult stop_and_visit(pid_t tid, const std::function<void(user_regs_struct&)>& visit) {
+  if (is_in_divisible_call(tid)) return StopResult::busy;
   if (ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0)
     return errno == ESRCH ? StopResult::busy : StopResult::forbidden;
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include "collector/attach/python_threads.h"
+#include "collector/core/loader_lock.h"
+#include "collector/core/monitor.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/cupti/probe.h"
@@ -26,7 +28,27 @@ int64_t look_due_ns = 0;
 int64_t adoption_due_ns = 0;
 int64_t stop_asked_ns = 0;
 
+/// The count of loaded libraries at which the probes last looked for their frameworks.
+std::atomic<uint64_t> probed_loads{0};
+std::atomic<bool> is_probing_asked{false};
+
 void reset() { look_due_ns = adoption_due_ns = stop_asked_ns = 0; }
+
+/// Probes list the libraries with the GIL, for which a thread that has their list may be waiting.
+bool may_start_probes() {
+  constexpr int64_t kLongestListingNs = 20 * kMillisecondNs;
+  return is_moment_to_attach() && can_list_libraries(kLongestListingNs);
+}
+
+int start_new_probes(void* /*unused*/) {
+  if (is_attached && is_recording() && settings().attach && may_start_probes()) {
+    probed_loads.store(library_loads.load());
+    const torch::DynamoSuspended suspended;
+    python::start_probes();
+  }
+  is_probing_asked.store(false);
+  return 0;
+}
 
 int stop_if_left(void* /*unused*/) {
   if (!is_attached || !settings().attach) return 0;
@@ -50,6 +72,8 @@ void on_tick(Stream& /*stream*/) {
   } else if (now_ns >= adoption_due_ns) {
     adoption_due_ns = now_ns + kAdoptionNs;
     adopt_python_threads();
+    if (probed_loads.load() != library_loads.load() && !is_probing_asked.exchange(true))
+      python::call_on_main_thread(start_new_probes);
   }
 }
 
@@ -59,13 +83,14 @@ void stop_soon() {
 }
 
 std::string_view answer_to(const Settings& wanted) {
-  if (wanted.attach->version != GAPSCOPE_VERSION)
+  if (!wanted.attach || wanted.attach->version != GAPSCOPE_VERSION)
     return "it has loaded another release of gapscope";
   stop_if_left(nullptr);
   if (is_recording() && settings().spool_folder == wanted.spool_folder)
     return spool::kAnswerStarted;  // it was forked from one that is recorded
   if (is_recording() || is_standing_by()) return "it is being recorded already";
-  return is_moment_to_attach() ? spool::kAnswerStarted : spool::kAnswerLater;
+  python::watch_for_exit();
+  return may_start_probes() ? spool::kAnswerStarted : spool::kAnswerLater;
 }
 
 void attach(const std::string& inbox) {
@@ -84,12 +109,17 @@ void attach(const std::string& inbox) {
   const std::string_view decision = answer_to(wanted);
   if (!answer(decision) || decision != spool::kAnswerStarted || is_recording()) return;
   const torch::DynamoSuspended suspended;
-  const std::string problem = start_recording(std::move(wanted), [] {
+  void* released = nullptr;
+  const bool records_gpu = wanted.attach && wanted.attach->records_gpu;
+  const std::string problem = start_recording(std::move(wanted), [&] {
     is_attached = true;
-    python::watch_imports();
     python::start_probes();
-    cupti::start_late(settings().attach && settings().attach->records_gpu);
+    // The scripts have let other threads run, and the libraries are about to be listed again.
+    released = python::api()->eval_save_thread();
+    cupti::start_late(records_gpu);
   });
+  if (released != nullptr) python::api()->eval_restore_thread(released);
+  probed_loads.store(library_loads.load());
   if (!problem.empty()) answer(problem);
 }
 

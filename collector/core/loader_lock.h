@@ -18,13 +18,15 @@ inline bool joins_within(pthread_t thread, int64_t limit_ns) {
 
 /// Whether the loaded libraries can be listed. In the child of a fork, glibc leaves their list
 /// locked for ever if another thread was using it. Only a thread that we can spare may find out.
-inline bool can_list_libraries() {
+inline bool can_list_libraries(int64_t limit_ns = 2 * kSecondNs) {
   const auto list = [](void* /*unused*/) -> void* {
     dl_iterate_phdr([](dl_phdr_info*, size_t, void*) { return 1; }, nullptr);
     return nullptr;
   };
   pthread_t scout{};
-  return !start_own_thread(scout, list) || joins_within(scout, 2 * kSecondNs);
+  if (!start_own_thread(scout, list) || joins_within(scout, limit_ns)) return true;
+  pthread_detach(scout);
+  return false;
 }
 
 }  // namespace gapscope::collector

@@ -184,7 +184,7 @@ void activate_with_native_work() {
   activate();
 }
 
-std::string start_recording(Settings settings, void (*set_up)()) {
+std::string start_recording(Settings settings, const std::function<void()>& set_up) {
   std::unique_lock lock(transition);
   current_settings.store(new Settings(std::move(settings)));
   is_setting_up = set_up != nullptr;

@@ -29,7 +29,7 @@ void activate_with_native_work();
 
 /// Starts a recording now. Returns why that failed, or an empty string. `set_up` is called once
 /// there is a spool and before anything is sampled, so that its time is not the program's.
-std::string start_recording(Settings settings, void (*set_up)() = nullptr);
+std::string start_recording(Settings settings, const std::function<void()>& set_up = {});
 
 /// Ends a recording that `start_recording` began, takes the probes out, and asks the recorder to
 /// finish. Needs the GIL.

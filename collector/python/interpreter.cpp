@@ -41,7 +41,8 @@ bool find_api(Api& a) {
          find("PyModule_AddFunctions", a.module_add_functions) &&
          find("PyModule_GetDict", a.module_get_dict) &&
          find("PyObject_CallObject", a.object_call_object) &&
-         find("PyObject_Repr", a.object_repr) && find("_PyRuntime", a.runtime);
+         find("PyObject_Repr", a.object_repr) && find("PyEval_SaveThread", a.eval_save_thread) &&
+         find("PyEval_RestoreThread", a.eval_restore_thread) && find("_PyRuntime", a.runtime);
 }
 
 }  // namespace

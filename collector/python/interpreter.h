@@ -63,6 +63,8 @@ struct Api {
   Object* (*module_get_dict)(Object*);
   Object* (*object_call_object)(Object*, Object*);
   Object* (*object_repr)(Object*);
+  void* (*eval_save_thread)();
+  void (*eval_restore_thread)(void*);
   Object** exc_exception;
   Object* none;
   Object* code_type;

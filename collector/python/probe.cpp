@@ -10,6 +10,7 @@
 #include "collector/python/ctypes_lookups.h"
 #include "collector/python/frames.h"
 #include "collector/python/interpreter.h"
+#include "collector/python/objects.h"
 #include "collector/python/scripts.h"
 #include "collector/python/scripts.inc"
 #include "collector/python/spool_module.h"
@@ -23,11 +24,13 @@ bool frames_checked = false;
 bool frames_readable = false;
 bool interpreter_probed = false;
 bool inside_hook = false;
+bool is_hook_installed = false;
 Object* gc_callback = nullptr;
 std::atomic<bool> main_thread_is_forking{false};
 
 /// Keeps the interpreter from freeing its queue of pending calls while one is being added.
 constinit std::mutex adding_call;
+bool is_finalizing = false;
 
 std::string_view text_at(Object* tuple, ssize_t index) {
   Object* item = api()->tuple_get_item(tuple, index);
@@ -111,6 +114,7 @@ void release_unless_hook_entry(void* context, void* block) {
 
 void on_finalization() {
   const std::lock_guard after_any_call(adding_call);
+  is_finalizing = true;
   disable_frames();
   note_exit();  // after Ctrl-C, Python ends by the signal and no destructor runs
   if (!std::exchange(hook_predates_interpreter, false)) return;
@@ -155,7 +159,9 @@ bool warns_of_threads_at_fork() {
 
 /// If this thread is inside such a Python's os.fork(), has `action` run once that has returned.
 bool call_after_fork_returns(void (*action)()) {
-  if (!main_thread_is_forking.exchange(false) || gettid() != getpid()) return false;
+  // Without the hook, any fork may be Python's.
+  if ((!main_thread_is_forking.exchange(false) && is_hook_installed) || gettid() != getpid())
+    return false;
   if (!warns_of_threads_at_fork()) return false;
   const auto run = [](void* function) {
     reinterpret_cast<void (*)()>(function)();
@@ -169,12 +175,27 @@ bool call_after_fork_returns(void (*action)()) {
 bool is_present() { return api() != nullptr; }
 
 void watch_imports() {
-  static bool installed = false;
-  if (!is_present() || std::exchange(installed, true)) return;
+  if (!is_present() || std::exchange(is_hook_installed, true)) return;
   hook_predates_interpreter = api()->is_initialized() == 0;
   api()->sys_add_audit_hook(on_audit, nullptr);
   sampler::watch_new_threads(sampler::ThreadOrigin::language,
                              reinterpret_cast<void*>(api()->is_initialized));
+}
+
+void watch_for_exit() {
+  static MethodDef definition{"gapscope_on_exit", [](Object*, Object*) {
+                                on_finalization();
+                                return new_none();
+                              }};
+  static bool is_watching = false;
+  if (is_watching) return;
+  // Also what a recording's start imports, which then lets no other thread run.
+  const Reference collector(api()->import_import_module("gc"));
+  const Reference module(api()->import_import_module("atexit"));
+  const Reference callback(api()->c_function_new_ex(&definition, nullptr, nullptr));
+  is_watching = module && callback &&
+                Reference(api()->object_call_method(module.get(), "register", "O", callback.get()));
+  raise_interruption_soon();
 }
 
 void start_probes() {
@@ -187,7 +208,7 @@ void start_probes() {
 
 void call_on_main_thread(int (*action)(void*)) {
   const std::lock_guard lock(adding_call);
-  if (api()->is_initialized() != 0) api()->add_pending_call(action, nullptr);
+  if (!is_finalizing) api()->add_pending_call(action, nullptr);
 }
 
 constinit const Probe kProbe{

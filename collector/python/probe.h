@@ -21,6 +21,10 @@ extern const Probe kProbe;
 /// Installs the audit hook, once. It may be called before the interpreter has started.
 void watch_imports();
 
+/// In place of that hook, which can never be removed and slows every id(): only notices the
+/// interpreter's end. Needs the GIL, and may let other threads run.
+void watch_for_exit();
+
 /// Activates a recording that stands by, attaches every probe, and runs the scripts that are due.
 /// Needs the GIL.
 void start_probes();

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/open_below.h"
 #include "base/text.h"
 #include "trace/model/source_line.h"
 #include "trace/secrets/parameters.h"
@@ -30,8 +31,10 @@ std::string SourceFiles::line(std::string_view path, int number) {
   // A relative name is relative to a folder that we do not know.
   if (!path.starts_with('/')) return "";
   auto file = lines_.find(path);
-  if (file == lines_.end())
-    file = lines_.emplace(path, read_lines(root_ + std::string(path))).first;
+  if (file == lines_.end()) {
+    const FileDescriptor opened = open_below(root_, std::string(path));
+    file = lines_.emplace(path, read_lines("/proc/self/fd/" + std::to_string(opened.get()))).first;
+  }
   if (number < 1 || number > std::ssize(file->second)) return "";
   return quotable_source_line(file->second[static_cast<size_t>(number - 1)]);
 }

@@ -1,13 +1,12 @@
 #include "recorder/native/elf_file.h"
 
-#include <fcntl.h>
 #include <gelf.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "base/file_descriptor.h"
+#include "base/open_below.h"
 
 namespace gapscope::recorder {
 namespace {
@@ -33,7 +32,7 @@ void for_each_section(Elf* file, const Visit& visit) {
 
 ElfFile::ElfFile(std::string path, const std::string& root) : path_(std::move(path)) {
   elf_version(EV_CURRENT);
-  const FileDescriptor file(open((root + path_).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const FileDescriptor file = open_below(root, path_);
   if (file) elf_.reset(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr));
   if (path_ == "linux-vdso.so.1") {
     image_ = our_vdso();

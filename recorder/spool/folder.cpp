@@ -138,11 +138,15 @@ std::vector<fs::path> SpoolFolder::spool_files() const {
 
 void SpoolFolder::remove() const {
   std::error_code ignored;
-  // The inbox may be another user's, so nothing in it is followed.
-  const fs::path inbox = path_ / kInboxLink;
-  for (fs::directory_iterator entry(inbox, ignored), end; entry != end; entry.increment(ignored))
-    unlink(entry->path().c_str());
-  rmdir((inbox / ".." / inbox_name()).c_str());
+  // The inbox may be another user's, so nothing in it is followed. Its link may lead through the
+  // descriptors of a recorder that has died, and so by now to some other folder.
+  const fs::path inbox = path_ / kInboxLink / ".." / inbox_name();
+  if (fs::equivalent(inbox, path_ / kInboxLink, ignored)) {
+    for (fs::directory_iterator entry(path_ / kInboxLink, ignored), end; entry != end;
+         entry.increment(ignored))
+      unlink(entry->path().c_str());
+    rmdir(inbox.c_str());
+  }
   fs::remove_all(path_, ignored);
 }
 

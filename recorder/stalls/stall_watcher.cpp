@@ -17,6 +17,8 @@ constexpr int64_t kLeastStallWithoutPaceNs = 2 * kSecondNs;
 constexpr int64_t kStallSteps = 20;
 constexpr int64_t kLeastTrainingSteps = 3;
 constexpr size_t kRecentSteps = 64;
+/// Beyond those of a wait with a time-out, which wakes at most once in a look.
+constexpr int64_t kLeastWakings = 4;
 constexpr int64_t kLookNs = kSecondNs;
 /// Threads that only poll, with what sampling them costs, stay below these.
 constexpr double kBusyShare = 0.08;
@@ -69,7 +71,14 @@ void StallWatcher::take_samples(const Trace& trace) {
   std::vector<int64_t> times_ns;
   for (const Sample& sample : trace.samples) {
     SeenThread& thread = threads_[sample.track];
-    if (sample.time_ns > thread.last.time_ns) thread.last = sample;
+    if (sample.time_ns > thread.last.time_ns) {
+      const FrameId line = trace.stacks[sample.stack].user_frame;
+      const FrameId last_line = trace.stacks[thread.last.stack].user_frame;
+      if (may_step_unseen(trace, sample.track) && is_set(line) && is_set(last_line) &&
+          line != last_line)
+        progress_ns_ = std::max(progress_ns_, sample.time_ns);
+      thread.last = sample;
+    }
     if (!sample.blocked) {
       ++thread.running_samples;
       thread.spinning_samples +=
@@ -90,6 +99,7 @@ void StallWatcher::take_samples(const Trace& trace) {
     if (is_attached_ && thread.clock.time_ns == 0) thread.clock = clock;  // it has all its past
     if (clock.operators != thread.clock.operators)
       progress_ns_ = std::max(progress_ns_, clock.time_ns);
+    thread.wakings += clock.cpu_ns > thread.clock.cpu_ns && thread.last.blocked ? 1 : 0;
     thread.cpu_ns += clock.cpu_ns - thread.clock.cpu_ns;
     thread.clock = clock;
   }
@@ -104,7 +114,13 @@ void StallWatcher::look_for_work(const Trace& trace) {
     // To wait for a GPU or a peer, a thread may spin.
     is_busy = is_busy || (ratio(thread.cpu_ns, elapsed_ns) >= kBusyShare &&
                           ratio(thread.spinning_samples, thread.running_samples) < 0.8);
-    thread.cpu_ns = thread.running_samples = thread.spinning_samples = 0;
+    // A loop that mostly waits cannot be told from one that polls, and gets the benefit of the
+    // doubt.
+    const bool goes_round =
+        thread.wakings >= (thread.last.activity == Activity::sleep ? 1 : kLeastWakings);
+    is_busy = is_busy || (goes_round && may_step_unseen(trace, track) &&
+                          may_be_users(trace, thread.last) && !awaits_children(trace, thread.last));
+    thread.wakings = thread.cpu_ns = thread.running_samples = thread.spinning_samples = 0;
     processes_.try_emplace(trace.tracks[track].process);
   }
   std::erase_if(threads_, [&](const auto& row) {
@@ -132,13 +148,15 @@ void StallWatcher::look_for_work(const Trace& trace) {
   }
 }
 
-bool StallWatcher::is_launcher(const Trace& trace, ProcessId id) const {
-  return std::ranges::any_of(threads_, [&](const auto& row) {
-    const Process& other = trace.processes[trace.tracks[row.first].process];
-    const Sample& last = row.second.last;
-    return other.parent_pid == trace.processes[id].pid && other.role != ProcessRole::worker &&
-           is_set(last.stack) && may_be_users(trace, last);
-  });
+bool StallWatcher::may_step_unseen(const Trace& trace, TrackId track) const {
+  const Process& process = trace.processes[trace.tracks[track].process];
+  return lacks_pace() && trace.tracks[track].number == process.pid &&
+         process.role != ProcessRole::worker;
+}
+
+bool StallWatcher::has_recorded_child(const Trace& trace, int64_t pid) const {
+  return std::ranges::any_of(
+      processes_, [&](const auto& row) { return trace.processes[row.first].parent_pid == pid; });
 }
 
 int64_t StallWatcher::least_stall_ns(const Trace& trace) const {
@@ -158,6 +176,10 @@ int64_t StallWatcher::least_stall_ns(const Trace& trace) const {
 std::vector<analyzers::StalledProcess> StallWatcher::stalled_processes(const Trace& trace) const {
   std::vector<analyzers::StalledProcess> found;
   bool has_stepper = false;
+  const bool is_any_in_collective = std::ranges::any_of(threads_, [&](const auto& row) {
+    return row.second.last.activity == Activity::communication &&
+           may_be_users(trace, row.second.last);
+  });
   for (const auto& [id, seen] : processes_) {
     const Process& process = trace.processes[id];
     analyzers::StalledProcess stalled{process.rank,
@@ -171,9 +193,12 @@ std::vector<analyzers::StalledProcess> StallWatcher::stalled_processes(const Tra
       if (trace.tracks[track].process != id || !is_set(thread.last.track)) continue;
       bool makes_steps = seen.pace().count >= kLeastTrainingSteps && track == seen.pace().thread;
       if (makes_steps && is_meant_to_wait(trace, thread.last)) return {};
-      if (lacks_pace()) {
-        makes_steps = trace.tracks[track].number == process.pid && !stalled.is_worker &&
-                      !is_meant_to_wait(trace, thread.last) && !is_launcher(trace, id);
+      if (may_step_unseen(trace, track)) {
+        const bool is_launcher =
+            awaits_children(trace, thread.last) && has_recorded_child(trace, process.pid);
+        // Whatever a rank waits for, it holds up those that are in a collective.
+        makes_steps =
+            !is_launcher && (is_any_in_collective || !is_meant_to_wait(trace, thread.last));
       }
       if (!may_be_users(trace, thread.last) ||
           (!makes_steps && stalled.threads.size() >= kMostThreadsShown))
@@ -186,10 +211,17 @@ std::vector<analyzers::StalledProcess> StallWatcher::stalled_processes(const Tra
     const auto matters = [](const analyzers::StalledThread& each) {
       return each.makes_steps || each.makes_batch;
     };
-    if (std::ranges::any_of(stalled.threads, matters) && found.size() < kMostProcessesShown)
-      found.push_back(std::move(stalled));
+    if (std::ranges::any_of(stalled.threads, matters)) found.push_back(std::move(stalled));
   }
   if (!has_stepper) found.clear();
+  // A parent comes before its helpers, and a rank that is in no collective is never cut off.
+  std::ranges::sort(found, {}, [](const analyzers::StalledProcess& each) {
+    const auto waits_for_peers = [](const analyzers::StalledThread& thread) {
+      return thread.waits_for == analyzers::StalledOn::collective;
+    };
+    return std::tuple(std::ranges::any_of(each.threads, waits_for_peers), each.rank, each.pid);
+  });
+  found.resize(std::min(found.size(), kMostProcessesShown));
   return found;
 }
 

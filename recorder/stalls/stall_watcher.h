@@ -28,6 +28,7 @@ class StallWatcher {
     ThreadClock clock;
     /// Since the last look at the CPU's use.
     int64_t cpu_ns = 0;
+    int64_t wakings = 0;
     int64_t running_samples = 0;
     int64_t spinning_samples = 0;
   };
@@ -51,7 +52,9 @@ class StallWatcher {
   void look_for_work(const Trace& trace);
   /// Whether the run is attached, and has seen too few steps to know how long one may take.
   [[nodiscard]] bool lacks_pace() const { return is_attached_ && !has_seen_pace_; }
-  [[nodiscard]] bool is_launcher(const Trace& trace, ProcessId id) const;
+  /// The main thread of a program, then, stands for the one that makes the steps.
+  [[nodiscard]] bool may_step_unseen(const Trace& trace, TrackId track) const;
+  [[nodiscard]] bool has_recorded_child(const Trace& trace, int64_t pid) const;
   [[nodiscard]] int64_t least_stall_ns(const Trace& trace) const;
   [[nodiscard]] std::vector<analyzers::StalledProcess> stalled_processes(const Trace& trace) const;
 

@@ -82,11 +82,20 @@ bool may_be_users(const Trace& trace, const Sample& sample) {
                               : awaits_python_lock(trace, sample);
 }
 
+bool awaits_children(const Trace& trace, const Sample& sample) {
+  return any_frame_under_users(trace, sample.stack, [](std::string_view file, std::string_view) {
+    return contains_any(
+        file, {"/multiprocessing/spawn.py", "/multiprocessing/popen_", "/multiprocessing/pool.py",
+               "/concurrent/futures/", "/subprocess.py"});
+  });
+}
+
 bool is_meant_to_wait(const Trace& trace, const Sample& sample) {
   using enum frameworks::Sign;
   const Frame& users = trace.frames[trace.stacks[sample.stack].user_frame];
+  const std::string source = " " + std::string(trace.strings[users.source]);
   if (!is_set(users.file) ||
-      contains_any(trace.strings[users.source], {"input(", "os.system(", "plt.show("}))
+      contains_any(source, {" input(", "=input(", "(input(", "os.system(", "plt.show("}))
     return true;
   const auto waits_by_design = [](std::string_view file, std::string_view /*function*/) {
     return contains_any(file, {"/subprocess.py", "/pdb.py", "/bdb.py", "/matplotlib/", "/gradio/"});

@@ -11,6 +11,8 @@ analyzers::StalledThread standing_of(const Trace& trace, const Sample& sample);
 /// frames.
 bool may_be_users(const Trace& trace, const Sample& sample);
 
+bool awaits_children(const Trace& trace, const Sample& sample);
+
 /// It waits for requests, for the user, or for a child that may be at work unrecorded.
 bool is_meant_to_wait(const Trace& trace, const Sample& sample);
 

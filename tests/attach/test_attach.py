@@ -58,7 +58,10 @@ def test_a_training_loop_is_recorded_again_and_again_and_ends_as_it_would_have(p
     with running(place, TRAINING) as job:
         for _ in range(2):
             report = job.attach_until(STEPS)
-            assert (report["steps"]["unit"], report["ranks"][0]["pid"]) == ("optimizer step", job.pid)
+            assert (report["steps"]["unit"], report["ranks"][0]["pid"]) == (
+                "optimizer step",
+                job.pid,
+            )
             assert hottest(report)["line"] == place.line_with("# hot")
             assert report["capture"]["complete"]
             assert "optimizer steps" in job.text
@@ -101,7 +104,8 @@ def test_threads_that_began_before_or_during_the_recording_are_sampled(place):
         time.sleep(0.01)
     threading.Thread(target=late).start()
     """
-    both = """SELECT 1 FROM samples JOIN stacks ON stacks.id = stack JOIN frames ON frames.id = frame
+    both = """SELECT 1 FROM samples JOIN stacks ON stacks.id = stack
+              JOIN frames ON frames.id = frame
               WHERE function IN ('early', 'late') AND NOT blocked
               GROUP BY NULL HAVING count(DISTINCT function) = 2"""
     with running(place, source) as job:
@@ -159,6 +163,54 @@ def test_the_programs_own_recording_goes_first(place):
         assert job.process.stdout.readline() == "own.db\n"
         job.finish()
         attach.send_signal(signal.SIGINT)
+
+
+def test_a_thread_that_holds_the_list_of_libraries_while_it_needs_the_gil_is_waited_out(place):
+    source = """
+    import ctypes, threading, time
+    from prelude import goes_on
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+    def visit(*_):
+        while goes_on():
+            time.sleep(0.01)
+        return 1
+    lister = threading.Thread(target=ctypes.CDLL(None).dl_iterate_phdr, args=(visit, None))
+    lister.start()
+    while lister.is_alive():
+        sum(range(1000))
+    print("done")
+    """
+    with running(place, source) as job:
+        job.attach_until(samples(50))
+        assert job.finish() == "done\n"
+
+
+def test_a_call_that_a_stop_would_cut_short_is_left_alone(place):
+    source = """
+    import socket, subprocess
+    ours, theirs = socket.socketpair()
+    half = "printf 12345; echo ready >&2; until [ -e stop ]; do sleep 0.05; done; printf 67890"
+    subprocess.Popen(half, shell=True, stdout=theirs, stderr=1)
+    print(ours.recv(10, socket.MSG_WAITALL))
+    """
+    with running(place, source) as job:
+        wait_until(lambda: Path(f"/proc/{job.pid}/syscall").read_text().startswith("45 "))
+        job.attach_until(samples(5))
+        assert job.finish() == "b'1234567890'\n"
+
+
+def test_a_framework_that_is_imported_meanwhile_is_recorded(place):
+    source = """
+    from prelude import goes_on
+    while goes_on() and ".spool" not in open("/proc/self/maps").read():
+        pass
+    import torch
+    while goes_on():
+        torch.ones(4).cos()
+    """
+    with running(place, source) as job:
+        job.attach_until(events_named("aten::cos", 0))
+        job.finish()
 
 
 def can_make_containers():

@@ -47,11 +47,15 @@ def test_a_runs_trace_is_shown_at_any_size_until_q(place):
         terminal(place, "top", place.trace.name) as tmux,
     ):
         screen = screen_with(tmux, "steps a second")
-        assert re.search(r"program\.py:4 +█+░* +\d+% +sum\(range\(300_000\)\) +# \\x1b\[2J 漢字", screen)
+        assert re.search(
+            r"program\.py:4 +█+░* +\d+% +sum\(range\(300_000\)\) +# \\x1b\[2J 漢字", screen
+        )
         assert "q quits" in screen.splitlines()[-1]
         for columns, rows in (1, 1), (5, 3), (40, 10):
             tmux("resize-window", "-x", columns, "-y", rows)
-        wait_until(lambda: "░" not in (now := screen_with(tmux, "program.py:4")) and "q quits" in now)
+        wait_until(
+            lambda: "░" not in (now := screen_with(tmux, "program.py:4")) and "q quits" in now
+        )
         job.finish()
         screen_with(tmux, "has ended")
         tmux("send-keys", "q")

@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+import running_job
 from cuda_support import (
     CUPTI,
     DRIVER,
@@ -114,6 +115,27 @@ def test_calls_from_python_get_its_line(tmp_path):
             "SELECT file, line, count(*) FROM events WHERE name = 'cudaGraphLaunch' GROUP BY 1, 2"
         )
         assert rows == [(str(script), 5, 5)]
+
+
+@pytest.mark.slow
+def test_attach_records_the_gpu_only_if_asked_and_then_each_time(place):
+    source = f"""
+    import ctypes, time
+    from prelude import goes_on
+    cuda = ctypes.CDLL("{DRIVER}")
+    while goes_on():
+        cuda.cudaGraphLaunch(None, None)
+        cuda.cudaDeviceSynchronize()
+        time.sleep(0.002)
+    """
+    with running_job.running(place, source, env={"GAPSCOPE_CUPTI": CUPTI}) as job:
+        report = job.attach_until("SELECT 1 FROM warnings WHERE message LIKE '%attach --gpu%'")
+        assert report["totals"]["kernels"]["count"] == 0
+        for _ in range(2):
+            report = job.attach_until("SELECT 1 FROM events WHERE kind = 'kernel'", "--gpu")
+            assert report["totals"]["kernels"]["count"] > 0
+            assert job.has("SELECT 1 FROM events WHERE name = 'cudaGraphLaunch' AND line = 5")
+        job.finish()
 
 
 def test_record_admits_that_it_misses_the_gpu(tmp_path):

@@ -5,7 +5,7 @@ Each stores what it observes in `seen`, and asserts only what gapscope relies on
 
 from statistics import median
 
-from gpu_machine import HERE
+from gpu_machine import HERE, Run
 
 CHECKS = []
 MOST_OVERHEAD = 0.05
@@ -105,6 +105,22 @@ def memory_against_pytorchs_own_count(machine, seen):
         "out_of_memory"
     ]
     assert failure["cause"] == "growth" and "kept.append" in failure["source"]
+
+
+@check
+def attach_to_a_loop_of_launches(machine, seen):
+    trace = machine.scratch / "attach.db"
+    for flags in ([], ["--gpu"]):
+        attach = machine.gapscope, "attach", "-o", trace, "--duration", "2s", *flags
+        times = machine.run(machine.python("torch", *attach, script="attach_case.py")).result
+        recorded = Run(machine, trace, 0, "", "")
+        seen[" ".join(["attach", *flags])] = {
+            "seconds a step, before and after each": times,
+            "kernels": recorded.kernels,
+            "warnings": recorded.warnings,
+        }
+        assert recorded.rows("SELECT 1 FROM events WHERE name = 'aten::add' LIMIT 1")
+        assert (recorded.kernels > 0) == (bool(flags) and machine.device == "cuda")
 
 
 @check

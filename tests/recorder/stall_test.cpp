@@ -102,6 +102,62 @@ TEST_F(Stalls, OneOutlastsTheUnwindingOfAJobThatIsKilled) {
   EXPECT_THAT(notice(), HasSubstr("waits for a lock at train.py:1."));
 }
 
+class StallsWhenAttached : public Stalls {
+ protected:
+  void SetUp() override { watcher = StallWatcher(true); }
+  Thread& start_child() {
+    Thread& child = start(kUnknown);
+    trace.processes[trace.tracks[child.track].process].parent_pid =
+        trace.tracks[threads[0].track].number;
+    return child;
+  }
+};
+
+TEST_F(StallsWhenAttached, OneNeedsNoStepsButMostOfTheRecording) {
+  Thread& main = start(kUnknown);
+  main.cpu_ns = 3600 * kSecondNs;
+  pass(3);
+  EXPECT_THAT(
+      notice(),
+      HasSubstr("No progress in the last 2.50 s that were recorded: the program waits for a lock"));
+  main.is_running = true;
+  pass(2);
+  main.is_running = false;
+  pass(7);
+  EXPECT_THAT(notice(), IsEmpty());
+}
+
+TEST_F(StallsWhenAttached, ALoopThatMostlySleepsOrSpinsIsNone) {
+  Thread& main = start(kUnknown);
+  main.activity = Activity::sleep;
+  for (int second = 0; second < 10; ++second, main.cpu_ns += kMillisecondNs) pass(1);
+  EXPECT_EQ(notices, 0);
+  main.activity = Activity::launch;
+  main.is_running = true;
+  for (int second = 0; second < 60; ++second, main.stack = at(second % 2)) pass(1);
+  EXPECT_EQ(notices, 0);
+}
+
+TEST_F(StallsWhenAttached, AParentIsNamedUnlessItWaitsForItsChild) {
+  Thread& parent = start(kUnknown);
+  start_child().stack = at(2);
+  pass(3);
+  EXPECT_THAT(notice(), HasSubstr("process 5000000 waits for a lock at train.py:1."));
+  watcher = StallWatcher(true);
+  parent.stack = in("/lib/multiprocessing/spawn.py", at(1));
+  pass(3);
+  EXPECT_THAT(notice(), HasSubstr("the program waits for a lock at train.py:2."));
+}
+
+TEST_F(StallsWhenAttached, ARankInADebuggerIsNamedOnlyIfOthersWaitForIt) {
+  for (int rank = 0; rank < 30; ++rank) start(rank).stack = in("/lib/pdb.py", at(2));
+  pass(3);
+  EXPECT_THAT(notice(), IsEmpty());
+  for (size_t rank = 0; rank < 29; ++rank) threads[rank].activity = Activity::communication;
+  pass(1);
+  EXPECT_THAT(notice(), HasSubstr("rank 29 has not entered the collective"));
+}
+
 TEST_F(Stalls, LongStepsNeedALongerOne) {
   start(kUnknown);
   train(2 * kSecondNs);

@@ -53,6 +53,32 @@ class Store : public testing::Test {
   std::filesystem::path path = folder / "run.db";
 };
 
+TEST_F(Store, TheTailHasTheLastRowsAndTheEdgesBetweenThem) {
+  constexpr int64_t kSecond = 1'000'000'000;
+  Trace whole;
+  const ProcessId process = whole.processes.add({.pid = 1, .end_ns = 100 * kSecond});
+  const TrackId thread = whole.tracks.add({process, TrackKind::thread, 1});
+  for (int64_t i = 0; i < 100; ++i) {
+    whole.events.push_back(
+        {i * kSecond, 5, i, whole.label(EventKind::op, Role::none, "op"), thread});
+    whole.samples.push_back({i * kSecond, thread});
+    whole.tensor_edges.push_back({i - 1, i});
+  }
+  whole.windows = {{process, 0, kSecond}, {process, 50 * kSecond, 99 * kSecond}};
+  save_trace(whole, path);
+  const Trace tail = read_trace_tail(path, 10 * kSecond);
+  ASSERT_EQ(tail.events.size(), 10);
+  EXPECT_EQ(tail.events[0].correlation, 90);
+  EXPECT_EQ(tail.samples.size(), 10);
+  ASSERT_EQ(tail.tensor_edges.size(), 10);
+  EXPECT_EQ(tail.tensor_edges[0].producer, kUnknown);
+  EXPECT_EQ(tail.tensor_edges[9].producer, 8);
+  EXPECT_EQ(tail.tensor_edges[9].consumer, 9);
+  ASSERT_EQ(tail.windows.size(), 1);
+  EXPECT_EQ(tail.windows[0].start_ns, 90 * kSecond);
+  EXPECT_EQ(read_trace_tail(path, 1000 * kSecond).events.size(), 100);
+}
+
 TEST_F(Store, WhatIsReadSavesToTheSameBytes) {
   const Trace read = load_trace(path);
   EXPECT_EQ(read.events.size(), 3);

@@ -1,0 +1,1 @@
+gapscope_test(attach_tests SOURCES rights_test.cpp LIBRARIES gapscope_attach)
