@@ -1,5 +1,7 @@
 #include "analyzers/analyze.h"
 
+#include <algorithm>
+
 #include "analyzers/job/job.h"
 #include "analyzers/memory/memory.h"
 #include "analyzers/report/caveats.h"
@@ -34,6 +36,11 @@ Report summarize(const Trace& trace) {
   for (RankSummary& rank : report.ranks) rank.communication.clock_offset_ns = base_time_ns;
   report.memory = memory_of(trace, report);
   report.stalled = stalled_processes_of(trace);
+  // Advice on speed would be drawn from the hang itself.
+  if (!report.stalled.empty() &&
+      std::ranges::all_of(report.stalled,
+                          [](const StalledProcess& each) { return each.steps == 0; }))
+    report.findings = {};
   report.job.world_size = count_in_metadata(trace, kWorldSizeKey);
   return report;
 }

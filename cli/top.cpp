@@ -117,11 +117,12 @@ class LiveView {
 
   void draw() const {
     if (screen_) {
-      const std::string span = is_full_ ? "the trace is full, so all since then"
-                                        : "up to the last " + duration(view_ns_);
-      Screen::draw(report_ ? render::live_screen(*report_, rates_, Screen::size())
-                           : "Waiting for the first samples.",
-                   fmt::format("q quits. {}{}: {}.", name_, is_live_ ? "" : " has ended", span));
+      const std::string span = is_full_ ? "all since the trace became full"
+                                        : "the last " + duration(view_ns_) + " at most";
+      Screen::draw(
+          report_ ? render::live_screen(*report_, rates_, Screen::size())
+                  : "Waiting for the first samples.",
+          fmt::format("q quits. {}Showing {}.", is_live_ ? "" : name_ + " has ended. ", span));
     } else if (report_) {
       write_all(stdout, fmt::format("{:%H:%M:%S}  {}\n", fmt::localtime(std::time(nullptr)),
                                     render::live_line(*report_)));

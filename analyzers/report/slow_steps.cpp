@@ -14,15 +14,18 @@ constexpr int64_t kLeastFactor = 4;
 constexpr int64_t kLeastExcessNs = 30 * kMillisecondNs;
 /// Clocks are read about this often.
 constexpr int64_t kCellNs = 16 * kMillisecondNs;
+/// A damaged trace may claim to span years.
+constexpr int64_t kMostCells = 1'000'000;
 
 /// Between windows only a random count of operators goes on. These are the intervals in which it
 /// stood still for longer than chance would have it.
 std::vector<Interval> standstills_of(const Rank& rank) {
   std::vector<Interval> still;
   int64_t cells = 0;
-  for (int64_t at_ns = rank.steady.start_ns; at_ns + kCellNs <= rank.steady.end_ns;
-       at_ns += kCellNs) {
-    const Interval cell{at_ns, at_ns + kCellNs};
+  const int64_t cell_ns = std::max(kCellNs, rank.steady.duration_ns() / kMostCells);
+  for (int64_t at_ns = rank.steady.start_ns; at_ns + cell_ns <= rank.steady.end_ns;
+       at_ns += cell_ns) {
+    const Interval cell{at_ns, at_ns + cell_ns};
     const std::optional<ThreadClock> clocks = rank.timeline.clocks_over(rank.steps.thread, cell);
     if (!clocks) return {};
     if (clocks->operators == 0) still.push_back(cell);
@@ -32,7 +35,7 @@ std::vector<Interval> standstills_of(const Rank& rank) {
   const double least_cells = std::log(1e-3 / static_cast<double>(cells + 1)) / std::log(chance);
   still = union_of(std::move(still));
   std::erase_if(still, [&](Interval standstill) {
-    return standstill.duration_ns() < scaled(kCellNs, least_cells) ||
+    return standstill.duration_ns() < scaled(cell_ns, least_cells) ||
            2 * covered_ns(rank.steps.known, standstill) > standstill.duration_ns();
   });
   return still;

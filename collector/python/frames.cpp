@@ -1,5 +1,6 @@
 #include "collector/python/frames.h"
 
+#include <algorithm>
 #include <span>
 
 #include "collector/core/language.h"
@@ -163,6 +164,23 @@ void find_frames(Thread& thread) {
   if (verified_layout.load(std::memory_order_acquire) == nullptr) return;
   thread.interpreter_state.store(address_of(api()->gil_state_get_this_thread_state()),
                                  std::memory_order_relaxed);
+}
+
+void find_frames_of_idle_threads() {
+  const Layout* layout = verified_layout.load(std::memory_order_acquire);
+  const auto is_unknown = [](const Thread* thread) {
+    return thread->tid.load() > 0 && !thread->is_pooled.load() &&
+           thread->interpreter_state.load() == 0;
+  };
+  if (layout == nullptr || std::ranges::none_of(thread_slots(), is_unknown)) return;
+  spool::for_each_python_thread(*layout, address_of(api()->runtime), safe_copy,
+                                [&](int32_t tid, uintptr_t state) {
+                                  for (Thread* thread : thread_slots()) {
+                                    if (thread->tid.load() == tid && is_unknown(thread) &&
+                                        top_frame(*layout, state, pointer_or_null) != 0)
+                                      thread->interpreter_state.store(state);
+                                  }
+                                });
 }
 
 uintptr_t current_frame(const Thread& thread) {

@@ -33,6 +33,10 @@ spool::CodePosition position_of(CodePoint point, Thread& thread);
 /// reads a thread-specific value.
 void find_frames(Thread& thread);
 
+/// The same for the threads that have been blocked nearly all their lives, and so have had no
+/// sample. For the monitor.
+void find_frames_of_idle_threads();
+
 /// The address of the calling thread's innermost frame, as of a `user_position` further up its
 /// stack.
 uintptr_t current_frame(const Thread& thread);

@@ -145,6 +145,13 @@ int on_audit(const char* event, Object* arguments, void* /*data*/) {
   return 0;
 }
 
+void look_for_idle_threads(Stream& /*stream*/) {
+  constexpr int kTicksPerLook = 128;
+  static int ticks = 0;
+  ticks = (ticks + 1) % kTicksPerLook;
+  if (ticks == 0) find_frames_of_idle_threads();
+}
+
 void detach() {
   if (std::exchange(interpreter_probed, false)) change_gc_callbacks("remove");
 }
@@ -217,6 +224,7 @@ constinit const Probe kProbe{
     .attach = probe_interpreter,
     .add_python_module = add_spool_module,
     .scripts = kScripts,
+    .on_tick = look_for_idle_threads,
     .forbids_thread_at_fork = warns_of_threads_at_fork,
     .delays_thread_after_fork = call_after_fork_returns,
     .detach = detach,

@@ -48,7 +48,8 @@ void ThreadWatcher::for_each_thread(const Visit& visit) {
 void ThreadWatcher::sample_blocked_threads(Stream& stream) {
   for_each_thread([&](Thread& thread, Seen& seen, int64_t cpu_ns) {
     SampleRecord sample{.time_ns = spool::now_ns(), .tid = seen.tid, .system_call = -1};
-    if (cpu_ns == seen.blocked_at_cpu_ns) {
+    const bool has_frames = thread.interpreter_state.load() != 0;
+    if (cpu_ns == seen.blocked_at_cpu_ns && has_frames == seen.had_frames) {
       if (seen.tid != getpid() && !seen.is_in_callback &&
           sample.time_ns - seen.blocked_since_ns >= kIdleNs) {
         return;
@@ -71,6 +72,7 @@ void ThreadWatcher::sample_blocked_threads(Stream& stream) {
     stream.commit(sample, end);
     if (std::exchange(seen.blocked_at_cpu_ns, cpu_ns) != cpu_ns)
       seen.blocked_since_ns = sample.time_ns;
+    seen.had_frames = has_frames;
     seen.has_registers = sample.registers[spool::kStackPointer] != 0;
     seen.is_in_callback = thread.is_pooled.load() && sample.python_frames > 0;
   });

@@ -21,6 +21,7 @@ class ThreadWatcher {
     int32_t tid = 0;
     bool is_in_callback = false;     // a pool's thread inside Python is never idle
     bool has_registers = false;      // in the last blocked sample
+    bool had_frames = false;         // whether their place was known then
     int64_t blocked_at_cpu_ns = -1;  // its CPU clock at the last blocked sample
     int64_t blocked_since_ns = 0;
     int64_t ticked_at_cpu_ns = -1;

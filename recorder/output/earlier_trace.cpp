@@ -66,7 +66,8 @@ void EarlierTrace::restore() const {
   if (exists()) move_trace(aside_, output_);
 }
 
-void EarlierTrace::discard_if_superseded(const Trace& trace, const std::vector<bool>& stays) {
+void EarlierTrace::discard_if_superseded(const Trace& trace, const std::vector<bool>& stays,
+                                         bool is_attached) {
   if (is_discarded_) return;
   for (const Sample& sample : trace.samples) {
     if (!is_set(sample.stack) || is_at_import(trace, sample.stack) ||
@@ -85,8 +86,8 @@ void EarlierTrace::discard_if_superseded(const Trace& trace, const std::vector<b
            trace.kind(event) != EventKind::gc && trace.kind(event) != EventKind::call &&
            !is_at_import(trace, event.stack);
   };
-  is_discarded_ = users_samples_ >= kUsersSamples || other_samples_ >= kOtherSamples ||
-                  std::ranges::any_of(trace.events, is_work);
+  is_discarded_ = (is_attached && !trace.samples.empty()) || users_samples_ >= kUsersSamples ||
+                  other_samples_ >= kOtherSamples || std::ranges::any_of(trace.events, is_work);
   if (is_discarded_) remove_trace(aside_);
 }
 

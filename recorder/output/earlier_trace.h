@@ -20,7 +20,8 @@ class EarlierTrace {
 
   /// Is shown each batch of the new run's rows, and discards the earlier trace once they amount
   /// to more than starting an interpreter and importing. `stays` tells which events are kept.
-  void discard_if_superseded(const Trace& trace, const std::vector<bool>& stays);
+  /// Of a job that was attached to, any sample is what was asked for.
+  void discard_if_superseded(const Trace& trace, const std::vector<bool>& stays, bool is_attached);
 
  private:
   std::filesystem::path output_;

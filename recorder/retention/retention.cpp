@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "base/quantities.h"
 #include "base/temporary_file.h"
+#include "recorder/spool/folder.h"
 #include "recorder/spool/limits.h"
 #include "trace/model/left_out.h"
 
@@ -57,6 +58,7 @@ Retention::Retention(const std::filesystem::path& output, const std::string& spo
       left_summary_(std::filesystem::path(spool_folder) / "summary"),
       file_(output, spool_folder, trace),
       pauses_(spool_folder),
+      is_attached_(SpoolFolder(spool_folder).is_attached()),
       next_position_(file_.appender().count_events()),
       stored_events_(next_position_) {
   for (const ProcessId id : trace.processes.ids())
@@ -86,7 +88,7 @@ void Retention::leave_summary(int64_t read_until_ns) {
 void Retention::filter_rows(int64_t now_ns) {
   pauses_.refresh();
   std::vector<bool> stays = pauses_.filter(*trace_, now_ns);
-  file_.earlier().discard_if_superseded(*trace_, stays);
+  file_.earlier().discard_if_superseded(*trace_, stays, is_attached_);
   if (!thinner_) thin_if_full(stays);
   if (thinner_) thinner_->take(*trace_, next_position_, stays);
   remove_events(stays);

@@ -55,6 +55,7 @@ class Retention {
   std::filesystem::path left_summary_;
   TraceFile file_;
   PauseFilter pauses_;
+  bool is_attached_;
   std::optional<Thinner> thinner_;
   int64_t next_position_;
   int64_t stored_events_;

@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kLeastStallNs = 10 * kSecondNs;
 constexpr int64_t kLeastStallWithoutPaceNs = 2 * kSecondNs;
+constexpr int64_t kLongestSleepOfAStepNs = 8 * kSecondNs;
 constexpr int64_t kStallSteps = 20;
 constexpr int64_t kLeastTrainingSteps = 3;
 constexpr size_t kRecentSteps = 64;
@@ -90,7 +91,7 @@ void StallWatcher::take_samples(const Trace& trace) {
   for (const int64_t time_ns : times_ns) {
     // The run was paused or stopped.
     if (time_ns - now_ns_ > kSecondNs) progress_ns_ = std::max(progress_ns_, time_ns);
-    if (first_ns_ == 0) first_ns_ = time_ns;
+    if (first_ns_ == 0) first_ns_ = progress_ns_ = time_ns;
     now_ns_ = time_ns;
   }
   for (const ThreadClock& clock : trace.thread_clocks) {
@@ -159,6 +160,18 @@ bool StallWatcher::has_recorded_child(const Trace& trace, int64_t pid) const {
       processes_, [&](const auto& row) { return trace.processes[row.first].parent_pid == pid; });
 }
 
+bool StallWatcher::may_wait_by_design(const Trace& trace, const Sample& main) const {
+  using analyzers::StalledOn;
+  const StalledOn awaited = standing_of(trace, main).waits_for;
+  const bool is_beside_server = std::ranges::any_of(threads_, [&](const auto& row) {
+    return trace.tracks[row.first].process == trace.tracks[main.track].process &&
+           is_serving(trace, row.second.last);
+  });
+  return is_meant_to_wait(trace, main) ||
+         (is_beside_server && (awaited == StalledOn::thread || awaited == StalledOn::sleep)) ||
+         (awaited == StalledOn::sleep && now_ns_ - progress_ns_ < kLongestSleepOfAStepNs);
+}
+
 int64_t StallWatcher::least_stall_ns(const Trace& trace) const {
   if (lacks_pace()) return std::max(kLeastStallWithoutPaceNs, 2 * (progress_ns_ - first_ns_));
   int64_t step_ns = -1;
@@ -198,7 +211,7 @@ std::vector<analyzers::StalledProcess> StallWatcher::stalled_processes(const Tra
             awaits_children(trace, thread.last) && has_recorded_child(trace, process.pid);
         // Whatever a rank waits for, it holds up those that are in a collective.
         makes_steps =
-            !is_launcher && (is_any_in_collective || !is_meant_to_wait(trace, thread.last));
+            !is_launcher && (is_any_in_collective || !may_wait_by_design(trace, thread.last));
       }
       if (!may_be_users(trace, thread.last) ||
           (!makes_steps && stalled.threads.size() >= kMostThreadsShown))

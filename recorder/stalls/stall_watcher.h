@@ -54,6 +54,7 @@ class StallWatcher {
   [[nodiscard]] bool lacks_pace() const { return is_attached_ && !has_seen_pace_; }
   /// The main thread of a program, then, stands for the one that makes the steps.
   [[nodiscard]] bool may_step_unseen(const Trace& trace, TrackId track) const;
+  [[nodiscard]] bool may_wait_by_design(const Trace& trace, const Sample& main) const;
   [[nodiscard]] bool has_recorded_child(const Trace& trace, int64_t pid) const;
   [[nodiscard]] int64_t least_stall_ns(const Trace& trace) const;
   [[nodiscard]] std::vector<analyzers::StalledProcess> stalled_processes(const Trace& trace) const;

@@ -91,16 +91,21 @@ bool awaits_children(const Trace& trace, const Sample& sample) {
 }
 
 bool is_meant_to_wait(const Trace& trace, const Sample& sample) {
-  using enum frameworks::Sign;
   const Frame& users = trace.frames[trace.stacks[sample.stack].user_frame];
   const std::string source = " " + std::string(trace.strings[users.source]);
   if (!is_set(users.file) ||
       contains_any(source, {" input(", "=input(", "(input(", "os.system(", "plt.show("}))
     return true;
   const auto waits_by_design = [](std::string_view file, std::string_view /*function*/) {
-    return contains_any(file, {"/subprocess.py", "/pdb.py", "/bdb.py", "/matplotlib/", "/gradio/"});
+    return contains_any(file, {"/subprocess.py", "/pdb.py", "/bdb.py", "/matplotlib/", "/gradio/",
+                               "/socketserver.py"});
   };
   if (any_frame_under_users(trace, sample.stack, waits_by_design)) return true;
+  return is_serving(trace, sample);
+}
+
+bool is_serving(const Trace& trace, const Sample& sample) {
+  using enum frameworks::Sign;
   for (StackId at = sample.stack; is_set(at); at = trace.stacks[at].caller) {
     const Frame& frame = trace.frames[trace.stacks[at].frame];
     const frameworks::SignSet signs = frameworks::signs_of(trace, frame);

@@ -15,5 +15,6 @@ bool awaits_children(const Trace& trace, const Sample& sample);
 
 /// It waits for requests, for the user, or for a child that may be at work unrecorded.
 bool is_meant_to_wait(const Trace& trace, const Sample& sample);
+bool is_serving(const Trace& trace, const Sample& sample);
 
 }  // namespace gapscope::recorder

@@ -27,8 +27,17 @@ bool has_steps(const Report& report) {
 }
 
 std::string trouble_of(const ReportContext& context) {
-  const std::string failure = out_of_memory_phrase(context);
-  return failure.empty() ? stall_phrase(context) : failure;
+  std::string failure = out_of_memory_phrase(context);
+  if (!failure.empty()) return failure;
+  // Or a slow step would be announced before the view has seen one end.
+  const bool is_early =
+      is_all_stall(context.report) && context.report.stalled[0].duration_ns < 10 * kSecondNs;
+  return is_early ? "" : stall_phrase(context);
+}
+
+/// The tables of the steps would then describe what is over.
+bool have_steps_stopped(const Report& report) {
+  return has_steps(report) && steps_per_second(report) == 0;
 }
 
 std::string pace_phrase(const Report& report) {
@@ -171,12 +180,14 @@ std::string live_screen(const Report& report, std::span<const double> rates, Scr
   const std::string trouble = trouble_of(context);
   Document document{.headline = trouble.empty() ? pace_phrase(report) : trouble,
                     .sections = {history_of(rates, size.columns)}};
-  if (report.stalled.empty()) {
+  if (!trouble.empty()) {
+    std::ranges::move(kStallSection.tables(context), std::back_inserter(document.sections));
+  } else if (have_steps_stopped(report)) {
+    document.sections.push_back(live_phases(report));
+  } else {
     document.sections.insert(document.sections.end(),
                              {live_ledger(report), live_lines(context), live_findings(context),
                               live_ranks(report), live_phases(report)});
-  } else {
-    std::ranges::move(kStallSection.tables(context), std::back_inserter(document.sections));
   }
   document.sections.push_back(live_memory(report));
   if (size.columns < kLeastColumnsForBars) std::ranges::for_each(document.sections, remove_bars);
@@ -195,6 +206,7 @@ std::string live_screen(const Report& report, std::span<const double> rates, Scr
 std::string live_line(const Report& report) {
   const ReportContext context(report);
   if (const std::string trouble = trouble_of(context); !trouble.empty()) return printable(trouble);
+  if (have_steps_stopped(report)) return printable(pace_phrase(report));
   std::vector<std::string> parts = {pace_phrase(report)};
   if (const std::string causes = main_categories(report.steady.ledger); !causes.empty())
     parts.push_back(fmt::format("Time: {}.", causes));

@@ -27,6 +27,12 @@ Document lay_out(const analyzers::Report& report, std::string_view trace_name) {
   const ReportContext context(report);
   std::string trouble = out_of_memory_phrase(context);
   if (trouble.empty()) trouble = stall_phrase(context);
+  if (is_all_stall(report)) {
+    document.headline = trouble;
+    document.sections = kStallSection.tables(context);
+    document.sections.push_back({.warnings = report.capture.warnings});
+    return document;
+  }
   for (const ReportSection* section : kReportSections) {
     if (section == &kPhasesSection && !trouble.empty()) {
       document.sections.push_back({.heading = "The time until then",

@@ -8,6 +8,7 @@ pytestmark = pytest.mark.slow
 
 
 def stall_in(place, source, **options):
+    place.gapscope("run", "-o", place.trace, "true")  # which must not be kept in its place
     with running(place, source, **options) as job:
         report = job.attach_until(STALL)
     assert report["verdict"].startswith("No progress in the last ")
@@ -59,7 +60,9 @@ def test_a_stuck_loader_worker(place):
     for batch in torch.utils.data.DataLoader(Data(), num_workers=2):
         pass
     """
-    assert "the loader's worker" in stall_in(place, source)["verdict"]
+    report = stall_in(place, source)
+    assert "the loader's worker" in report["verdict"]
+    assert report["findings"] == []
 
 
 def test_the_rank_that_skipped_a_collective_is_found_from_their_launcher(place):

@@ -35,8 +35,12 @@ def terminal(place, *arguments):
         tmux("kill-server")
 
 
-def screen_with(tmux, text):
-    return wait_until(lambda: text in (screen := tmux("capture-pane", "-p")) and screen)
+def screen_with(tmux, *texts):
+    def whole():
+        screen = tmux("capture-pane", "-p")
+        return all(text in screen for text in texts) and screen
+
+    return wait_until(whole)
 
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
@@ -46,7 +50,7 @@ def test_a_runs_trace_is_shown_at_any_size_until_q(place):
         running(place, MARKED, launcher, env={"PYTHONPATH": PACKAGES}) as job,
         terminal(place, "top", place.trace.name) as tmux,
     ):
-        screen = screen_with(tmux, "steps a second")
+        screen = screen_with(tmux, "steps a second", "漢字", "q quits")
         assert re.search(
             r"program\.py:4 +█+░* +\d+% +sum\(range\(300_000\)\) +# \\x1b\[2J 漢字", screen
         )

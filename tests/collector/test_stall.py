@@ -9,10 +9,10 @@ from product import EXECUTABLE, PACKAGES, PYTHON
 pytestmark = pytest.mark.slow
 
 PROGRAM = """
-import os, gapscope
+import os, queue, threading, gapscope
 for _ in range(500):
     gapscope.step()
-os.read(os.pipe()[0], 1)
+threading.Thread(target=lambda: queue.Queue().get()).start(); os.read(os.pipe()[0], 1)
 """
 
 
@@ -30,3 +30,8 @@ def test_run_tells_of_a_hang_at_once_and_the_report_opens_with_it_after_a_kill(p
     assert report["stall"]["duration_ns"] >= 10e9
     assert (report["stall"]["line"], report["stall"]["waits_for"]) == (4, "read")
     assert [frame["line"] for frame in report["stall"]["stack"]] == [4]
+    (process,) = report["stall"]["processes"]
+    assert sorted((each["waits_for"], each["line"]) for each in process["threads"]) == [
+        ("queue", 4),
+        ("read", 4),
+    ]

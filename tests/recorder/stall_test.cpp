@@ -138,6 +138,21 @@ TEST_F(StallsWhenAttached, ALoopThatMostlySleepsOrSpinsIsNone) {
   EXPECT_EQ(notices, 0);
 }
 
+TEST_F(StallsWhenAttached, ASleepTakesLongerToCountAndNeverDoesBesideAServer) {
+  Thread& main = start(kUnknown);
+  main.activity = Activity::sleep;
+  pass(7);
+  EXPECT_THAT(notice(), IsEmpty());
+  pass(2);
+  EXPECT_THAT(notice(), HasSubstr("the program sleeps at train.py:1."));
+  watcher = StallWatcher(true);
+  notices = 0;
+  threads.push_back({trace.tracks.add({trace.tracks[main.track].process, TrackKind::thread, 1}),
+                     in("/lib/socketserver.py", {}, "serve_forever"), Activity::io});
+  pass(20);
+  EXPECT_EQ(notices, 0);
+}
+
 TEST_F(StallsWhenAttached, AParentIsNamedUnlessItWaitsForItsChild) {
   Thread& parent = start(kUnknown);
   start_child().stack = at(2);

@@ -25,6 +25,7 @@ class Job:
         self.place = place
         self.process = process
         self.pid = process.pid
+        self.text = ""
 
     def start_attach(self, *flags, pid=None):
         command = "attach", pid or self.pid, "-o", self.place.trace, "--duration", "1h", *flags
@@ -39,7 +40,8 @@ class Job:
 
     def attach_until(self, query, *flags, pid=None):
         """Ends the recording with Ctrl-C once the query has a row, and returns the report."""
-        self.place.trace.unlink(missing_ok=True)
+        if self.text:
+            self.place.trace.unlink()
         with self.start_attach(*flags, pid=pid) as attach:
             try:
                 wait_until(lambda: attach.poll() is not None or self.has(query))
