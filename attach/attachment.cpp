@@ -79,8 +79,8 @@ Attachment::Attachment(pid_t pid, const std::filesystem::path& output, Options o
   folder_.try_lock();
   try {
     const FileDescriptor claim = recorder::begin_trace(output, folder_, options_.limits);
-    // A launcher may stand outside the container that its job is in.
-    const Inbox& inbox = inbox_.emplace(found.back().process, folder_);
+    // For the first Python, since a shell may stand outside the container that its job is in.
+    const Inbox& inbox = inbox_.emplace(found.front().process, folder_);
     // Measuring the CPU beside the job would slow the one and misjudge the other.
     recorder_.emplace(output, folder_, recorder::Measuring::never, [&] { inbox.connect(folder_); });
   } catch (const std::exception&) {

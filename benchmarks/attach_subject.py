@@ -22,7 +22,7 @@ def fork() -> object:
 
 
 def import_anew() -> object:
-    names = "argparse", "csv", "difflib", "fractions", "statistics", "zipfile"
+    names = "argparse", "csv", "difflib", "fractions", "statistics", "tarfile"
     for name in names:
         sys.modules.pop(name, None)
     modules = [importlib.import_module(name) for name in names]
