@@ -25,7 +25,7 @@ void draw_line(int row, const std::string& text, chtype style) {
     if (columns > COLS) break;
     ++fitting;
   }
-  attrset(style);
+  attr_set(style, 0, nullptr);
   if (fitting > 0) mvaddnwstr(row, 0, wide.c_str(), fitting);
 }
 

@@ -59,8 +59,8 @@ bool ProcessTree::can_be_found() { return fs::exists("/proc/thread-self/children
 void ProcessTree::list() {
   processes_ = {root_};
   threads_.clear();
-  for (size_t next = 0; next < processes_.size(); ++next) {
-    const pid_t process = processes_[next];
+  for (size_t next = 0; next < processes_.size();) {
+    const pid_t process = processes_[next++];
     for (const pid_t thread : threads_of(process)) {
       threads_.push_back(thread);
       add_children(process, thread, processes_);

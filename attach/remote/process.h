@@ -22,7 +22,7 @@ pid_t inner_id(const std::string& status);
 
 class RemoteProcess {
  public:
-  explicit RemoteProcess(pid_t pid);
+  explicit RemoteProcess(pid_t number);
 
   /// Reads its memory, and returns how many bytes could be.
   size_t operator()(uintptr_t address, void* out, size_t bytes) const;

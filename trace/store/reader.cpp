@@ -80,6 +80,7 @@ class Reader {
   /// After all rows have been read.
   void cut_at_start() {
     std::vector<int64_t> positions;
+    positions.reserve(trace_.events.size());
     int64_t kept = 0;
     for (const Event& event : trace_.events)
       positions.push_back(event.start_ns >= since_ns_ ? kept++ : kUnknown);
