@@ -32,6 +32,9 @@ void draw_line(int row, const std::string& text, chtype style) {
 }  // namespace
 
 bool Screen::is_available() {
+  // The size is the terminal's own, and not that of a stale LINES or COLUMNS.
+  use_env(false);
+  use_tioctl(true);
   int problem = 0;
   return isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0 &&
          setupterm(nullptr, STDOUT_FILENO, &problem) == OK && tigetstr("cup") != nullptr;

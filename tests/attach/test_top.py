@@ -28,7 +28,7 @@ def terminal(place, *arguments):
         return place.execute("tmux", "-u", "-f", "/dev/null", "-S", "tmux", *words).stdout
 
     command = shlex.join(map(str, (EXECUTABLE, *arguments))) + "; echo left with $?; sleep 600"
-    tmux("new-session", "-d", "-x", 100, "-y", 30, command)
+    tmux("new-session", "-d", "-x", 100, "-y", 30, "LINES=24 COLUMNS=80 " + command)
     try:
         yield tmux
     finally:
