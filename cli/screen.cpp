@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <clocale>
+#include <cstdlib>
 #include <cwchar>
 #include <sstream>
 
@@ -32,9 +33,9 @@ void draw_line(int row, const std::string& text, chtype style) {
 }  // namespace
 
 bool Screen::is_available() {
-  // The size is the terminal's own, and not that of a stale LINES or COLUMNS.
-  use_env(false);
-  use_tioctl(true);
+  // They would override the terminal's own size, also after it has changed.
+  unsetenv("LINES");
+  unsetenv("COLUMNS");
   int problem = 0;
   return isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0 &&
          setupterm(nullptr, STDOUT_FILENO, &problem) == OK && tigetstr("cup") != nullptr;
