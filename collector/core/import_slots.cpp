@@ -52,37 +52,53 @@ Imports imports_of(const dl_phdr_info& module) {
   return imports;
 }
 
-bool rewrite(const Imports& imports, uintptr_t slot, void* replacement) {
-  const bool is_sealed = imports.sealed_start <= slot && slot < imports.sealed_end;
-  void* page = pointer_to<void>(page_of(slot));
-  if (is_sealed && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0) return false;
-  std::atomic_ref(*pointer_to<void*>(slot)).store(replacement);
-  if (is_sealed) mprotect(page, 1, PROT_READ);
+bool rewrite(const ImportSlot& slot, void* value) {
+  void* page = pointer_to<void>(page_of(address_of(slot.place)));
+  if (slot.is_sealed && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0) return false;
+  std::atomic_ref(*slot.place).store(value);
+  if (slot.is_sealed) mprotect(page, 1, PROT_READ);
   return true;
+}
+
+void add_slots(const dl_phdr_info& module, const ImportHook& hook, std::vector<ImportSlot>& slots) {
+  const Imports imports = imports_of(module);
+  for (const ElfW(Rela) & call : imports.calls) {
+    if (hook.symbol != imports.names + imports.symbols[ELF64_R_SYM(call.r_info)].st_name) continue;
+    const uintptr_t place = module.dlpi_addr + call.r_offset;
+    slots.push_back({pointer_to<void*>(place),
+                     imports.sealed_start <= place && place < imports.sealed_end, hook.hosts,
+                     hook.replacement});
+  }
 }
 
 }  // namespace
 
-void hook_imports(std::string_view library, std::span<ImportHook> hooks) {
-  std::pair search(library, hooks);
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t /*size*/, void* data) {
-        const auto& [prefix, wanted] = *static_cast<decltype(search)*>(data);
-        const std::string_view path = module->dlpi_name;
-        if (!path.substr(path.rfind('/') + 1).starts_with(prefix)) return 0;
-        const Imports imports = imports_of(*module);
-        for (const ElfW(Rela) & call : imports.calls) {
-          const std::string_view name =
-              imports.names + imports.symbols[ELF64_R_SYM(call.r_info)].st_name;
-          for (ImportHook& hook : wanted) {
-            if (name == hook.symbol &&
-                rewrite(imports, module->dlpi_addr + call.r_offset, hook.replacement))
-              ++hook.slots;
-          }
-        }
-        return 0;
-      },
-      &search);
+bool ImportSlot::hook() const { return rewrite(*this, replacement); }
+
+void ImportSlot::unhook() const {
+  if (std::atomic_ref(*place).load() == replacement) rewrite(*this, hosts);
+}
+
+std::vector<ImportSlot> find_import_slots(std::string_view library,
+                                          std::span<const ImportHook> hooks) {
+  struct Search {
+    std::string_view library;
+    const ImportHook* hook;
+    std::vector<ImportSlot> slots;
+  } search{library};
+  for (const ImportHook& hook : hooks) {
+    search.hook = &hook;
+    dl_iterate_phdr(
+        [](dl_phdr_info* module, size_t /*size*/, void* data) {
+          auto& [prefix, wanted, slots] = *static_cast<Search*>(data);
+          const std::string_view path = module->dlpi_name;
+          if (path.substr(path.rfind('/') + 1).starts_with(prefix))
+            add_slots(*module, *wanted, slots);
+          return 0;
+        },
+        &search);
+  }
+  return search.slots;
 }
 
 }  // namespace gapscope::collector

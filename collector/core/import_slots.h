@@ -2,21 +2,35 @@
 // works whether or not we were preloaded, and leaves a process that is not recorded as it is.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace gapscope::collector {
 
 struct ImportHook {
   std::string_view symbol;
+  void* hosts;
   void* replacement;
-  /// How many slots have been pointed at it.
-  size_t slots = 0;
 };
 
-/// Rewrites the slots through which the libraries whose file names begin with `library` call these
-/// functions. Their addresses, as the program may take them, stay the same.
-void hook_imports(std::string_view library, std::span<ImportHook> hooks);
+/// A pointer through which a library calls a function of another. Rewriting it leaves the
+/// function's address, as the program may take it, the same.
+struct ImportSlot {
+  void** place;
+  /// The loader has made its page read-only.
+  bool is_sealed;
+  void* hosts;
+  void* replacement;
+
+  [[nodiscard]] bool hook() const;
+  /// Leaves a slot alone that a third party has taken since.
+  void unhook() const;
+};
+
+/// Those of the libraries whose file names begin with `library`, in the order of `hooks`.
+std::vector<ImportSlot> find_import_slots(std::string_view library,
+                                          std::span<const ImportHook> hooks);
 
 }  // namespace gapscope::collector

@@ -165,16 +165,16 @@ ImportHook hook_for(void* library, const char* symbol, Function*& hosts, Functio
   // A preloaded replacement comes first, as it does for the loader.
   const bool exists =
       find_symbol(RTLD_DEFAULT, symbol, hosts) || find_symbol(library, symbol, hosts);
-  return {exists ? symbol : "?", reinterpret_cast<void*>(replacement)};
+  return {exists ? symbol : "?", reinterpret_cast<void*>(hosts),
+          reinterpret_cast<void*>(replacement)};
 }
 
-/// Whether the CPU's allocator is watched.
-bool hook_allocators(void* library) {
+/// Frees come first, so that no block is seen to come and not to go.
+std::vector<ImportSlot> find_allocators(void* library) {
   find_symbol(library, "_ZN3c108GradMode10is_enabledEv", builds_graph);
   find_symbol(library, "_ZN5torch8autograd25get_current_graph_task_idEv", running_backward_pass);
-  // Frees first, so that no block is seen to come and not to go.
-  std::array frees = {hook_for(library, "_ZN3c108free_cpuEPv", hosts_free, gapscope_calling_free)};
-  std::array others = {
+  const std::array hooks = {
+      hook_for(library, "_ZN3c108free_cpuEPv", hosts_free, gapscope_calling_free),
       hook_for(library, "_ZN3c109alloc_cpuEm", hosts_allocate, gapscope_calling_allocate),
       hook_for(library, "_ZN3c1025ProfiledCPUMemoryReporter11OutOfMemoryEm", hosts_cpu_failure,
                on_cpu_failure),
@@ -183,9 +183,23 @@ bool hook_allocators(void* library) {
       hook_for(library, "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE", hosts_failure,
                on_device_failure)};
   // The allocators are all in libc10 and its siblings, such as libc10_cuda.
-  hook_imports("libc10", frees);
-  hook_imports("libc10", std::span(others).subspan(frees.front().slots > 0 ? 0 : 1));
-  return others.front().slots > 0;
+  return find_import_slots("libc10", hooks);
+}
+
+/// Never freed.
+const std::vector<ImportSlot>* allocator_slots = nullptr;
+
+/// Whether the CPU's allocator is watched.
+bool hook_allocators() {
+  bool sees_frees = false;
+  bool sees_blocks = false;
+  for (const ImportSlot& slot : *allocator_slots) {
+    const bool allocates = slot.replacement == reinterpret_cast<void*>(gapscope_calling_allocate);
+    if ((allocates && !sees_frees) || !slot.hook()) continue;
+    sees_frees = sees_frees || slot.replacement == reinterpret_cast<void*>(gapscope_calling_free);
+    sees_blocks = sees_blocks || allocates;
+  }
+  return sees_blocks;
 }
 
 }  // namespace
@@ -196,10 +210,16 @@ void note_start_of_backward(spool::CodePosition position) {
 }
 
 void watch_allocations(void* library, bool has_just_loaded) {
-  static const bool sees_cpu = hook_allocators(library);
+  if (allocator_slots == nullptr) allocator_slots = new std::vector(find_allocators(library));
+  const bool sees_cpu = hook_allocators();
   Tracker* tracker = memory::tracker();
   if (tracker != nullptr && !has_just_loaded) tracker->note_older_blocks();
   if (!sees_cpu) warn("this PyTorch's CPU allocator cannot be watched, so its memory is not known");
+}
+
+void stop_watching_allocations() {
+  if (allocator_slots == nullptr) return;
+  for (const ImportSlot& slot : *allocator_slots) slot.unhook();
 }
 
 }  // namespace gapscope::collector::torch

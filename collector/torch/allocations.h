@@ -23,5 +23,7 @@ void note_start_of_backward(spool::CodePosition position);
 
 /// For each recording. `library` is libtorch_cpu.
 void watch_allocations(void* library, bool has_just_loaded);
+/// Gives the allocators their own functions back.
+void stop_watching_allocations();
 
 }  // namespace gapscope::collector::torch

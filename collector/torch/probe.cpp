@@ -226,6 +226,7 @@ void add_python_modules() {
 void detach() {
   attached.store(false);
   update_callbacks();
+  stop_watching_allocations();
 }
 
 void record_operators(bool wanted) {
