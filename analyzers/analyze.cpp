@@ -1,7 +1,5 @@
 #include "analyzers/analyze.h"
 
-#include <algorithm>
-
 #include "analyzers/job/job.h"
 #include "analyzers/memory/memory.h"
 #include "analyzers/report/caveats.h"
@@ -37,10 +35,7 @@ Report summarize(const Trace& trace) {
   report.memory = memory_of(trace, report);
   report.stalled = stalled_processes_of(trace);
   // Advice on speed would be drawn from the hang itself.
-  if (!report.stalled.empty() &&
-      std::ranges::all_of(report.stalled,
-                          [](const StalledProcess& each) { return each.steps == 0; }))
-    report.findings = {};
+  if (is_all_stall(report.stalled)) report.findings = {};
   report.job.world_size = count_in_metadata(trace, kWorldSizeKey);
   return report;
 }

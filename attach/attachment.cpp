@@ -74,7 +74,6 @@ Attachment::Attachment(pid_t pid, const std::filesystem::path& output, Options o
       throw InputError(fmt::format("another gapscope is attached to process {}", each.process.pid));
   }
   options_.limits.warnings = problems;
-  recorder::check_recording_output(output);
   folder_ = recorder::SpoolFolder::create();
   folder_.try_lock();
   try {

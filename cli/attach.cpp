@@ -8,22 +8,10 @@
 #include "cli/run.h"
 #include "cli/trace_files.h"
 #include "process/interrupts.h"
-
-#include "trace/spool/job_place.h"
+#include "trace/spool/host.h"
 
 namespace gapscope::cli {
 namespace {
-
-std::filesystem::path output_of(const AttachOptions& options) {
-  const attach::RemoteProcess process(options.pid);
-  const spool::JobPlace place =
-      spool::job_place([&](const char* name) { return process.variable(name); }, process.command);
-  return spool::output_path(
-      options.output.empty()
-          ? spool::default_pattern(spool::default_output_name(process.command), place)
-          : options.output,
-      place);
-}
 
 void attend_until_done(attach::Attachment& attachment, const AttachOptions& options) {
   const int64_t duration_ns = scaled(kSecondNs, options.duration_s);
@@ -51,7 +39,9 @@ attach::Options completed(attach::Options options) {
 }
 
 int attach_to(const AttachOptions& options) {
-  const std::filesystem::path output = output_of(options);
+  const attach::RemoteProcess process(options.pid);
+  const std::filesystem::path output = output_of(
+      options.output, process.command, [&](const char* name) { return process.variable(name); });
   const std::filesystem::path path = weakly_canonical(absolute(output));
   std::filesystem::path spool_folder;
   {

@@ -14,7 +14,6 @@
 #include "recorder/output/trace_file.h"
 #include "recorder/recorder.h"
 #include "render/sections/stall.h"
-#include "trace/spool/job_place.h"
 #include "trace/spool/pause_log.h"
 #include "trace/store/reader.h"
 
@@ -34,16 +33,6 @@ std::map<std::string, std::string> collector_environment(const RunOptions& optio
     list += (list.empty() ? "" : ":") + fs::absolute(code).lexically_normal().string();
   }
   return environment;
-}
-
-fs::path output_of(const RunOptions& options) {
-  const std::string command =
-      fmt::format("{}", fmt::join(options.command, std::string_view("\0", 1)));
-  const spool::JobPlace place = spool::job_place(std::getenv, command);
-  return spool::output_path(options.output.empty()
-                                ? spool::default_pattern(spool::default_output_name(command), place)
-                                : options.output,
-                            place);
 }
 
 /// Nothing that befalls us may change how the program seems to end.
@@ -211,7 +200,9 @@ Recording record(const RunOptions& options, const fs::path& output) {
 }
 
 int run(const RunOptions& options) {
-  const fs::path output = output_of(options);
+  const std::string command =
+      fmt::format("{}", fmt::join(options.command, std::string_view("\0", 1)));
+  const fs::path output = output_of(options.output, command, std::getenv);
   const Recording recording = record(options, output);
   try {
     if (recording.trace) {

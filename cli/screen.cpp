@@ -65,8 +65,8 @@ void Screen::draw(const std::string& text, const std::string& status) {
   refresh();
 }
 
-Screen::Input Screen::wait_for_input(std::chrono::milliseconds longest) {
-  timeout(static_cast<int>(longest.count()));
+Screen::Input Screen::take_input() {
+  timeout(0);
   switch (getch()) {
     case 'q':
     case 'Q': return Input::quit;

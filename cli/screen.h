@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chrono>
+#include <cstdint>
 #include <string>
 
 #include "render/live/live.h"
@@ -25,7 +25,8 @@ class Screen {
   static void draw(const std::string& text, const std::string& status);
 
   enum class Input : uint8_t { none, resized, quit };
-  static Input wait_for_input(std::chrono::milliseconds longest);
+  /// Does not wait.
+  static Input take_input();
 };
 
 }  // namespace gapscope::cli

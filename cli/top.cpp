@@ -91,7 +91,7 @@ class LiveView {
       draw();
     }
     if (!screen_) return is_live_;
-    const Screen::Input input = Screen::wait_for_input(0ms);
+    const Screen::Input input = Screen::take_input();
     if (input == Screen::Input::resized) draw();
     return input != Screen::Input::quit;
   }

@@ -16,6 +16,7 @@
 #include "formats/speedscope/speedscope.h"
 #include "recorder/recorder.h"
 #include "trace/secrets/secrets.h"
+#include "trace/spool/job_place.h"
 #include "viewer/overview/stored_overview.h"
 
 namespace gapscope::cli {
@@ -125,6 +126,15 @@ int report(const std::vector<fs::path>& traces, render::Format format, bool deta
   write_all(stdout, render::render(job, format, name, wants_colour(stdout), details));
   if (format == render::Format::text) point_to_timeline(traces, stdout);
   return 0;
+}
+
+std::filesystem::path output_of(const std::string& pattern, const std::string& command,
+                                const std::function<const char*(const char*)>& variable) {
+  const spool::JobPlace place = spool::job_place(variable, command);
+  return spool::output_path(pattern.empty()
+                                ? spool::default_pattern(spool::default_output_name(command), place)
+                                : pattern,
+                            place);
 }
 
 void report_on_recording(const fs::path& path, const std::vector<std::string>& command,

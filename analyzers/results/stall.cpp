@@ -4,6 +4,11 @@
 
 namespace gapscope::analyzers {
 
+bool is_all_stall(std::span<const StalledProcess> processes) {
+  return !processes.empty() &&
+         std::ranges::all_of(processes, [](const auto& each) { return each.steps == 0; });
+}
+
 std::optional<StallCause> cause_of_stall(std::span<const StalledProcess> processes) {
   using enum StallCause::Role;
   std::vector<StallCause> steppers;

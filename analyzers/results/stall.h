@@ -59,6 +59,9 @@ constexpr void describe_fields(FieldsOf<StalledProcess>, const auto& field) {
   field("threads", &StalledProcess::threads);
 }
 
+/// Whether the recording holds only a stall, and so nothing of the job's work.
+bool is_all_stall(std::span<const StalledProcess> processes);
+
 /// The thread that the others are most likely to be waiting for. It points into the processes.
 struct StallCause {
   /// It is the only one, a loader's worker, a rank that is in no collective while others are, one

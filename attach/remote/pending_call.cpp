@@ -130,11 +130,8 @@ void prepare_restart(user_regs_struct& registers) {
 
 /// Its handler would run inside our code, and so fail to interrupt the call that we restart.
 bool has_signal_waiting(const std::string& status) {
-  const auto bits = [&](std::string_view name) {
-    const std::vector<std::string> words = status_words(status, name);
-    return words.empty() ? 0 : spool::integer_or<uint64_t>("0x" + words[0], 0);
-  };
-  return ((bits("SigPnd") | bits("ShdPnd")) & ~bits("SigBlk")) != 0;
+  return ((status_bits(status, "SigPnd") | status_bits(status, "ShdPnd")) &
+          ~status_bits(status, "SigBlk")) != 0;
 }
 
 /// The kernel aborts such a sequence, as tcmalloc's are, only if it finds the thread inside.

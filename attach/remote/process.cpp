@@ -20,9 +20,7 @@ int64_t status_number(const std::string& status, std::string_view name, size_t i
 }
 
 bool may_trace_any_process() {
-  const std::vector<std::string> bits = status_words(proc_text(getpid(), "status"), "CapEff");
-  return !bits.empty() &&
-         (spool::integer_or<uint64_t>("0x" + bits[0], 0) >> CAP_SYS_PTRACE) % 2 != 0;
+  return (status_bits(proc_text(getpid(), "status"), "CapEff") >> CAP_SYS_PTRACE) % 2 != 0;
 }
 
 }  // namespace
@@ -39,6 +37,11 @@ std::vector<std::string> status_words(const std::string& status, std::string_vie
   const size_t begin = at + name.size() + 2;
   std::istringstream line(status.substr(begin, status.find('\n', begin) - begin));
   return {std::istream_iterator<std::string>(line), std::istream_iterator<std::string>()};
+}
+
+uint64_t status_bits(const std::string& status, std::string_view name) {
+  const std::vector<std::string> words = status_words(status, name);
+  return words.empty() ? 0 : spool::integer_or<uint64_t>("0x" + words[0], 0);
 }
 
 pid_t inner_id(const std::string& status) {

@@ -17,6 +17,9 @@ std::string proc_text(pid_t pid, std::string_view name);
 /// The words after "NAME:" in the text of a `status` file.
 std::vector<std::string> status_words(const std::string& status, std::string_view name);
 
+/// A set of signals or capabilities there; empty if it is missing.
+uint64_t status_bits(const std::string& status, std::string_view name);
+
 /// The number that a process or thread has in its own PID namespace, from its `status`.
 pid_t inner_id(const std::string& status);
 

@@ -23,6 +23,9 @@ constexpr int64_t kLongestStopNs = 300 * kMillisecondNs;
 /// Whether the probes are in place for `attach`. Guarded by the GIL.
 bool is_attached = false;
 
+/// Adopted threads keep their slots from one recording to the next.
+bool has_adopted = false;
+
 // The monitor's, for one spool.
 int64_t look_due_ns = 0;
 int64_t adoption_due_ns = 0;
@@ -60,7 +63,7 @@ int stop_if_left(void* /*unused*/) {
 }
 
 void on_tick(Stream& /*stream*/) {
-  release_adopted_threads();
+  if (has_adopted) release_adopted_threads();
   const int64_t now_ns = spool::now_ns();
   if (!settings().attach || now_ns < look_due_ns) return;
   look_due_ns = now_ns + kLookNs;
@@ -71,6 +74,7 @@ void on_tick(Stream& /*stream*/) {
     python::call_on_main_thread(stop_if_left);
   } else if (now_ns >= adoption_due_ns) {
     adoption_due_ns = now_ns + kAdoptionNs;
+    has_adopted = true;
     adopt_python_threads();
     if (probed_loads.load() != library_loads.load() && !is_probing_asked.exchange(true))
       python::call_on_main_thread(start_new_probes);

@@ -30,8 +30,8 @@ std::string trouble_of(const ReportContext& context) {
   std::string failure = out_of_memory_phrase(context);
   if (!failure.empty()) return failure;
   // Or a slow step would be announced before the view has seen one end.
-  const bool is_early =
-      is_all_stall(context.report) && context.report.stalled[0].duration_ns < 10 * kSecondNs;
+  const bool is_early = is_all_stall(context.report.stalled) &&
+                        context.report.stalled[0].duration_ns < 10 * kSecondNs;
   return is_early ? "" : stall_phrase(context);
 }
 

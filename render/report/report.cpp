@@ -27,7 +27,7 @@ Document lay_out(const analyzers::Report& report, std::string_view trace_name) {
   const ReportContext context(report);
   std::string trouble = out_of_memory_phrase(context);
   if (trouble.empty()) trouble = stall_phrase(context);
-  if (is_all_stall(report)) {
+  if (is_all_stall(report.stalled)) {
     document.headline = trouble;
     document.sections = kStallSection.tables(context);
     document.sections.push_back({.warnings = report.capture.warnings});

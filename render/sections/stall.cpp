@@ -64,11 +64,6 @@ Json stall_json(const ReportContext& context) {
 
 }  // namespace
 
-bool is_all_stall(const analyzers::Report& report) {
-  return !report.stalled.empty() &&
-         std::ranges::all_of(report.stalled, [](const auto& each) { return each.steps == 0; });
-}
-
 std::string stall_phrase(const ReportContext& context) {
   const std::optional<StallCause> cause = analyzers::cause_of_stall(context.report.stalled);
   if (!cause) return "";
@@ -99,7 +94,7 @@ std::string stall_phrase(const ReportContext& context) {
           who, at);
       break;
   }
-  if (is_all_stall(context.report)) {
+  if (is_all_stall(context.report.stalled)) {
     return fmt::format("No progress in the last {} that were recorded: {}.",
                        duration(cause->duration_ns), what);
   }

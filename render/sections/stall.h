@@ -10,7 +10,4 @@ std::string stall_phrase(const ReportContext& context);
 /// The stall alone, for a job that still hangs. Empty if there is none.
 std::string stall_notice(std::vector<analyzers::StalledProcess> processes, bool colour);
 
-/// Whether the recording holds only a stall, and so nothing of the job's work.
-bool is_all_stall(const analyzers::Report& report);
-
 }  // namespace gapscope::render
