@@ -14,9 +14,11 @@ void (*hosts_deallocate)(Object*) = nullptr;
 
 Object* newest_unhooked = nullptr;  // borrowed
 bool sees_every_instance = false;
+Object* jitted_type = nullptr;  // JAX's module keeps it
+bool is_resting = false;
 
 void hook(Object* function) {
-  if (function == nullptr) return;
+  if (function == nullptr || is_resting) return;
   auto& pointer = *static_cast<VectorCall*>(vectorcall_pointer_in(function));
   if (pointer == hosts_call) pointer = our_call;
 }
@@ -24,7 +26,7 @@ void hook(Object* function) {
 Object* allocate(Object* type, ssize_t items) {
   Object* function = hosts_allocate(type, items);
   hook(std::exchange(newest_unhooked, function));
-  allow_vectorcall(type, false);
+  allow_vectorcall(type, is_resting);
   return function;
 }
 
@@ -40,7 +42,7 @@ extern "C" [[gnu::visibility("default")]] Object* gapscope_calling_jax_by_slot(O
                                                                                Object* keywords) {
   hook(function);
   hook(std::exchange(newest_unhooked, nullptr));
-  allow_vectorcall(type_of(function), sees_every_instance);
+  allow_vectorcall(type_of(function), sees_every_instance || is_resting);
   return hosts_call_slot(function, arguments, keywords);
 }
 
@@ -53,11 +55,22 @@ bool install(Object* jitted, VectorCall ours) {
       !replace_slot(type, TypeSlot::call, gapscope_calling_jax_by_slot, hosts_call_slot)) {
     return false;
   }
+  jitted_type = type;
   allow_vectorcall(type, false);
   if (replace_slot(type, TypeSlot::deallocate, deallocate, hosts_deallocate)) {
     replace_slot(type, TypeSlot::allocate, allocate, hosts_allocate);
   }
   return true;
+}
+
+void rest(bool rests) {
+  if (jitted_type == nullptr || std::exchange(is_resting, rests) == rests) return;
+  sees_every_instance = false;
+  allow_vectorcall(jitted_type, rests);
+}
+
+void unhook_if_resting(Object* function) {
+  if (is_resting) *static_cast<VectorCall*>(vectorcall_pointer_in(function)) = hosts_call;
 }
 
 void allow_direct_calls(Object* newest) { sees_every_instance = newest == newest_unhooked; }

@@ -22,4 +22,9 @@ bool install(Object* jitted, VectorCall ours);
 /// out. `newest` was made since, and shows whether we see instances being allocated.
 void allow_direct_calls(Object* newest);
 
+/// Between recordings there is no detour, and each instance gets JAX's pointer back at its next
+/// call, for which ours is to call the second.
+void rest(bool rests);
+void unhook_if_resting(Object* function);
+
 }  // namespace gapscope::collector::jax::call_hook

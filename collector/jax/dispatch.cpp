@@ -92,7 +92,7 @@ bool is_wanted(const Dispatch& call) {
 [[gnu::noinline]] void begin(Dispatch& call) {
   constexpr int64_t kLookingNs = 100;
   Thread* thread = is_recording() ? this_thread() : nullptr;
-  if (thread == nullptr) return;
+  if (thread == nullptr) return call_hook::unhook_if_resting(call.function);
   count_call(*thread, kLookingNs);
   call.start_ns = spool::now_ns();
   call.is_timed = true;

@@ -209,12 +209,14 @@ void add_native_module() {
 }  // namespace
 
 constinit const Probe kProbe{
+    .attach = [] { call_hook::rest(false); },
     .add_python_module = add_native_module,
     .scripts = kScripts,
     .on_tick = ask_for_census,
     .after_fork_in_child = kernel_windows::abandon,
     .records_forked_child = [] { return attached; },
     .flush = flush,
+    .detach = [] { call_hook::rest(true); },
 };
 
 }  // namespace gapscope::collector::jax
