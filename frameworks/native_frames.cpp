@@ -68,7 +68,7 @@ NativeMeaning meaning_of(std::string_view library_path, std::string_view functio
   const std::string name = bare_name(function);
   if (library == "libgapscope.so") {
     return name.starts_with("gapscope_calling_")
-               ? NativeMeaning{Weight::neutral}
+               ? NativeMeaning{Weight::neutral, Activity::profiler}
                : NativeMeaning{Weight::inclusive, Activity::profiler};
   }
   if (name.starts_with("_PyEval_EvalFrame") || name.starts_with("_TAIL_CALL_")) {
@@ -107,6 +107,8 @@ bool coordinates_threads(std::string_view library_path, std::string_view functio
 }
 
 std::optional<Activity> native_activity(std::span<const NativeMeaning> frames) {
+  // What a hook calls is the host's, but its own instructions are not.
+  if (!frames.empty() && frames.front().activity == Activity::profiler) return Activity::profiler;
   // The outermost, so that what a conversion or the profiler calls stays theirs.
   std::optional<Activity> enclosing;
   for (const NativeMeaning& frame : frames) {

@@ -232,7 +232,7 @@ class HostCharger {
     add(Activity::launch, handover * (weight_ns - cost_ns));
     add(Activity::profiler, cost_ns);
     add(Activity::unknown, weights_.unseen_ns);
-    ++parts_[part_].samples;
+    if (std::exchange(last_sample_ns_, sample.time_ns) != sample.time_ns) ++parts_[part_].samples;
   }
 
   /// Rounds the running total, so that the parts add up exactly.
@@ -291,6 +291,7 @@ class HostCharger {
   std::span<const Interval> windows_;
   SampleWeights weights_;
   std::span<const Sample> samples_;
+  int64_t last_sample_ns_ = INT64_MIN;
 
   AwaitedWork awaited_;
   std::optional<ExecutorWaits> executor_waits_;

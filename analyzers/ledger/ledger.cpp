@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "analyzers/ledger/hidden_cost.h"
 #include "analyzers/ledger/host_charges.h"
 #include "base/numbers.h"
 
@@ -60,7 +61,9 @@ void add_to_threads(const Rank& rank, PartSpan stretch, std::vector<HostSpan>& s
 }  // namespace
 
 Charges charge_steady_state(const Rank& rank, const OperationSavings& fusion_gaps) {
-  return charge_path(rank, rank.steady, fusion_gaps, rank.steps.idle);
+  Charges charges = charge_path(rank, rank.steady, fusion_gaps, rank.steps.idle);
+  charge_hidden_cost(rank.steps.recording_ns(), charges);
+  return charges;
 }
 
 Charges charge_path(const Rank& rank, Interval part, const OperationSavings& fusion_gaps,

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analyzers/timeline/nearby_samples.h"
 #include "base/numbers.h"
 
 namespace gapscope::analyzers {
@@ -44,7 +45,10 @@ SampleWeights nominal_weights(const Timeline& timeline, ProcessId process) {
     const std::span<const Sample> samples = timeline.samples(thread);
     has_samples = has_samples || !samples.empty();
     for (size_t i = 1; i < samples.size(); ++i) {
-      const int64_t spacing_ns = samples[i].time_ns - samples[i - 1].time_ns;
+      const int64_t time_ns = samples[i].time_ns;
+      if (time_ns == samples[i - 1].time_ns) continue;
+      const int64_t spacing_ns =
+          (time_ns - samples[i - 1].time_ns) / std::ssize(samples_in(samples, time_ns, time_ns));
       if (!samples[i].blocked && !samples[i - 1].blocked && spacing_ns < kMostCpuPerSampleNs)
         spacings_ns.push_back(spacing_ns);
     }

@@ -18,7 +18,7 @@ void note_host(const Rank& rank, const Breakdown& breakdown, CaptureSummary& cap
   std::vector<std::string>& warnings = capture.warnings;
   if (const auto clocks = rank.timeline.clocks_over(rank.steps.thread, rank.steady)) {
     capture.run_queue_ns = clocks->run_queue_ns;
-    if (rank.graph.work().empty() &&
+    if ((rank.graph.work().empty() || !rank.steps.device_is_recorded) &&
         ratio(breakdown.activities[Activity::launch], steady_ns) > 0.01) {
       warnings.emplace_back(
           "the program uses a GPU whose work was not recorded, so waiting for it shows as launch "

@@ -4,7 +4,9 @@
 #include <bit>
 #include <iterator>
 #include <set>
+#include <utility>
 
+#include "analyzers/ledger/hidden_cost.h"
 #include "analyzers/ledger/ledger.h"
 #include "analyzers/report/breakdown.h"
 #include "frameworks/devices/kernel_names.h"
@@ -38,6 +40,13 @@ std::vector<Interval> idle_intervals(const Rank& rank, bool counting_queued) {
     occupied.push_back(at);
   }
   return gaps_between(union_of(std::move(occupied)), rank.steady);
+}
+
+void leave_out_recording(int64_t recording_ns, Charges& charges) {
+  charge_hidden_cost(recording_ns, charges);
+  for (const auto& [cause, ns] : std::exchange(charges.ns, {})) {
+    if (cause.activity != Activity::profiler) charges.add(cause, ns);
+  }
 }
 
 }  // namespace
@@ -87,8 +96,12 @@ DeviceUse device_use_of(const Rank& rank) {
         std::ranges::copy(gaps_between(rank.steps.idle, stretch), std::back_inserter(kept));
       return kept;
     };
-    use = {rank.steady_ns(), covered_ns(while_serving(idle_intervals(rank, false)), rank.steady),
-           break_down(trace, charge_host_during(rank, while_serving(idle_intervals(rank, true))))};
+    const int64_t idle_ns = covered_ns(while_serving(idle_intervals(rank, false)), rank.steady);
+    Charges starved = charge_host_during(rank, while_serving(idle_intervals(rank, true)));
+    // What recording has added to the steps, it has added to the device's idle time.
+    const int64_t recording_ns = std::min(idle_ns, rank.steps.recording_ns());
+    if (recording_ns > 0) leave_out_recording(recording_ns, starved);
+    use = {rank.steady_ns() - recording_ns, idle_ns - recording_ns, break_down(trace, starved)};
   }
   FlatMap<LabelId, EventSum> kernels;
   for (const Work& work : rank.graph.work()) {

@@ -8,6 +8,7 @@
 #include "analyzers/findings/findings.h"
 #include "analyzers/ledger/ledger.h"
 #include "analyzers/phases/phase_lane.h"
+#include "analyzers/report/around_window.h"
 #include "analyzers/report/breakdown.h"
 #include "analyzers/report/caveats.h"
 #include "analyzers/report/compiles.h"
@@ -73,6 +74,23 @@ void add_whole_run(const Rank& rank, const OperationSavings& fusion_gaps, Report
   note_gaps_in_modules(rank, report);
 }
 
+Report with_start_and_end(const Rank& rank) {
+  const int64_t start_ns = rank.timeline.lifetime(rank.steps.process).start_ns;
+  return {.startup_ns = Interval{start_ns, rank.steady.start_ns}.duration_ns(),
+          .steady_ns = rank.steady_ns(),
+          .trailing_ns = std::max(rank.steps.work_end_ns, rank.steady.end_ns) - rank.steady.end_ns,
+          .compiles = compiles_of(rank)};
+}
+
+void add_run_around_window(const Rank& window, const OperationSavings& fusion_gaps,
+                           Report& report) {
+  const Rank all(window.timeline, window.steps.around_window->all);
+  Report whole = with_start_and_end(all);
+  whole.trend = trend_of(all, StepTimes(all), fusion_gaps);
+  add_whole_run(all, fusion_gaps, whole);
+  extend_around_window(window, all, std::move(whole), report);
+}
+
 Report report_on(const Rank& rank) {
   const Trace& trace = rank.timeline.trace();
   const Process& process = trace.processes[rank.steps.process];
@@ -82,17 +100,11 @@ Report report_on(const Rank& rank) {
   const Charges charges = charge_steady_state(rank, gaps);
   const KernelCosts costs(rank, operations);
   const StepTimes times(rank);
-  Report report{
-      .startup_ns =
-          Interval{rank.timeline.lifetime(rank.steps.process).start_ns, rank.steady.start_ns}
-              .duration_ns(),
-      .steady_ns = rank.steady_ns(),
-      .trailing_ns = std::max(rank.steps.work_end_ns, rank.steady.end_ns) - rank.steady.end_ns,
-      .steady = break_down(trace, charges),
-      .calls_per_step = calls_per_step(rank),
-      .waits = longest_waits(rank),
-      .device = device_use_of(rank),
-      .compiles = compiles_of(rank)};
+  Report report = with_start_and_end(rank);
+  report.steady = break_down(trace, charges);
+  report.calls_per_step = calls_per_step(rank);
+  report.waits = longest_waits(rank);
+  report.device = device_use_of(rank);
   report.ranks = {{process.rank, process.pid, process.command, step_stats_of(rank, times),
                    report.steady.ledger, rank.steady, process.host}};
   log_collectives(rank, report.ranks.front());
@@ -105,6 +117,7 @@ Report report_on(const Rank& rank) {
   report.trend = trend_of(rank, times, gaps);
   report.capture = capture_of(rank, charges, report.steady);
   add_whole_run(rank, gaps, report);
+  if (rank.steps.around_window) add_run_around_window(rank, gaps, report);
   return report;
 }
 

@@ -32,6 +32,10 @@ struct StepStats {
   int64_t apart_ns = 0;
   /// The steps before the steady ones, which `count` leaves out.
   int64_t warm_up = 0;
+  /// Likewise the steady ones outside the window in which a GPU was recorded.
+  int64_t outside_window = 0;
+  /// What that recording added to the steps inside it, all together. `median_ns` is without it.
+  int64_t recording_ns = 0;
 };
 
 constexpr void describe_fields(FieldsOf<StepStats>, const auto& field) {
@@ -46,6 +50,8 @@ constexpr void describe_fields(FieldsOf<StepStats>, const auto& field) {
   field("batches", &StepStats::batches);
   field("apart_ns", &StepStats::apart_ns);
   field("warm_up", &StepStats::warm_up);
+  field("outside_window", &StepStats::outside_window);
+  field("recording_ns", &StepStats::recording_ns);
 }
 
 struct RankSummary {

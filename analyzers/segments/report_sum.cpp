@@ -77,6 +77,8 @@ void extend(RankSummary& rank, const RankSummary& later) {
   if (later.steps.count > steps.count) steps.margin_ns = later.steps.margin_ns;
   steps.count += later.steps.count;
   steps.warm_up += later.steps.warm_up;
+  steps.outside_window += later.steps.outside_window;
+  steps.recording_ns += later.steps.recording_ns;
   steps.apart_ns += later.steps.apart_ns;
   if (later.steps.source < steps.source || steps.unit == StepStats().unit) {
     steps.unit = later.steps.unit;

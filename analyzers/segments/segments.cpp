@@ -11,6 +11,7 @@
 #include "analyzers/segments/trace_splitter.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
+#include "trace/model/device_window.h"
 #include "trace/model/left_out.h"
 
 namespace gapscope::analyzers {
@@ -107,6 +108,16 @@ void describe_processes(const Trace& trace, std::span<const Interval> pauses, Re
 
 std::vector<Steps> ranks_of_segment(const Timeline& timeline) {
   std::vector<Steps> ranks = find_ranks(timeline);
+  // Added to those of a GPU's window, they would bring waits that look like overhead.
+  for (Steps& steps : ranks) {
+    if (!steps.device_is_recorded && device_window_of(timeline.trace(), steps.process))
+      steps = {.process = steps.process,
+               .thread = steps.thread,
+               .steady = steps.run,
+               .known = {steps.run},
+               .device_is_recorded = false,
+               .run = steps.run};
+  }
   const auto lacks_steps = [](const Steps& steps) { return steps.source == StepSource::whole_run; };
   if (!std::ranges::all_of(ranks, lacks_steps)) std::erase_if(ranks, lacks_steps);
   return ranks;

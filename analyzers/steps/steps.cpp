@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "analyzers/steps/device_steps.h"
 #include "analyzers/steps/generation.h"
 #include "analyzers/steps/interludes.h"
 #include "analyzers/steps/marked_steps.h"
@@ -10,7 +11,6 @@
 #include "analyzers/steps/requests.h"
 #include "base/numbers.h"
 #include "frameworks/collectives.h"
-#include "trace/model/marks.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -137,29 +137,6 @@ void drop_warm_up(Steps& steps) {
   steps.known.erase(steps.known.begin(), steps.known.begin() + dropped);
   steps.count -= dropped;
   steps.warm_up += dropped;
-}
-
-/// After the device's recording has ended, waiting for the device would pass for something else.
-void keep_while_device_is_recorded(const Timeline& timeline, Steps& steps) {
-  int64_t end_ns = INT64_MAX;
-  for (const TrackId thread : timeline.threads(steps.process)) {
-    for (const EventIndex event : timeline.notes(thread)) {
-      if (timeline.trace().name(timeline[event].label) == kDeviceRecordingEndsName)
-        end_ns = timeline[event].start_ns;
-    }
-  }
-  if (end_ns >= steps.steady.end_ns) return;
-  const auto later = std::ranges::upper_bound(steps.known, end_ns, {}, &Interval::end_ns);
-  steps.device_is_recorded = later != steps.known.begin();
-  if (!steps.device_is_recorded) return;
-  const bool estimated = steps.count_is_estimate();
-  steps.known.erase(later, steps.known.end());
-  const Interval kept{steps.steady.start_ns, steps.known.back().end_ns};
-  const int64_t estimate =
-      scaled(steps.count, ratio(kept.duration_ns(), steps.steady.duration_ns()));
-  steps.count = std::max<int64_t>(std::ssize(steps.known), estimated ? estimate : 0);
-  steps.steady = kept;
-  steps.run.end_ns = kept.end_ns;
 }
 
 /// Where each thread marks only a step or two, as when one is started for each.

@@ -12,6 +12,7 @@
 // The ranks are the processes that most surely run steps, and not their launchers or workers.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -43,6 +44,8 @@ struct Sequence {
   FrameId site{};
 };
 
+struct AroundWindow;
+
 struct Steps {
   ProcessId process{};
   TrackId thread{};  // that does the stepping
@@ -57,6 +60,8 @@ struct Steps {
   /// When the program's own work ended, which may be long after its last step.
   int64_t work_end_ns = INT64_MIN;
   bool device_is_recorded = true;
+  /// Set if these are only the steps of a window in which the GPU was recorded.
+  std::shared_ptr<const AroundWindow> around_window;
   std::string unit = "step";
   /// How many steps came before the steady ones.
   int64_t warm_up = 0;
@@ -71,9 +76,24 @@ struct Steps {
   /// Between a service's requests. It is left out of the steady state.
   std::vector<Interval> idle;
 
+  /// What that recording has added to them, if it is known.
+  [[nodiscard]] int64_t recording_ns() const;
   [[nodiscard]] bool is_service() const { return !requests.empty(); }
   [[nodiscard]] bool count_is_estimate() const { return count != std::ssize(known); }
 };
+
+/// What the steps outside a GPU's window tell.
+struct AroundWindow {
+  Steps all;
+  /// The median step outside it; 0 if there is none.
+  int64_t undisturbed_ns = 0;
+  /// How much longer the window's steps took, all together, than so many of those.
+  int64_t recording_ns = 0;
+};
+
+inline int64_t Steps::recording_ns() const {
+  return around_window ? around_window->recording_ns : 0;
+}
 
 /// One entry for each rank, and at least one if the trace has any process.
 std::vector<Steps> find_ranks(const Timeline& timeline);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 #include <span>
 
 #include "base/interval.h"
 #include "base/numbers.h"
+#include "trace/model/sample_rows.h"
 #include "trace/model/trace.h"
 
 namespace gapscope::analyzers {
@@ -25,8 +27,13 @@ inline std::span<const Sample> samples_in(std::span<const Sample> samples, int64
 }
 
 inline const Sample* sample_around(std::span<const Sample> samples, int64_t time_ns) {
-  const auto near = samples_in(samples, time_ns - kSampleReachNs, time_ns + kSampleReachNs);
-  return near.empty() ? nullptr : &near.front();
+  constexpr int64_t kLongestReachNs = kMostSampleRows * kSampleReachNs;
+  const auto near = samples_in(samples, time_ns - kLongestReachNs, time_ns + kLongestReachNs);
+  for (const Sample& sample : near) {
+    const int64_t rows = std::ssize(samples_in(near, sample.time_ns, sample.time_ns));
+    if (std::abs(sample.time_ns - time_ns) <= rows * kSampleReachNs) return &sample;
+  }
+  return nullptr;
 }
 
 /// The time that lies nearer to one of a thread's samples than to any other.

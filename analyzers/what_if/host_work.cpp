@@ -161,6 +161,20 @@ std::vector<std::pair<HostCause, int64_t>> HostWork::totals() const {
   return totals;
 }
 
+HostWork HostWork::with_hidden_cost(double share) const {
+  HostWork changed = *this;
+  for (Blend& blend : changed.blends_) {
+    double hidden = 0;
+    for (auto& [cause, weight] : blend) {
+      if (category_of(cause.activity) != Category::framework_overhead) continue;
+      hidden += share * weight;
+      weight *= 1 - share;
+    }
+    if (hidden > 0) blend.push_back({{{Activity::profiler}}, hidden});
+  }
+  return changed;
+}
+
 std::vector<Estimate> HostWork::saved_ns(const Fix& fix, bool without_profiler) const {
   std::vector<Estimate> shares(blends_.size());
   for (size_t blend = 0; blend < blends_.size(); ++blend) {

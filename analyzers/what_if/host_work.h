@@ -23,6 +23,9 @@ class HostWork {
   /// Over all stretches.
   [[nodiscard]] std::vector<std::pair<HostCause, int64_t>> totals() const;
 
+  /// Takes that share of the framework's overhead for the profiler's.
+  [[nodiscard]] HostWork with_hidden_cost(double share) const;
+
   /// For each stretch, the time that is taken off it. The profiler's own always is, if asked.
   [[nodiscard]] std::vector<Estimate> saved_ns(const Fix& fix, bool without_profiler) const;
 

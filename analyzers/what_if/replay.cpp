@@ -1,5 +1,6 @@
 #include "analyzers/what_if/replay.h"
 
+#include "analyzers/ledger/hidden_cost.h"
 #include "base/numbers.h"
 
 namespace gapscope::analyzers {
@@ -256,6 +257,28 @@ Replay::Replay(const Rank& rank)
     : on_host_(replayed_range(rank)),
       with_device_(on_host_ == rank.steps.steady ? rank.steady : rank.with_device_work(on_host_)) {
   const Builder builder(rank, *this);
+  if (rank.steps.recording_ns() > 0)
+    take_out_hidden_cost(ratio(rank.steps.recording_ns(), rank.steady_ns()));
+}
+
+void Replay::take_out_hidden_cost(double share_of_time) {
+  constexpr int kHalvings = 8;
+  const double wanted_ns = duration_ns({}, false).expected * (1 - share_of_time);
+  const HostWork recorded = host_;
+  const auto duration_with = [&](double share) {
+    host_ = recorded.with_hidden_cost(share);
+    return duration_ns({}).expected;
+  };
+  // Where the host is not what the steps wait for, the difference is not its overhead's.
+  const double reachable_ns = duration_with(kMostHiddenCost);
+  const double aim_ns = std::max(wanted_ns, reachable_ns * 1.01);
+  double low = 0;
+  double high = kMostHiddenCost;
+  for (int halving = 0; halving < kHalvings; ++halving) {
+    const double middle = (low + high) / 2;
+    (duration_with(middle) > aim_ns ? low : high) = middle;
+  }
+  host_ = recorded.with_hidden_cost(low);
 }
 
 std::vector<WorkIndex> Replay::work() const {

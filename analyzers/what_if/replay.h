@@ -56,6 +56,9 @@ class Replay {
     double offset_ns = 0;
   };
 
+  /// Finds the share of the host's overhead without which the steps take so much less.
+  void take_out_hidden_cost(double share_of_time);
+
   Interval on_host_;
   Interval with_device_;
   std::vector<Task> tasks_;

@@ -15,6 +15,7 @@
 #include "collector/core/loader_lock.h"
 #include "collector/core/module_extents.h"
 #include "collector/core/own_thread.h"
+#include "collector/core/pace.h"
 #include "collector/core/probe.h"
 #include "collector/core/stop_detector.h"
 #include "collector/core/threads.h"
@@ -65,6 +66,8 @@ struct Totals {
   int64_t background_ns = 0;
   int64_t step_marks = 0;
   int64_t operators = 0;
+  int64_t waits = 0;
+  int64_t imports = 0;
 };
 
 /// Its room is reserved by the thread that makes it. A thread that allocates takes one of malloc's
@@ -79,6 +82,7 @@ class Monitor {
     listed_.reserve(ModuleExtents::kUsualModules);
     recording_is_paused.store(false);
     budget_is_in_debt.store(false);
+    set_strides(1, 1);
     call_probes(&Probe::count_operators, true);
     follow_pauses();
     set_window(true);
@@ -102,7 +106,7 @@ class Monitor {
     std::uniform_int_distribution<int64_t> period_ns(kMeanTickNs / 2, kMeanTickNs * 3 / 2);
     for (StopDetector stops; must_stop.load() == 0;) {
       // The time outlasts the thread, or a program that forks often would never be looked at.
-      if (due_ns_ == 0) due_ns_ = spool::now_ns() + period_ns(random_);
+      if (due_ns_ == 0) due_ns_ = spool::now_ns() + tick_stride.load() * period_ns(random_);
       const timespec due{due_ns_ / kSecondNs, due_ns_ % kSecondNs};
       syscall(SYS_futex, &must_stop, FUTEX_WAIT_BITSET_PRIVATE, 0, &due, nullptr,
               FUTEX_BITSET_MATCH_ANY);
@@ -129,8 +133,28 @@ class Monitor {
     due_ns_ = 0;
     call_probes(&Probe::on_tick, stream_);
     update_event_cost();
+    charge_displaced_threads();
     add_up_threads();
     if (++ticks_ % kTicksPerClockReading == 0) take_readings();
+  }
+
+  /// With no core to spare, a tick takes its time from the program, and as much again in switching
+  /// and in cold caches.
+  void charge_displaced_threads() {
+    const int64_t cpu_ns = spool::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    // The clock starts anew with the thread.
+    const int64_t tick_ns = std::max<int64_t>(0, cpu_ns - std::exchange(own_cpu_ns_, cpu_ns));
+    const int here = sched_getcpu();
+    for (Thread* thread : thread_slots()) {
+      if (thread->cpu.load(std::memory_order_relaxed) != here) continue;
+      thread->displaced_ns.fetch_add(2 * tick_ns, std::memory_order_relaxed);
+      return;
+    }
+  }
+
+  static void set_strides(int of_ticks, int of_samples) {
+    tick_stride.store(of_ticks, std::memory_order_relaxed);
+    if (sample_stride.load() != of_samples) sample_stride.store(of_samples);
   }
 
   void note(const std::optional<spool::StopRecord>& stop) {
@@ -155,7 +179,7 @@ class Monitor {
   }
 
   void add_up_threads() {
-    Totals spent{spool::now_ns()};
+    Totals spent{.time_ns = spool::now_ns(), .imports = imports.load()};
     for (const Thread* slot : thread_slots()) {
       const Thread& thread = *slot;
       spent.events_ns += thread.cost.events_ns.get();
@@ -163,7 +187,10 @@ class Monitor {
       spent.background_ns += thread.cost.background_ns.get();
       spent.step_marks += thread.step_marks.get();
       spent.operators += thread.operators.get();
+      if (thread.tid.load() == pid_) spent.waits = thread.blocked_ticks.get();
     }
+    operators_so_far.store(spent.operators, std::memory_order_relaxed);
+    step_marks_so_far.store(spent.step_marks, std::memory_order_relaxed);
     if (spent.step_marks != spent_.step_marks) last_mark_ns_ = spent.time_ns;
     // Steps that are marked need not be counted by their operators.
     const bool is_marking =
@@ -172,23 +199,44 @@ class Monitor {
     spool_->header().progress.store(
         is_marking ? kBeyondStartUp : spent.operators + spent.step_marks,
         std::memory_order_relaxed);
-    if (!full_ && spent_.time_ns != 0 && !recording_is_paused.load()) hold_budget(spent);
+    if (full_ || spent_.time_ns == 0 || recording_is_paused.load()) {
+      set_strides(1, 1);
+    } else {
+      keep_pace(spent, is_marking, hold_budget(spent));
+    }
     spent_ = spent;
   }
 
-  void hold_budget(const Totals& spent) {
+  void keep_pace(const Totals& spent, bool is_marking, bool window_is_costly) {
+    if (pace_.advance({spent.time_ns, is_marking ? spent.step_marks : spent.operators, is_marking,
+                       spent.waits, spent.imports}))
+      budget_.spend_soon();
+    if (window_is_costly) pace_.skip();
+    steady_for_ns.store(pace_.steady_ns(), std::memory_order_relaxed);
+    set_strides(window_is_costly ? 1 : pace_.tick_stride(), pace_.sample_stride());
+  }
+
+  /// Returns whether a window is open that the budget will have to close soon.
+  bool hold_budget(const Totals& spent) {
     const int64_t events_ns = spent.events_ns - spent_.events_ns;
     // Garbage collections and ranges alone, as of an import, must not use a window up.
     if (spent.operators != spent_.operators) last_operator_tick_ = ticks_;
     const bool in_window = open_ && ticks_ - last_operator_tick_ <= 1;
-    const Costs costs{spent.fixed_ns - spent_.fixed_ns + kTickCostNs,
+    const Costs costs{spent.fixed_ns - spent_.fixed_ns,
                       spent.background_ns - spent_.background_ns + (in_window ? 0 : events_ns),
                       in_window ? events_ns : 0};
     // A stop earns at most two ticks, which benchmarks/overhead.py allows for.
-    budget_.advance(std::min(spent.time_ns - spent_.time_ns, 2 * kMeanTickNs), costs);
+    const int64_t elapsed_ns =
+        std::min(spent.time_ns - spent_.time_ns, 2 * kMeanTickNs * tick_stride.load());
+    const bool was_open = open_;
+    // Windows become as much rarer as samples do.
+    budget_.advance(elapsed_ns / (open_ ? 1 : pace_.sample_stride()), costs);
+    if (window_is_asked_for.exchange(false)) budget_.grant(WindowBudget::kAskedAllowanceNs);
     budget_.serve_short_run(spent.time_ns, spent.step_marks);
     set_window(budget_.is_open());
     budget_is_in_debt.store(budget_.is_in_debt(), std::memory_order_relaxed);
+    constexpr int64_t kCostlyPart = 10;
+    return open_ && (!was_open || kCostlyPart * costs.window_ns > elapsed_ns);
   }
 
   // The mark lies inside the time that the probes record, on either side.
@@ -241,16 +289,16 @@ class Monitor {
     stream_.append(record, path);
   }
 
-  /// What a tick takes from the program when every core is busy.
-  static constexpr int64_t kTickCostNs = 15 * kMicrosecondNs;
-
   SpoolFile* spool_;
+  pid_t pid_ = getpid();
   bool full_;
   WindowBudget budget_;
+  Pace pace_;
   spool::PauseLog pauses_;
   Totals spent_;
   int64_t due_ns_ = 0;
   int64_t ticks_ = 0;
+  int64_t own_cpu_ns_ = 0;
   int64_t last_operator_tick_ = INT32_MIN;
   int64_t last_mark_ns_ = 0;
   bool open_ = false;

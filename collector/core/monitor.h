@@ -22,6 +22,23 @@ inline std::atomic<bool> budget_is_in_debt{false};
 /// Whether the run is paused. Nothing costly is recorded then, and the recorder drops the rest.
 inline std::atomic<bool> recording_is_paused{false};
 
+/// How many ticks the present one stands for, and how many samples one of a running thread is to
+/// stand for; see pace.h.
+inline std::atomic<int> tick_stride{1};
+inline std::atomic<int> sample_stride{1};
+
+/// The modules that the program has begun to import.
+inline std::atomic<int64_t> imports{0};
+
+/// Over all threads, as of the last tick.
+inline std::atomic<int64_t> operators_so_far{0};
+inline std::atomic<int64_t> step_marks_so_far{0};
+/// For how long the program has been working at its present speed.
+inline std::atomic<int64_t> steady_for_ns{0};
+
+/// Set by a probe that needs operators beside its own events; the next tick opens a window.
+inline std::atomic<bool> window_is_asked_for{false};
+
 /// Prepares the monitor for the current spool and starts its thread.
 void start_monitor(const Settings& settings);
 

@@ -16,6 +16,7 @@ void Stream::follow_current_spool() {
   id_ = spool_ != nullptr ? spool_->new_stream_id() : 0;
   sequence_ = 0;
   known_code_.fill({});
+  known_frames_.fill({});
 }
 
 std::byte* Stream::reserve_in_new_chunk(size_t bytes) {

@@ -72,6 +72,16 @@ class Stream {
     return known_code_[(key + evictions_++ % kCodeWays) % known_code_.size()];
   }
 
+  /// The code of a frame that a recent sample held, under a hash of what the frame holds.
+  struct KnownFrame {
+    uint64_t hash = 0;
+    uint64_t code_key = 0;
+  };
+  KnownFrame& known_frame(uint64_t hash) {
+    if (spool_ != current_spool.load(std::memory_order_acquire)) follow_current_spool();
+    return known_frames_[hash % known_frames_.size()];
+  }
+
   /// Hands the current chunk back, as when the thread ends.
   void close();
 
@@ -91,6 +101,7 @@ class Stream {
   uint32_t sequence_ = 0;
   uint32_t evictions_ = 0;
   std::array<KnownCode, 1024> known_code_{};
+  std::array<KnownFrame, 256> known_frames_{};
 };
 
 }  // namespace gapscope::collector

@@ -21,6 +21,7 @@ void free_slot(Thread& thread) {
   call_probes(&Probe::on_thread_end, thread);
   thread.events.close();
   thread.samples.close();
+  thread.cpu.store(-1);
   thread.is_adopted.store(false);
   thread.tid.store(0);
 }
@@ -101,6 +102,7 @@ void start_slot(Thread& thread, int32_t tid, uintptr_t interpreter_state) {
   std::atomic_ref(thread.cpu_clock).store(cpu_clock);
   thread.interpreter_state.store(interpreter_state);
   thread.hook_frame.store(0);
+  thread.displaced_ns.store(0);
   thread.is_pooled.store(false);
   thread.tid.store(tid);
   call_probes(&Probe::on_thread_start, thread);
@@ -152,6 +154,7 @@ void forget_threads() {
   for (Thread* thread : thread_slots()) {
     thread->tid.store(0);
     thread->is_adopted.store(false);
+    thread->cpu.store(-1);
     thread->timer.store(0);  // timers are not inherited
   }
   this_threads_slot = nullptr;

@@ -34,6 +34,12 @@ struct Thread {
   /// Recorded or not; steps are estimated from them.
   Counter operators;
   Counter step_marks;
+  /// The ticks that found it blocked; the monitor counts them.
+  Counter blocked_ticks;
+  /// Where its last sample found it running.
+  std::atomic<int32_t> cpu{-1};
+  /// What the monitor has taken from it since, by running there too.
+  std::atomic<int64_t> displaced_ns{0};
 
   Stream events;
   Stream samples;  // the signal handler's own, as it may interrupt an append to `events`

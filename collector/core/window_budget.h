@@ -31,6 +31,7 @@ class WindowBudget {
  public:
   static constexpr double kFirstAllowanceNs = 5e6;
   static constexpr double kLargestAllowanceNs = 160e6;
+  static constexpr double kAskedAllowanceNs = 40e6;
   static constexpr double kHighDebtNs = 8e6;
 
   explicit WindowBudget(double share) : share_(share) {}
@@ -70,7 +71,12 @@ class WindowBudget {
     const int stage = step_marks > kWarmUpMarks ? 3 : step_marks > 0 ? 2 : is_soon ? 1 : 0;
     if (stage <= served_stage_) return;
     served_stage_ = stage;
-    credit_ns_ = std::max(credit_ns_, kFirstAllowanceNs);
+    grant(kFirstAllowanceNs);
+  }
+
+  /// Opens a window that has not been saved up for.
+  void grant(double credit_ns) {
+    credit_ns_ = std::max(credit_ns_, credit_ns);
     open_ = true;
   }
 

@@ -173,6 +173,7 @@ void ActivityDecoder::add_sync(const CUpti_Activity& record) {
 template <typename Activity>
 void ActivityDecoder::add_work(const Activity& activity, spool::CudaWork work) {
   work.graph = activity.graphId;
+  load.add(activity.start, activity.end);
   stream_->append(spool::CudaWorkRecord{.start_cupti_ns = activity.start,
                                         .end_cupti_ns = activity.end,
                                         .device = activity.deviceId,

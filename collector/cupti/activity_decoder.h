@@ -9,6 +9,7 @@
 
 #include "collector/core/stream.h"
 #include "collector/cupti/library.h"
+#include "collector/cupti/window_plan.h"
 #include "trace/spool/cuda_records.h"
 
 namespace gapscope::collector::cupti {
@@ -32,6 +33,9 @@ class ActivityDecoder {
 
   /// Every name that a buffer has pointed to, by its address, as last seen.
   [[nodiscard]] const auto& names_by_address() const { return by_address_; }
+
+  /// Of the work decoded since it was last reset.
+  DeviceLoad load;
 
  private:
   struct Name {

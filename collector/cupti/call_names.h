@@ -5,21 +5,18 @@
 
 namespace gapscope::collector::cupti {
 
-/// Queries that frameworks make around every launch, and that take no time.
-constexpr bool is_noise(std::string_view function) {
-  constexpr auto kNoise = std::to_array<std::string_view>(
-      {"cudaGetDevice", "cudaGetLastError", "cudaPeekAtLastError", "cuCtxGetCurrent",
-       "cuKernelGetAttribute", "cuKernelGetName", "cuDevicePrimaryCtxGetState",
-       "cuKernelGetFunction", "cudaDeviceGetAttribute", "cuDeviceGetAttribute",
-       "cudaStreamIsCapturing", "cudaStreamGetCaptureInfo",
-       "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags"});
-  return std::ranges::count(kNoise, function.substr(0, function.find('_'))) > 0;
-}
-
 /// Calls that submit work or may block.
 constexpr bool deserves_line(std::string_view function) {
   return contains_any(function, {"Launch", "Memcpy", "Memset", "Synchronize", "Alloc", "Malloc",
                                  "Free", "HostRegister"});
+}
+
+/// Questions and settings, which frameworks make around every launch, and which no analysis uses.
+constexpr bool is_noise(std::string_view function) {
+  return contains_any(function,
+                      {"Get", "Query", "PeekAt", "IsCapturing", "CaptureMode", "Occupancy",
+                       "ElapsedTime", "SetAttribute", "SetDevice", "Current", "TensorMapEncode"}) &&
+         !deserves_line(function);
 }
 
 }  // namespace gapscope::collector::cupti

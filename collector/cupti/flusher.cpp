@@ -4,6 +4,9 @@
 
 #include <csignal>
 #include <cstdio>
+#include <utility>
+
+#include "collector/core/monitor.h"
 
 namespace gapscope::collector::cupti {
 namespace {
@@ -15,12 +18,14 @@ constexpr uint32_t kStop = 2;
 constexpr uint32_t kHandOver = 4;
 constexpr uint32_t kStopped = 8;
 constexpr uint32_t kFailed = 16;
+constexpr uint32_t kDetached = 32;
 
 /// CUPTI's own periodic flush delivers only full buffers.
 constexpr int64_t kFlushPeriodNs = 500 * kMillisecondNs;
 constexpr int64_t kLongestStopNs = 2 * kSecondNs;
 /// CUPTI may still deliver buffers while it shuts down.
 constexpr int64_t kShutdownNs = 100 * kMillisecondNs;
+constexpr int64_t kWindowPeriodNs = 100 * kMillisecondNs;
 constexpr size_t kMostDumpedBuffers = 16;
 
 void write_file(const std::string& path, const void* bytes, size_t count) {
@@ -30,11 +35,27 @@ void write_file(const std::string& path, const void* bytes, size_t count) {
   }
 }
 
+ProgramState program_state() {
+  return {spool::now_ns(), operators_so_far.load(), step_marks_so_far.load(), steady_for_ns.load()};
+}
+
 }  // namespace
 
-bool Flusher::start() {
-  write_status(State::recording, spool::now_ns());
+void Flusher::begin() {
+  delivered_until_ns_ = spool::now_ns();
+  write_status(State::recording, delivered_until_ns_);
   began_cupti_ns_ = read_clocks();
+  if (!tracing_->refusal().empty())
+    decoder_.report("some detail of GPU work is missing: " + tracing_->refusal(), 1);
+}
+
+bool Flusher::start(bool with_window) {
+  if (with_window) {
+    window_.emplace();
+    write_status(State::waiting, spool::now_ns());
+  } else {
+    begin();
+  }
   sigset_t all;
   sigset_t hosts;
   sigfillset(&all);
@@ -71,19 +92,83 @@ void Flusher::note_fatal_error(CUptiResult result, const char* message) {
   signals_.raise(kFailed);
 }
 
+void Flusher::note_detached() { signals_.raise(kDetached); }
+
+bool Flusher::await_window() {
+  uint32_t raised = 0;
+  while (raised == 0 && spool_ == current_spool.load() &&
+         (recording_is_paused.load() || !window_->begins(program_state())))
+    raised = signals_.wait_for_any(kStop | kHandOver, spool::now_ns() + kWindowPeriodNs);
+  if (raised != 0 || spool_ != current_spool.load()) {
+    end((raised & kHandOver) != 0 ? State::yielded : State::waiting, spool::now_ns());
+    return false;
+  }
+  pool_.stock_up();
+  if (const std::string problem = tracing_->start(); !problem.empty()) {
+    decoder_.report("GPU work was not recorded, only the host: " + problem, 1);
+    end(State::unavailable, spool::now_ns());
+    return false;
+  }
+  begin();
+  // Older releases can crash when they are detached from a program with CUDA graphs.
+  if (library_->version < kVersion12_6) window_.reset();
+  return true;
+}
+
+bool Flusher::follow_window() {
+  if (!window_ || !window_->is_due(program_state()) || !decoder_.load.has_work()) return false;
+  if (!std::exchange(window_has_work_, true)) {
+    window_->note_first_work(program_state());
+    decoder_.load = {};
+    window_is_asked_for.store(true);
+  }
+  if (!window_->has_enough(program_state())) return false;
+  window_.reset();
+  return decoder_.load.busy_share() < WindowPlan::kBusyShare;
+}
+
+void Flusher::end_window() {
+  const int64_t end_ns = spool::now_ns();
+  tracing_->disable();
+  // A forced flush would deliver the work that is still queued without its times.
+  do {
+    library_->flush_all(0);
+  } while (!pool_.lent().empty() && spool::now_ns() - end_ns < kLongestStopNs / 2 &&
+           signals_.wait_for_any(kStop | kHandOver | kFailed, spool::now_ns() + kMillisecondNs) ==
+               0);
+  if (!has_failed_.load()) tracing_->stop();
+  if (has_failed_.load()) return finish_after_fatal_error();
+  drain();
+  write_status(State::window_ended, end_ns);
+  tracing_->detach_at_next_call();
+  const uint32_t raised = signals_.wait_for_any(kDetached | kStop | kHandOver | kFailed, INT64_MAX);
+  if (tracing_->cancel_detaching()) {
+    if (raised == kHandOver) tracing_->release();
+    return end(State::window_ended, end_ns);
+  }
+  signals_.wait_for_any(kDetached, spool::now_ns() + kLongestStopNs);
+  end(State::detached, spool::now_ns());
+}
+
 void Flusher::run() {
-  for (int64_t flush_at_ns = spool::now_ns() + kFlushPeriodNs;;) {
+  if (window_ && !await_window()) return;
+  const auto next_flush_ns = [&] {
+    return spool::now_ns() + (window_ ? kWindowPeriodNs : kFlushPeriodNs);
+  };
+  for (int64_t flush_at_ns = next_flush_ns();;) {
     pool_.stock_up();
     const uint32_t raised =
         signals_.wait_for_any(kBufferFilled | kStop | kHandOver | kFailed, flush_at_ns);
     if ((raised & kFailed) != 0) return finish_after_fatal_error();
     if (spool_ != current_spool.load()) return finish(true);  // nobody reads any more
     if ((raised & (kStop | kHandOver)) != 0) return finish((raised & kHandOver) != 0);
-    if (spool::now_ns() >= flush_at_ns) {
+    const bool is_due = spool::now_ns() >= flush_at_ns;
+    if (is_due) {
       flush();
-      flush_at_ns = spool::now_ns() + kFlushPeriodNs;
+      flush_at_ns = next_flush_ns();
     }
     drain();
+    if (is_due && !has_failed_.load() && follow_window()) return end_window();
   }
 }
 

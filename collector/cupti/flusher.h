@@ -9,8 +9,8 @@
 namespace gapscope::collector::cupti {
 
 /// The thread that empties CUPTI's buffers into the spool. It makes every CUPTI call after the
-/// set-up, so that a call that hangs cannot hold up the program. It is not the monitor, whose empty
-/// descriptor table would cut CUPTI off from the driver.
+/// set-up, but for the one that detaches it, so that a call that hangs cannot hold up the program.
+/// It is not the monitor, whose empty descriptor table would cut CUPTI off from the driver.
 class Flusher {
  public:
   Flusher(const Library& library, const Options& options, Tracing& tracing)
@@ -19,8 +19,8 @@ class Flusher {
         tracing_(&tracing),
         decoder_(library, options.all_calls, stream_) {}
 
-  /// False if no thread could be started.
-  bool start();
+  /// False if no thread could be started. With a window, it starts the tracing by itself, later.
+  bool start(bool with_window);
 
   /// Asks for the last flush and waits a bounded time for it. Async-signal-safe.
   void stop(bool hands_over);
@@ -28,11 +28,18 @@ class Flusher {
   // For CUPTI's callbacks.
   /// CUPTI has shut itself down. `message` may be null.
   void note_fatal_error(CUptiResult result, const char* message);
+  void note_detached();
   uint8_t* lend_buffer() { return pool_.lend(); }
   void take_buffer(uint8_t* buffer, size_t valid_bytes);
 
  private:
   void run();
+  /// False if the thread is to end instead.
+  bool await_window();
+  /// At each flush. Whether the window is to end now.
+  bool follow_window();
+  void end_window();
+  void begin();
   void flush();
   void finish(bool hands_over);
   void finish_after_fatal_error();
@@ -52,6 +59,9 @@ class Flusher {
   BufferPool pool_;
   FutexFlags signals_;
   WithheldBuffers withheld_{*library_, decoder_};
+  /// While a window is still to begin or to end.
+  std::optional<WindowPlan> window_;
+  bool window_has_work_ = false;
   uint64_t began_cupti_ns_ = 0;
   /// The last time at which CUPTI held no record.
   int64_t delivered_until_ns_ = spool::now_ns();

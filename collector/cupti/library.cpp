@@ -86,6 +86,7 @@ const char* find_functions(void* handle, Library& library) {
   need("cuptiActivityFlushAll", library.flush_all);
   need("cuptiActivityGetNextRecord", library.get_next_record);
   need("cuptiActivityGetNumDroppedRecords", library.get_dropped_records);
+  need("cuptiFinalize", library.finalize);
   find_symbol(handle, "cuptiActivityEnableRuntimeApi", library.enable_runtime_call);
   find_symbol(handle, "cuptiActivityEnableDriverApi", library.enable_driver_call);
   find_symbol(handle, "cuptiActivityEnableCudaEventDeviceTimestamps",

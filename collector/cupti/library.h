@@ -10,6 +10,7 @@ namespace gapscope::collector::cupti {
 
 // Values of cuptiGetVersion.
 constexpr uint32_t kVersion12_0 = 18;
+constexpr uint32_t kVersion12_6 = 24;
 constexpr uint32_t kVersion12_8 = 26;
 constexpr uint32_t kVersion12_9 = 27;
 constexpr uint32_t kVersion13_3 = 130300;  // the first whose headers we have not seen
@@ -33,6 +34,7 @@ struct Library {
   decltype(&cuptiActivityFlushAll) flush_all;
   decltype(&cuptiActivityGetNextRecord) get_next_record;
   decltype(&cuptiActivityGetNumDroppedRecords) get_dropped_records;
+  decltype(&cuptiFinalize) finalize;
 
   // Null in older releases.
   decltype(&cuptiActivityEnableRuntimeApi) enable_runtime_call;

@@ -15,7 +15,8 @@ Options options_from_environment() {
                                                {"no-syncs", &Options::no_syncs},
                                                {"all-syncs", &Options::all_syncs},
                                                {"all-calls", &Options::all_calls},
-                                               {"whole-graphs", &Options::whole_graphs}});
+                                               {"whole-graphs", &Options::whole_graphs},
+                                               {"window", &Options::window}});
   Options options;
   if (const char* folder = environment_value("GAPSCOPE_CUPTI_DUMP")) options.dump_folder = folder;
   const char* text = environment_value("GAPSCOPE_CUDA");

@@ -13,6 +13,7 @@ struct Options {
   bool all_syncs = false;
   bool all_calls = false;
   bool whole_graphs = false;
+  bool window = false;
   std::string dump_folder;
   std::string unknown_word;
 };

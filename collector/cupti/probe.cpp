@@ -7,15 +7,18 @@
 #include "collector/cupti/injection.h"
 #include "collector/cupti/loaded_files.h"
 #include "collector/cupti/scripts.inc"
+#include "collector/python/probe.h"
 #include "trace/spool/host.h"
 
 namespace gapscope::collector::cupti {
 namespace {
 
 struct State {
+  explicit State(const Tracing::Callbacks& callbacks) : tracing(library, options, callbacks) {}
+
   Options options = options_from_environment();
   Library library{};
-  Tracing tracing{library, options};
+  Tracing tracing;
   std::optional<Flusher> flusher;
 };
 
@@ -40,7 +43,10 @@ void on_call(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
   }
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  if (call.callbackSite == CUPTI_API_ENTER && tracing.load(std::memory_order_relaxed)) {
+  if (!tracing.load(std::memory_order_relaxed)) return;
+  if (call.callbackSite == CUPTI_API_EXIT) {
+    if (state->tracing.detach_if_asked()) state->flusher->note_detached();
+  } else if (!state->options.no_lines) {
     record_call_site(function, call.correlationId);
   }
 }
@@ -81,14 +87,16 @@ std::string prepare() {
 
 std::string start_tracing() {
   Flusher& flusher = state->flusher.emplace(state->library, state->options, state->tracing);
-  std::string problem = state->tracing.start({on_call, on_request, on_completion});
-  if (!problem.empty()) return problem;
-  if (const std::string& refusal = state->tracing.refusal(); !refusal.empty()) {
-    warn("some detail of GPU work is missing: " + refusal);
-  }
-  if (!flusher.start()) {
-    state->tracing.stop();
-    state->tracing.release();
+  // Only a Python program's steps are known without the GPU's events.
+  const bool with_window =
+      state->options.window && !settings().full && !settings().attach && python::is_present();
+  if (std::string problem = with_window ? "" : state->tracing.start(); !problem.empty())
+    return problem;
+  if (!flusher.start(with_window)) {
+    if (!with_window) {
+      state->tracing.stop();
+      state->tracing.release();
+    }
     return "no thread could be started";
   }
   tracing.store(true);
@@ -99,7 +107,7 @@ std::string start_tracing() {
 }
 
 void set_up() {
-  state = new State();
+  state = new State({on_call, on_request, on_completion});
   // Before recording starts, so that libcupti is in the first list of loaded libraries.
   std::string problem = prepare();
   if (!activate_for_injection()) return;
@@ -158,7 +166,8 @@ void claim_variable(Settings& settings) {
 }  // namespace
 
 void yield() {
-  if (setting_up_tid.load() == gettid()) return;
+  if (setting_up_tid.load() == gettid() || (tracing.load() && state->tracing.is_starting_here()))
+    return;
   wanted_by_another.store(true);
   if (owner_pid.load() != getpid()) return;
   progress.wait_for_any(kSetUp, spool::now_ns() + 2 * kSecondNs);

@@ -1,5 +1,7 @@
 #include "collector/cupti/tracing.h"
 
+#include <utility>
+
 #include "collector/cupti/call_names.h"
 
 namespace gapscope::collector::cupti {
@@ -21,12 +23,19 @@ std::string failure(const char* function, CUptiResult result) {
 
 }  // namespace
 
-std::string Tracing::start(const Callbacks& callbacks) {
+std::string Tracing::start() {
+  starting_tid_.store(gettid());
+  std::string problem = subscribe_and_enable();
+  starting_tid_.store(0);
+  return problem;
+}
+
+std::string Tracing::subscribe_and_enable() {
   library_->get_version(&library_->version);
   if (library_->version < kVersion12_0 || library_->version >= kVersion14_0) {
     return library_->path + " is not from CUDA 12 or 13";
   }
-  CUptiResult result = library_->subscribe(&subscriber_, callbacks.on_call, nullptr);
+  CUptiResult result = library_->subscribe(&subscriber_, callbacks_.on_call, nullptr);
   if (result != CUPTI_SUCCESS) return failure("cuptiSubscribe", result);
   // The oldest releases lack the domain, and refuse.
   library_->enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
@@ -36,13 +45,13 @@ std::string Tracing::start(const Callbacks& callbacks) {
   if (result != CUPTI_SUCCESS) problem = failure("cuptiSetThreadIdType", result);
   if (problem.empty()) {
     promise_zeroed_buffers(true);
-    result = library_->register_callbacks(callbacks.on_request, callbacks.on_completion);
+    result = library_->register_callbacks(callbacks_.on_request, callbacks_.on_completion);
     problem = result == CUPTI_SUCCESS ? enable_kinds()
                                       : failure("cuptiActivityRegisterCallbacks", result);
   }
   if (!problem.empty()) {
-    // No flush: we are inside cuInit, and nothing can have run yet.
-    for (const CUpti_ActivityKind kind : enabled_) library_->disable(kind);
+    // No flush: we may be inside cuInit.
+    disable();
     release();
     return problem;
   }
@@ -110,7 +119,7 @@ void Tracing::choose_calls(CUpti_CallbackDomain domain) {
     if (library_->get_callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr)
       continue;
     if (filter != nullptr && !options_->all_calls && is_noise(name)) filter(id, 0);
-    if (!options_->no_lines && deserves_line(name)) {
+    if ((!options_->no_lines || options_->window) && deserves_line(name)) {
       library_->enable_callback(1, subscriber_, domain, id);
     }
   }
@@ -122,16 +131,37 @@ void Tracing::promise_zeroed_buffers(bool promised) {
   library_->set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &bytes, &value);
 }
 
-// Never cuptiFinalize, which races with the program's threads.
+void Tracing::disable() {
+  for (const CUpti_ActivityKind kind : std::exchange(enabled_, {})) library_->disable(kind);
+}
+
+// No cuptiFinalize here, where it would race with the program's threads.
 void Tracing::stop() {
-  for (const CUpti_ActivityKind kind : enabled_) library_->disable(kind);
+  disable();
   library_->flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
-void Tracing::release() {
+void Tracing::restore_settings() {
   promise_zeroed_buffers(false);
   library_->set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
+}
+
+void Tracing::release() {
+  restore_settings();
   library_->unsubscribe(subscriber_);
+}
+
+void Tracing::detach_at_next_call() {
+  restore_settings();
+  is_to_detach_.store(true);
+}
+
+bool Tracing::detach_if_asked() {
+  if (!is_to_detach_.load(std::memory_order_relaxed) || !is_to_detach_.exchange(false))
+    return false;
+  library_->unsubscribe(subscriber_);
+  library_->finalize();
+  return true;
 }
 
 }  // namespace gapscope::collector::cupti

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <atomic>
 #include <vector>
 
 #include "collector/cupti/library.h"
@@ -16,21 +19,38 @@ class Tracing {
     CUpti_BuffersCallbackCompleteFunc on_completion;
   };
 
-  Tracing(Library& library, const Options& options) : library_(&library), options_(&options) {}
+  Tracing(Library& library, const Options& options, const Callbacks& callbacks)
+      : library_(&library), options_(&options), callbacks_(callbacks) {}
 
   /// Returns why tracing could not start, or an empty string. Makes no CUDA call.
-  std::string start(const Callbacks& callbacks);
+  std::string start();
+  /// Whether this thread is inside `start`, so that a call into CUPTI from it is libcupti's own.
+  [[nodiscard]] bool is_starting_here() const { return starting_tid_.load() == gettid(); }
 
   /// Why something that only adds detail could not be switched on, or an empty string.
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
+  /// Records no new work.
+  void disable();
   /// Switches everything off and has all buffers delivered, with their unfinished records.
   void stop();
 
   /// After `stop`, leaves CUPTI as the next client expects to find it.
   void release();
 
+  // CUPTI that is merely switched off still slows each launch. It may be detached only as one of
+  // the program's calls returns, and while no other thread calls it.
+
+  /// After `stop`. Unless `cancel_detaching` succeeds, no thread of ours may call CUPTI again.
+  void detach_at_next_call();
+  /// From the callback at the end of a call. Returns whether this one has detached it.
+  bool detach_if_asked();
+  /// False if it is too late.
+  bool cancel_detaching() { return is_to_detach_.exchange(false); }
+
  private:
+  std::string subscribe_and_enable();
+  void restore_settings();
   CUptiResult enable(CUpti_ActivityKind kind);
   std::string enable_kinds();
   void enable_synchronizations();
@@ -39,6 +59,9 @@ class Tracing {
 
   Library* library_;
   const Options* options_;
+  Callbacks callbacks_;
+  std::atomic<pid_t> starting_tid_{0};
+  std::atomic<bool> is_to_detach_{false};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::vector<CUpti_ActivityKind> enabled_;
   std::string refusal_;

@@ -19,6 +19,8 @@ constexpr int64_t kKernelsPerDispatch = 8;
 constexpr int64_t kEnoughRuns = 8;
 constexpr int64_t kLongestWindowNs = kSecondNs;
 constexpr double kPeekShareWhenFull = 0.05;
+/// XLA's profiler makes the shortest calls several times as long.
+constexpr double kShareWhenFull = 0.2;
 
 enum class State : uint8_t { off, closed, changing, open };
 
@@ -40,6 +42,8 @@ State state = State::off;
 Window window;
 int64_t due_ns = 0;
 int64_t peek_due_ns = 0;
+/// So that a short program has all its kernels.
+int64_t free_when_full_ns = 100 * kMillisecondNs;
 
 /// A new reference to what the profiler collected, or null. It must not be left running.
 Object* stop_profiler() {
@@ -133,11 +137,15 @@ void close() {
   objects.buffer_release(&bytes);
   record_own_time(start_ns);
 
-  // Recording the kernels has cost about as much again. Windows get up to a third of the budget.
+  // Recording the kernels has cost about as much again.
   const int64_t cost_ns = 2 * (spool::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns);
   if (Thread* thread = this_thread()) thread->cost.background_ns.add(cost_ns);
-  const double pause_ns = static_cast<double>(cost_ns) / std::max(settings().budget / 3, 1e-6);
-  due_ns = settings().full ? 0 : window.opened_ns + static_cast<int64_t>(pause_ns);
+  const int64_t free_ns = settings().full ? std::min(cost_ns, free_when_full_ns) : 0;
+  free_when_full_ns -= free_ns;
+  const double share =
+      settings().full ? kShareWhenFull : settings().budget / 3 / sample_stride.load();
+  const double pause_ns = static_cast<double>(cost_ns - free_ns) / std::max(share, 1e-6);
+  due_ns = window.opened_ns + static_cast<int64_t>(pause_ns);
   state = State::closed;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "collector/core/hashing.h"
 #include "collector/core/language.h"
 #include "collector/core/safe_read.h"
 #include "collector/python/code_objects.h"
@@ -57,20 +58,26 @@ uintptr_t pointer_nearby_or_null(uintptr_t address) {
   return is_nearby ? direct_read<uintptr_t>(address) : pointer_or_null(address);
 }
 
-/// Fills in `positions` with code addresses in place of keys.
-size_t walk_safely(const Layout& layout, uintptr_t state,
-                   std::span<spool::CodePosition> positions) {
+/// Calls `visit(address, copy, fields)` for at most so many frames, innermost first.
+template <typename Visit>
+void walk_safely(const Layout& layout, uintptr_t state, size_t most, const Visit& visit) {
   FrameWindow window;
-  size_t depth = 0;
   uintptr_t frame = top_frame(layout, state, pointer_nearby_or_null);
-  for (size_t visited = 0; frame != 0 && visited < positions.size(); ++visited) {
+  for (size_t visited = 0; frame != 0 && visited < most; ++visited) {
     const uintptr_t copy = window.fetch(frame);
     if (copy == 0) break;
     const FrameFields fields = fields_of(layout, copy);
-    if (fields.code != 0) positions[depth++] = {fields.code, fields.bytecode_offset};
+    if (fields.code != 0) visit(frame, copy, fields);
     frame = fields.previous;
   }
-  return depth;
+}
+
+/// Of its place and its first words, among which every version has the code and the globals.
+uint64_t hash_of_frame(uintptr_t frame, uintptr_t copy) {
+  uint64_t hash = frame;
+  for (const uint64_t word : direct_read<std::array<uint64_t, 7>>(copy))
+    hash = hash_combine(hash, word);
+  return hash | uint64_t{1} << 63U;
 }
 
 /// Whether our reading of the top frame gives the objects that the public API gives.
@@ -79,9 +86,11 @@ bool agrees_with_api(const Layout& layout) {
   Object* frame = python.eval_get_frame();
   Object* code = frame != nullptr ? python.object_get_attr_string(frame, "f_code") : nullptr;
   if (code == nullptr) return false;
-  std::array<spool::CodePosition, 1> top{};
-  walk_safely(layout, address_of(python.gil_state_get_this_thread_state()), top);
-  bool agrees = top[0].code_key == address_of(code);
+  bool agrees = false;
+  walk_safely(layout, address_of(python.gil_state_get_this_thread_state()), 1,
+              [&](uintptr_t /*frame*/, uintptr_t /*copy*/, const FrameFields& fields) {
+                agrees = fields.code == address_of(code);
+              });
   for (const auto& [name, offset] :
        {std::pair("co_filename", layout.code_file), {"co_linetable", layout.code_line_table}}) {
     Object* value = python.object_get_attr_string(code, name);
@@ -92,34 +101,57 @@ bool agrees_with_api(const Layout& layout) {
   return agrees;
 }
 
-/// The thread may even be halfway through pushing a frame.
+/// Turns the code addresses of the frames that have a hash into keys, or into 0 if they are bad.
+void identify_frames(const Layout& layout, std::span<spool::CodePosition> positions,
+                     std::span<const uint64_t> hashes, Stream& stream) {
+  // In small batches, because a signal handler may have little stack.
+  constexpr size_t kBatch = 16;
+  std::array<iovec, kBatch> sources;
+  std::array<uint8_t, kBatch> depths;
+  std::array<std::array<std::byte, spool::kPythonCodeBytes>, kBatch> headers;
+  for (size_t next = 0;;) {
+    size_t wanted = 0;
+    for (; next < positions.size() && wanted < kBatch; ++next) {
+      if (hashes[next] == 0) continue;
+      depths[wanted] = static_cast<uint8_t>(next);
+      sources[wanted++] = memory_at(positions[next].code_key, spool::kPythonCodeBytes);
+    }
+    if (wanted == 0) return;
+    const size_t got = safe_gather({sources.data(), wanted}, headers.data(), sizeof(headers)) /
+                       spool::kPythonCodeBytes;
+    for (size_t i = 0; i < got; ++i) {
+      uint64_t& key = positions[depths[i]].code_key;
+      const auto code = identify_code(layout, key, address_of(&headers[i]), stream);
+      key = code ? code->key : 0;
+      // A notebook's next cell may have all the addresses of the last.
+      if (code && code->owner != Owner::user)
+        stream.known_frame(hashes[depths[i]]) = {hashes[depths[i]], key};
+    }
+    if (got == wanted) continue;
+    positions[depths[got]].code_key = 0;
+    next = size_t{depths[got]} + 1;
+  }
+}
+
+/// The thread may even be halfway through pushing a frame. Reading a code object safely takes a
+/// microsecond, which is spared for the frames that earlier samples had too.
 size_t read_stack(const Thread& thread, Stream& stream, const spool::Registers& /*registers*/,
                   Frames positions) {
   const Layout* layout = verified_layout.load(std::memory_order_acquire);
   if (layout == nullptr) return 0;
-  const size_t walked = walk_safely(*layout, thread.interpreter_state.load(), positions);
-
-  // In small batches, because a signal handler may have little stack.
-  constexpr size_t kBatch = 16;
-  std::array<iovec, kBatch> sources;
-  std::array<std::array<std::byte, spool::kPythonCodeBytes>, kBatch> headers;
+  std::array<uint64_t, kMaxFrames> hashes;
   size_t depth = 0;
-  for (size_t next = 0; next < walked;) {
-    const size_t wanted = std::min(kBatch, walked - next);
-    for (size_t i = 0; i < wanted; ++i) {
-      sources[i] = memory_at(positions[next + i].code_key, spool::kPythonCodeBytes);
-    }
-    const size_t got = safe_gather({sources.data(), wanted}, headers.data(), sizeof(headers)) /
-                       spool::kPythonCodeBytes;
-    for (size_t i = 0; i < got; ++i) {
-      const spool::CodePosition raw = positions[next + i];
-      if (const auto code = identify_code(*layout, raw.code_key, address_of(&headers[i]), stream)) {
-        positions[depth++] = {code->key, raw.bytecode_offset};
-      }
-    }
-    next += std::min(got + 1, wanted);  // past one that was unreadable
-  }
-  return depth;
+  walk_safely(*layout, thread.interpreter_state.load(), positions.size(),
+              [&](uintptr_t frame, uintptr_t copy, const FrameFields& fields) {
+                const uint64_t hash = hash_of_frame(frame, copy);
+                const Stream::KnownFrame known = stream.known_frame(hash);
+                hashes[depth] = known.hash == hash ? 0 : hash;
+                positions[depth++] = {known.hash == hash ? known.code_key : fields.code,
+                                      fields.bytecode_offset};
+              });
+  const std::span walked = positions.first(depth);
+  identify_frames(*layout, walked, hashes, stream);
+  return depth - std::ranges::remove(walked, 0U, &spool::CodePosition::code_key).size();
 }
 
 struct UserFrame {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "collector/core/events.h"
+#include "collector/core/monitor.h"
 #include "collector/core/safe_read.h"
 #include "collector/core/session.h"
 #include "collector/core/start_up_cost.h"
@@ -88,6 +89,7 @@ void probe_interpreter() {
 }
 
 void on_import(std::string_view module) {
+  imports.fetch_add(1, std::memory_order_relaxed);
   if (!any_probe(&Probe::on_import, module) && is_recording()) probe_interpreter();
   if (starts_scripts(module)) {
     const StartUpCost cost(StartUpCost::Of::recording);

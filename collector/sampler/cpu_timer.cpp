@@ -1,5 +1,6 @@
 #include "collector/sampler/cpu_timer.h"
 
+#include <sched.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
@@ -19,10 +20,14 @@ constexpr int kSignal = SIGURG;
 
 /// The kernel checks CPU timers at its tick, so with an interval this short each tick that finds
 /// the thread running is a sample, and all samples weigh the same.
-constexpr int64_t kIntervalNs = 250 * kMicrosecondNs;
+constexpr int64_t kEveryTickNs = 250 * kMicrosecondNs;
+/// A kernel that ticks more often would make sampling cost several percent.
+constexpr int64_t kLeastSpacingNs = 3 * kMillisecondNs;
 
-/// Delivering the signal and returning from it, which the handler cannot time.
-constexpr int64_t kDeliveryNs = 3 * kMicrosecondNs;
+/// What the handler cannot time: firing the timer, delivering the signal and returning from it.
+constexpr int64_t kDeliveryNs = 8 * kMicrosecondNs;
+/// A handler that took longer was preempted.
+constexpr int64_t kLongestHandlerNs = 250 * kMicrosecondNs;
 
 constexpr const char* kSignalTaken =
     "the program has taken over SIGURG, the signal by which gapscope samples it, so running code "
@@ -30,6 +35,25 @@ constexpr const char* kSignalTaken =
 
 std::atomic<pid_t> sampling_pid{0};
 std::atomic<const char*> problem{nullptr};
+std::atomic<int> timers_stride{1};
+
+/// 0 where the coarse clock does not tell it, as under gVisor.
+int64_t kernel_tick_ns() {
+  timespec tick{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+  return tick.tv_nsec >= kMillisecondNs ? tick.tv_nsec : 0;
+}
+
+void arm(int32_t timer) {
+  const int64_t tick_ns = kernel_tick_ns();
+  const int64_t ticks =
+      timers_stride.load() * (tick_ns > 0 ? (kLeastSpacingNs + tick_ns - 1) / tick_ns : 1);
+  const int64_t interval_ns = ticks > 1 ? ticks * tick_ns : kEveryTickNs;
+  // The first comes at any point of the interval, or brief threads would never have one.
+  const int64_t first_ns = ticks > 1 ? 1 + spool::now_ns() % interval_ns : kEveryTickNs;
+  const itimerspec period{{0, interval_ns}, {0, first_ns}};
+  syscall(SYS_timer_settime, timer, 0, &period, nullptr);
+}
 
 int libc_sigaction(int number, const struct sigaction* action, struct sigaction* previous) {
   // No guarded static: this may first be called from a signal handler or before our constructor.
@@ -47,19 +71,23 @@ void on_tick(int /*number*/, siginfo_t* info, void* context) {
   Thread* thread = this_threads_slot != nullptr ? this_threads_slot : adopted_slot_of(gettid());
   if (thread == nullptr || thread->tid.load() <= 0) return;
   const int hosts_errno = errno;
-  spool::SampleRecord sample{.time_ns = spool::now_ns(), .system_call = -1};
+  spool::SampleRecord sample{.time_ns = spool::now_ns(),
+                             .system_call = -1,
+                             .left_out = static_cast<uint32_t>(timers_stride.load() - 1),
+                             .between_windows = window_is_open.load() ? 0U : 1U};
+  thread->cpu.store(sched_getcpu(), std::memory_order_relaxed);
   arch::read_registers(*static_cast<ucontext_t*>(context), sample.registers);
   // A pool's thread gets a new state each time that it enters Python.
   if (thread->interpreter_state.load(std::memory_order_relaxed) == 0 || thread->is_pooled.load()) {
     if (const auto find_frames = current_language.load()->find_frames) find_frames(*thread);
   }
   if (std::byte* end = copy_stacks(*thread, thread->samples, sample)) {
-    const int64_t cost_ns = spool::now_ns() - sample.time_ns + kDeliveryNs;
-    // A handler that was preempted did not cost what the clock says.
-    sample.cost_ns = static_cast<int32_t>(std::min(cost_ns, kIntervalNs));
-    thread->samples.commit(sample, end);
     // A sample also costs the program the caches that it fills.
-    thread->cost.signals_ns.add(int64_t{sample.cost_ns} * 3 / 2);
+    const int64_t own_ns = std::min(spool::now_ns() - sample.time_ns, kLongestHandlerNs) * 3 / 2;
+    const int64_t displaced_ns = std::min(thread->displaced_ns.exchange(0), kMillisecondNs);
+    sample.cost_ns = static_cast<int32_t>(own_ns + kDeliveryNs + displaced_ns);
+    thread->samples.commit(sample, end);
+    thread->cost.signals_ns.add(sample.cost_ns);
   }
   errno = hosts_errno;
 }
@@ -86,6 +114,7 @@ void start_sampling() {
   sigfillset(&ours.sa_mask);  // a handler of the host's might never return to ours
   libc_sigaction(kSignal, &ours, nullptr);
   problem.store(nullptr);
+  timers_stride.store(1);
   sampling_pid.store(getpid());
   for (Thread* thread : thread_slots()) {
     if (thread->tid.load() > 0) start_cpu_timer(*thread);
@@ -112,14 +141,22 @@ void start_cpu_timer(Thread& thread) {
     problem.store("this system refuses CPU timers, so running code was not sampled");
     return;
   }
-  const itimerspec period{{0, kIntervalNs}, {0, kIntervalNs}};
-  syscall(SYS_timer_settime, timer, 0, &period, nullptr);
+  arm(timer);
   int32_t none = 0;
   if (!thread.timer.compare_exchange_strong(none, timer + 1)) syscall(SYS_timer_delete, timer);
 }
 
 void stop_cpu_timer(Thread& thread) {
   if (const int32_t timer = thread.timer.exchange(0)) syscall(SYS_timer_delete, timer - 1);
+}
+
+void set_timers_stride(int stride) {
+  if (stride == timers_stride.load() || kernel_tick_ns() == 0) return;
+  timers_stride.store(stride);
+  // The kernel does not give a deleted timer's number out again soon.
+  for (const Thread* thread : thread_slots()) {
+    if (const int32_t timer = thread->timer.load()) arm(timer - 1);
+  }
 }
 
 const char* sampling_problem() {

@@ -16,6 +16,9 @@ void stop_sampling();
 void start_cpu_timer(Thread& thread);
 void stop_cpu_timer(Thread& thread);
 
+/// For the monitor: has each sample from now on stand for so many, where the kernel allows that.
+void set_timers_stride(int stride);
+
 /// Why samples are missing, or null. Also notices that the host has taken the signal.
 const char* sampling_problem();
 

@@ -19,8 +19,9 @@ void reset() {
   has_warned = false;
 }
 
-void sample_blocked_threads(Stream& stream) {
-  if (!recording_is_paused.load()) watcher->sample_blocked_threads(stream);
+void on_tick(Stream& stream) {
+  if (!recording_is_paused.load()) watcher->sample_blocked_threads(stream, tick_stride.load());
+  set_timers_stride(sample_stride.load());
 }
 
 void read_clocks(Stream& stream) { watcher->read_clocks(stream); }
@@ -41,7 +42,7 @@ constinit const Probe kProbe{
     .start = start_sampling,
     .on_thread_start = start_cpu_timer,
     .on_thread_end = stop_cpu_timer,
-    .on_tick = sample_blocked_threads,
+    .on_tick = on_tick,
     .read_clocks = read_clocks,
     .report_problems = report_problems,
     .on_pause = read_clocks_at_pause,

@@ -45,9 +45,16 @@ void ThreadWatcher::for_each_thread(const Visit& visit) {
   }
 }
 
-void ThreadWatcher::sample_blocked_threads(Stream& stream) {
+void ThreadWatcher::sample_blocked_threads(Stream& stream, int ticks) {
   for_each_thread([&](Thread& thread, Seen& seen, int64_t cpu_ns) {
-    SampleRecord sample{.time_ns = spool::now_ns(), .tid = seen.tid, .system_call = -1};
+    SampleRecord sample{.time_ns = spool::now_ns(),
+                        .tid = seen.tid,
+                        .system_call = -1,
+                        .left_out = static_cast<uint32_t>(ticks - 1)};
+    const auto note_wait = [&] {
+      thread.blocked_ticks.add(ticks);
+      thread.cpu.store(-1, std::memory_order_relaxed);
+    };
     const bool has_frames = thread.interpreter_state.load() != 0;
     if (cpu_ns == seen.blocked_at_cpu_ns && has_frames == seen.had_frames) {
       if (seen.tid != getpid() && !seen.is_in_callback &&
@@ -58,7 +65,7 @@ void ThreadWatcher::sample_blocked_threads(Stream& stream) {
       if (seen.has_registers || thread.is_pooled.load()) {
         sample.state = SampleRecord::State::still_blocked;
         stream.append(sample);
-        return;
+        return note_wait();
       }
     }
     // Looking costs more than a pool's brief pauses could tell.
@@ -70,6 +77,7 @@ void ThreadWatcher::sample_blocked_threads(Stream& stream) {
     // If the thread has run meanwhile, the copy may be torn.
     if (end == nullptr || cpu_ns_of(thread) != cpu_ns) return;
     stream.commit(sample, end);
+    note_wait();
     if (std::exchange(seen.blocked_at_cpu_ns, cpu_ns) != cpu_ns)
       seen.blocked_since_ns = sample.time_ns;
     seen.had_frames = has_frames;

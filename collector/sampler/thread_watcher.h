@@ -11,8 +11,8 @@ class ThreadWatcher {
  public:
   ThreadWatcher() { seen_.reserve(kMaxThreads); }
 
-  /// Records where each thread that is blocked right now stands.
-  void sample_blocked_threads(Stream& stream);
+  /// Records where each thread that is blocked right now stands, as for so many ticks.
+  void sample_blocked_threads(Stream& stream, int ticks);
   /// Records each thread's CPU and run-queue time.
   void read_clocks(Stream& stream);
 

@@ -25,6 +25,8 @@ std::vector<Interval> ended_pauses_of(const Trace& trace) {
 
 void weigh_by_spacing(std::vector<StackTime>& samples, std::span<const Interval> pauses) {
   std::ranges::stable_sort(samples, {}, &StackTime::start_ns);
+  // The rows of one sample that stands for several.
+  samples.erase(std::ranges::unique(samples, {}, &StackTime::start_ns).begin(), samples.end());
   std::vector<int64_t> gaps_ns;
   gaps_ns.reserve(samples.size());
   for (size_t i = 1; i < samples.size(); ++i) {

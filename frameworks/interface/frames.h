@@ -35,6 +35,8 @@ struct NativeMeaning {
   Activity activity = Activity::unknown;
   /// What looks like a kernel under this frame only prepares one for a device.
   bool drives_device = false;
+  /// A part of the framework's own support for profilers, which also runs when none is listening.
+  bool runs_unobserved = false;
 };
 
 constexpr bool is_heap_function(std::string_view name) {

@@ -51,7 +51,9 @@ bool only_arranges(std::string_view name) {
 
 NativeMeaning libtorch_meaning(std::string_view name, std::string_view function) {
   if (contains_any(name, {"RecordFunction", "CallbackManager", "getStepCallbacks"})) {
-    return inclusive(Activity::profiler);
+    NativeMeaning meaning = inclusive(Activity::profiler);
+    meaning.runs_unobserved = true;
+    return meaning;
   }
   if (contains_any(name, {"callWithDispatchKeySlowPath", "CaptureKernelCall", "impl::boxToStack",
                           "impl::boxArgs"})) {

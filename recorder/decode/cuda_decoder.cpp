@@ -11,6 +11,7 @@
 #include "formats/events/torch_names.h"
 #include "frameworks/frameworks.h"
 #include "recorder/native/demangle.h"
+#include "trace/model/device_window.h"
 #include "trace/model/hardware.h"
 #include "trace/model/marks.h"
 
@@ -59,6 +60,7 @@ bool machine_has_gpu() {
 bool CudaDecoder::add(const spool::CudaStatusRecord& record, RecordBytes rest) {
   if (record.state > State::failed) return false;
   state_ = record.state;
+  note_window(record);
   if (record.state == State::recording) {
     trace_->metadata["cupti_library"] = valid_utf8(rest.take_padded(record.path_bytes));
     trace_->metadata["cupti_version"] = std::to_string(record.cupti_version);
@@ -69,6 +71,16 @@ bool CudaDecoder::add(const spool::CudaStatusRecord& record, RecordBytes rest) {
     trace_->capture.complete = false;
   }
   return true;
+}
+
+void CudaDecoder::note_window(const spool::CudaStatusRecord& record) {
+  std::optional<DeviceWindow> window = device_window_of(*trace_, process_);
+  if (!window && record.state != State::waiting) return;
+  if (!window) window.emplace();
+  if (record.state == State::recording) window->start_ns = record.time_ns;
+  if (record.state == State::window_ended) window->end_ns = record.time_ns;
+  if (record.state == State::detached) window->detached_ns = record.time_ns;
+  store_device_window(*trace_, process_, *window);
 }
 
 void CudaDecoder::end_early(std::string_view cause, int64_t time_ns) {
@@ -233,6 +245,10 @@ void CudaDecoder::finish() {
   if (state_ == State::recording) {
     trace_->capture.warn(
         "the last GPU work is missing: the process ended before CUPTI had delivered it");
+  } else if (state_ == State::waiting) {
+    trace_->capture.warn(
+        "GPU work was not recorded, since the program ended before its steps were steady; leave "
+        "`window` out of GAPSCOPE_CUDA");
   } else if (!state_ && has_runtime_ && !machine_has_gpu()) {
     trace_->capture.warnings["this machine has no NVIDIA GPU, so only the host was recorded"] = 1;
   }

@@ -50,6 +50,7 @@ class CudaDecoder {
     int64_t arrived_ns;
   };
 
+  void note_window(const spool::CudaStatusRecord& record);
   void end_early(std::string_view cause, int64_t time_ns);
   int64_t widen(uint32_t correlation);
   std::optional<Event> timed_event(uint64_t start_cupti_ns, uint64_t end_cupti_ns);

@@ -5,6 +5,7 @@
 #include "frameworks/frameworks.h"
 #include "trace/model/process_groups.h"
 #include "trace/model/process_stops.h"
+#include "trace/model/sample_rows.h"
 
 namespace gapscope::recorder {
 namespace {
@@ -13,6 +14,13 @@ namespace {
 constexpr int64_t kWindowPieceNs = 250'000'000;
 
 bool is_time(int64_t ns) { return ns >= 0 && ns < kTimeLimitNs; }
+
+/// So every row of the samples weighs the same, for any reader.
+void repeat_last_sample(Trace& trace, uint32_t times) {
+  Sample copy = trace.samples.back();
+  copy.cost_ns = 0;
+  trace.samples.insert(trace.samples.end(), std::min(times, kMostSampleRows - 1), copy);
+}
 
 /// The attributes of a convolution, or nothing.
 std::string_view take_memory_order(RecordBytes& arguments) {
@@ -291,6 +299,7 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::SampleRecord& record, Rec
     if (sampled.last_blocked) {
       trace_->samples.emplace_back(*sampled.last_blocked).time_ns = record.time_ns;
       charge_start_ups(sampled, trace_->samples.back());
+      repeat_last_sample(*trace_, record.left_out);
     }
     return true;
   }
@@ -322,6 +331,7 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::SampleRecord& record, Rec
   if (context_->samples.is_workers(sample.stack)) {
     trace_->processes[process_].role = ProcessRole::worker;
   }
+  repeat_last_sample(*trace_, record.left_out);
   return true;
 }
 

@@ -108,6 +108,8 @@ Sample SampleNamer::name(const spool::SampleRecord& record, RecordBytes stacks,
                 const NativeFrame& native = native_frame(location);
                 native_frames.push_back(native.frame);
                 meanings.push_back(loaded.framework ? native.meaning : native.beside_numpy);
+                if (native.meaning.runs_unobserved && record.between_windows != 0)
+                  meanings.back() = {frameworks::NativeMeaning::Weight::own, Activity::dispatcher};
                 if (!loaded.python) {
                   std::ranges::copy(compiled_->of_users_binary(location),
                                     std::back_inserter(frames));

@@ -55,7 +55,8 @@ std::string interludes_phrase(const analyzers::Report& report) {
       continue;
     const int64_t count = phase->second.count / std::ssize(report.ranks);
     // One that is in most steps is a part of them.
-    if (count > 0 && 2 * count < report.steps().count) phrase += ", " + counted(count, noun);
+    if (count > 0 && 2 * count < report.steps().count + report.steps().outside_window)
+      phrase += ", " + counted(count, noun);
   }
   return phrase;
 }
@@ -171,13 +172,15 @@ std::string steps_phrase(const analyzers::Report& report) {
                           ranks > 1 ? "in which no" : "No", duration(steps.median_ns));
   } else {
     const std::string_view about = ranks > 1 ? "about " : "About ";
-    phrase +=
-        fmt::format("{}{}, {}{}", steps.estimated ? about : "",
-                    counted(steps.count + (shows_phases(report) ? steps.warm_up : 0), steps.unit),
-                    duration(steps.median_ns), steps.count > 1 ? " each" : "");
+    phrase += fmt::format(
+        "{}{}, {}{}", steps.estimated ? about : "",
+        counted(steps.count + steps.outside_window + (shows_phases(report) ? steps.warm_up : 0),
+                steps.unit),
+        duration(steps.median_ns), steps.count > 1 ? " each" : "");
     // A median hides the rare slow steps that the ledger counts.
     int64_t stepping_ns = report.steady_ns;
-    for (const analyzers::RankSummary& rank : report.ranks) stepping_ns -= rank.steps.apart_ns;
+    for (const analyzers::RankSummary& rank : report.ranks)
+      stepping_ns -= rank.steps.apart_ns + rank.steps.recording_ns;
     const int64_t mean_ns = stepping_ns / report.step_count();
     if (steps.count > 1 && report.requests.most_at_once <= 1 &&
         ratio(std::abs(mean_ns - steps.median_ns), steps.median_ns) > 0.1) {

@@ -9,6 +9,7 @@ import pytest
 
 import gpu_checks
 import gpu_machine
+import gpu_plan
 from cuda_support import CUPTI, DRIVER, run
 from product import BUILD, ROOT, TIMEOUT_S
 
@@ -37,6 +38,16 @@ def test_run_refuses_a_machine_without_a_gpu():
     refusal = run([sys.executable, ROOT / "tests/gpu/run"])
     assert refusal.returncode == 2
     assert "needs an NVIDIA GPU" in refusal.stderr
+
+
+def test_the_plan_has_each_check_once():
+    names = [check.__name__ for check in gpu_plan.CHECKS]
+    assert len(set(names)) == len(names) > len(gpu_checks.CHECKS)
+
+
+def test_the_loop_for_windows_runs_beside_threads_and_forks(machine):
+    command = machine.python("torch", "1", "threads", "forks", script="window_case.py")
+    assert len(machine.run(command).result["medians_s"]) == 2
 
 
 @needs_nvcc

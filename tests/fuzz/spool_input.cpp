@@ -53,8 +53,10 @@ std::string host_records() {
                record(ClockRecord{{}, ns, 7, ns, 0, ns / 1000});
   }
   return records +
-         record(SampleRecord{{}, 1200, 7, SampleRecord::State::blocked, 230, 9, 1, 64, registers},
-                bytes_of(place), std::string(64, '\1')) +
+         record(
+             SampleRecord{
+                 {}, 1200, 7, SampleRecord::State::blocked, 230, 9, 1, 64, 3, 1, registers},
+             bytes_of(place), std::string(64, '\1')) +
          record(SampleRecord{{}, 1300, 7, SampleRecord::State::still_blocked}) +
          record(EventRecord{{}, 10, 90, 4, place, EventKind::compile, Role::none, 3, 1, 13, 5, 1},
                 "f", R"({"phase":"a"})", "/a.py", "f") +

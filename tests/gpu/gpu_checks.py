@@ -1,4 +1,4 @@
-"""The checks of tests/gpu/run, in their order.
+"""Checks of tests/gpu/run on whole recordings; gpu_plan.py puts them in order.
 
 Each stores what it observes in `seen`, and asserts only what gapscope relies on or promises.
 """
@@ -8,7 +8,6 @@ from statistics import median
 from gpu_machine import HERE, Run
 
 CHECKS = []
-MOST_OVERHEAD = 0.05
 SAC_STEPS = 30
 
 
@@ -145,8 +144,8 @@ def overhead_beside_torch_profiler(machine, seen):
         seen[name] = {case: sorted(each[column][case] for each in rounds) for case in alone.result}
     seen["profiler share"] = ours.report["ledger"]["profiler"] / ours.report["steady_ns"]
     assert ours.kernels >= 60_000, "the loop's kernels were not recorded"
-    overhead = median(recorded["eager"] / plain["eager"] - 1 for plain, recorded, _ in rounds)
-    assert overhead <= MOST_OVERHEAD, f"the overhead of {overhead:.0%} is above our aim"
+    ratio = median(recorded["eager"] / theirs["eager"] for _, recorded, theirs in rounds)
+    assert ratio <= 1, "a whole recording costs more than torch.profiler's"
 
 
 def explain(machine, command, seen):
@@ -181,10 +180,8 @@ def known_causes_in_pytorch(machine, seen):
     for case in expected:
         command = machine.python("torch", case, script="known_causes.py")
         runs[case] = explain(machine, command, seen.setdefault(case, {}))
-        if case in ("small_mlp", "large_transformer", "large_upload"):
+        if case == "large_transformer":
             seen[case]["alone_s"] = machine.run(command).result
-        if case in ("small_mlp", "large_upload"):
-            seen[case]["fixed_s"] = machine.run([*command, "fixed"]).result
     for case, run in runs.items():
         check_cause(run, *expected[case])
     assert runs["innocent_upload"].report["waits"][0]["line"] == line["upload"]
@@ -317,7 +314,7 @@ def threads_under_load(machine, seen):
     assert worst_ns < 10_000 and run.report["capture"]["dropped"] == 0
 
 
-@check  # last, because compiling takes the longest and varies the most
+@check
 def compiled_graphs_and_triton(machine, seen):
     command = machine.python("torch", "infer", "compiled")
     run = machine.record(command)

@@ -19,7 +19,7 @@ HERE = Path(__file__).resolve().parent
 LONGEST_COMMAND_S = 100
 LONGEST_NATIVE_COMMAND_S = 20
 LONGEST_TRY_S = 260
-MOST_KEPT_BYTES = 80_000_000
+MOST_KEPT_BYTES = 10_000_000  # for each check
 
 
 class Skipped(Exception):
@@ -72,6 +72,7 @@ class Machine:
     nvcc_options: tuple = ("-arch=native",)
     load_s: int = 60
     compiled: dict = field(default_factory=dict)
+    kept: set = field(default_factory=set)
     runs: int = 0
     check_name: str = "run"
 
@@ -145,11 +146,13 @@ class Machine:
             self.run(["env", "-C", folder, self.gapscope, "try", *options, *program]).stdout
         )
 
-    def keep(self, name, pattern):
-        """Saves the smallest of the matching files that fit, which can become fixtures."""
+    def keep(self, name, *patterns):
+        """Saves the smallest of the new matching files that fit, which can become fixtures."""
+        found = {path for pattern in patterns for path in self.scratch.glob(pattern)} - self.kept
+        self.kept |= found
         room = MOST_KEPT_BYTES
-        with tarfile.open(self.results / f"{name}.tar.xz", "w:xz", preset=1) as archive:
-            for path in sorted(self.scratch.glob(pattern), key=lambda each: each.stat().st_size):
+        with tarfile.open(self.results / f"{name}.tar.gz", "w:gz", compresslevel=1) as archive:
+            for path in sorted(found, key=lambda each: each.stat().st_size):
                 room -= path.stat().st_size
                 if room >= 0:
                     archive.add(path, path.relative_to(self.scratch))

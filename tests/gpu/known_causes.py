@@ -1,6 +1,7 @@
-"""PyTorch loops whose cost on a GPU is known: `known_causes.py DEVICE CASE [fixed]`.
+"""PyTorch loops whose cost on a GPU is known: `known_causes.py DEVICE CASE [both]`.
 
-Each prints its median step in seconds. A line that a check expects is marked with its name.
+Each prints its median step in seconds, or with `both` that of its slow and its fixed form.
+A line that a check expects is marked with its name.
 """
 
 import json
@@ -14,9 +15,9 @@ from timed_loop import seconds_a_step
 DEVICE = sys.argv[1]
 
 
-def trainer(model, x, y, as_graph=False):
+def trainer(model, x, y, as_graph=False, **options):
     model, x, y = model.to(DEVICE), x.to(DEVICE), y.to(DEVICE)
-    optimizer = torch.optim.Adam(model.parameters(), capturable=as_graph)
+    optimizer = torch.optim.Adam(model.parameters(), capturable=as_graph, **options)
 
     def learn():
         optimizer.zero_grad()
@@ -78,8 +79,37 @@ def slow_python(_):
     return step
 
 
-CASES = small_mlp, large_transformer, innocent_upload, large_upload, slow_python
+def needless_read(fixed):
+    matrix, total = torch.randn(2048, 2048).to(DEVICE), torch.zeros(()).to(DEVICE)
+
+    def step():
+        for _ in range(4):
+            scale = sum(i % 7 for i in range(8000))
+            part = (matrix @ matrix).mean() / scale
+            total.add_(part if fixed else part.item())
+        return total.item()
+
+    return step
+
+
+def float32_products(fixed):
+    torch.set_float32_matmul_precision("high" if fixed else "highest")
+    x = torch.randn(4096, 4096)
+    return trainer(nn.Sequential(nn.Linear(4096, 4096), nn.Linear(4096, 4096)), x, x)
+
+
+def looped_optimizer(fixed):
+    x = torch.randn(64, 64)
+    options = {"fused": True} if fixed else {"foreach": False}
+    return trainer(nn.Sequential(*(nn.Linear(64, 64) for _ in range(24))), x, x, **options)
+
+
+CASES = (small_mlp, large_transformer, innocent_upload, large_upload, slow_python)
+CASES += (needless_read, float32_products, looped_optimizer)
 
 if __name__ == "__main__":
     make_step = next(case for case in CASES if case.__name__ == sys.argv[2])
-    print(json.dumps(seconds_a_step(make_step("fixed" in sys.argv))))
+    times = [seconds_a_step(make_step(False))]
+    if "both" in sys.argv:
+        times.append(seconds_a_step(make_step(True)))
+    print(json.dumps(times if len(times) > 1 else times[0]))

@@ -1,8 +1,9 @@
+import os
 import time
 from itertools import pairwise
 from statistics import median
 
-SECONDS = 2
+SECONDS = float(os.environ.get("LOOP_SECONDS", "2"))
 
 
 def seconds_a_step(step):

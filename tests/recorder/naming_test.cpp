@@ -70,6 +70,8 @@ TEST(NativeMeaning, WhatOurWrapperCallsIsNotOurs) {
   constexpr std::string_view kOurs = "/v/gapscope/libgapscope.so";
   const std::string cached = "/any/where/ab/cab" + std::string(49, 'x') + ".main.so";
   EXPECT_EQ(activity({{cached, "kernel"}, {kOurs, "gapscope_calling_kernel"}}), Activity::kernel);
+  EXPECT_EQ(activity({{kOurs, "gapscope_calling_allocate"}, {cached, "kernel"}}),
+            Activity::profiler);
   EXPECT_EQ(activity({{kOurs, ""}, {kOurs, "gapscope_calling_kernel"}}), Activity::profiler);
 }
 

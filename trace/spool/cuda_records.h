@@ -10,7 +10,17 @@ namespace gapscope::inline trace::spool {
 struct CudaStatusRecord {
   static constexpr RecordType kType = RecordType::cuda_status;
   /// The time of `failed` is the last at which CUPTI is known to have delivered everything.
-  enum class State : uint32_t { recording, unavailable, ended, yielded, failed };
+  /// A window goes from `waiting` through `recording` and `window_ended` to `detached`.
+  enum class State : uint32_t {
+    recording,
+    unavailable,
+    ended,
+    yielded,
+    waiting,
+    window_ended,
+    detached,
+    failed
+  };
   RecordHeader header;
   int64_t time_ns;
   State state;

@@ -224,6 +224,9 @@ struct SampleRecord {
   int32_t cost_ns;
   uint32_t python_frames;
   uint32_t stack_bytes;
+  /// How many samples were left out for this one, which stands for them too.
+  uint32_t left_out;
+  uint32_t between_windows;
   Registers registers;
 };
 

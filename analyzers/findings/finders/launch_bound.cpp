@@ -18,8 +18,8 @@ constexpr double kLeastStarvedShare = 0.15;
 constexpr size_t kLeastLaunches = 100;
 
 void find_launch_bound(FindingContext& context) {
-  const double starved_share =
-      ratio(context.starved[Category::framework_overhead], context.rank.steady_ns());
+  const double starved_share = ratio(context.starved[Category::framework_overhead],
+                                     context.rank.steady_ns() - context.rank.steps.recording_ns());
   if (starved_share < kLeastStarvedShare) return;
   std::optional<Fix> fix = capturing_a_graph(context);
   if (!fix) return;

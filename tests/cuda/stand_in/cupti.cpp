@@ -22,6 +22,8 @@ uint32_t api_version() {
   return has_fault("version-14") ? 140000 : CUPTI_API_VERSION;
 }
 
+thread_local bool is_in_exit_callback = false;
+
 class Cupti final : public Tool {
  public:
   Cupti() { tool() = this; }
@@ -31,7 +33,9 @@ class Cupti final : public Tool {
     std::unique_lock lock(mutex);
     const CUpti_CallbackFunc wanted = watched.contains({domain, id}) ? subscriber : nullptr;
     lock.unlock();
+    is_in_exit_callback = call.callbackSite == CUPTI_API_EXIT;
     if (wanted != nullptr) wanted(nullptr, domain, id, &call);
+    is_in_exit_callback = false;
   }
 
   void on_record(std::span<const std::byte> record, int64_t finished_ns) override {
@@ -62,6 +66,13 @@ class Cupti final : public Tool {
     if (is_heard) listener(nullptr, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &state);
   }
 
+  /// As on an H100, half of it stays when everything is switched off.
+  double burden() override {
+    const std::lock_guard lock(mutex);
+    if (!enabled.empty()) return 1;
+    return is_attached ? 0.5 : 0;
+  }
+
   void wait_until_read() override { buffers.wait_until_read(); }
 
   std::mutex mutex;
@@ -71,6 +82,9 @@ class Cupti final : public Tool {
   std::set<Function> filtered;
   bool system_thread_ids = false;
   bool refused = false;
+  bool is_attached = false;
+  std::atomic<bool> was_detached{false};
+  std::atomic<int> flushes_under_way{0};
   /// The client is a profiler of the program's own, for which the collector's rules do not hold.
   std::atomic<bool> has_guest{false};
   std::atomic<bool> awaits_forced_flush{false};
@@ -104,6 +118,7 @@ void check_call() {
   if (cupti.has_guest) return;
   require(is_initialized_here(), "no CUPTI call before injection or after fork");
   require(!cupti.refused, "no CUPTI call after error 39");
+  require(!cupti.was_detached, "no CUPTI call after detaching, which would attach it again");
 }
 
 std::unique_lock<std::mutex> checked_lock() {
@@ -141,6 +156,13 @@ bool stand_in_is_pristine() {
          !cupti.awaits_forced_flush;
 }
 
+/// 0 before the first client, 1 while it traces, 2 once it has stopped, and 3 once it has detached.
+int stand_in_stage() {
+  const std::lock_guard lock(cupti.mutex);
+  if (!cupti.is_attached) return cupti.was_detached ? 3 : 0;
+  return cupti.awaits_forced_flush || !cupti.enabled.empty() ? 1 : 2;
+}
+
 CUptiResult cuptiGetVersion(uint32_t* version) {
   check_call();
   *version = api_version();
@@ -167,6 +189,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   cupti.refused = has_fault("error-39") || cupti.subscriber != nullptr;
   if (cupti.refused) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   cupti.subscriber = callback;
+  cupti.is_attached = true;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&cupti);
   return CUPTI_SUCCESS;
 }
@@ -229,7 +252,16 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc /
 }
 
 CUptiResult cuptiFinalize() {
-  require(cupti.has_guest, "no cuptiFinalize");
+  const auto lock = checked_lock();
+  if (cupti.has_guest) return CUPTI_SUCCESS;
+  require(is_in_exit_callback, "CUPTI is detached only as a call returns");
+  require(cupti.enabled.empty() && !cupti.awaits_forced_flush, "a forced flush precedes detaching");
+  require(cupti.flushes_under_way == 0, "no other thread is inside CUPTI while it is detached");
+  require(api_version() >= 24, "releases before 12.6 are not detached, as graphs can crash them");
+  cupti.subscriber = nullptr;
+  cupti.watched.clear();
+  cupti.is_attached = false;
+  cupti.was_detached = true;
   return CUPTI_SUCCESS;
 }
 
@@ -288,7 +320,9 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   if (forced || has_fault("hanging-flush")) cupti.awaits_forced_flush = false;
   if (cupti.has_failed) return CUPTI_ERROR_NOT_INITIALIZED;
   while (has_fault("hanging-flush")) pause();
+  ++cupti.flushes_under_way;
   cupti.buffers.flush(forced);
+  --cupti.flushes_under_way;
   return CUPTI_SUCCESS;
 }
 

@@ -45,6 +45,8 @@ class Tool {
   virtual void on_record(std::span<const std::byte> record, int64_t finished_ns) = 0;
   /// Tells the client of a fatal error, and shuts down with the buffers that it has.
   virtual void fail(const char* message) = 0;
+  /// What it adds to a launch, as a share of the most that it ever does.
+  virtual double burden() = 0;
   /// Returns once the client has read every record so far.
   virtual void wait_until_read() = 0;
 };

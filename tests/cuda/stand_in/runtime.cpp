@@ -130,6 +130,16 @@ void fail_once() {
   if (launches == 25) tool()->fail(has_fault("fatal-error") ? "no room on the device" : nullptr);
 }
 
+/// The time is spent here, where no sample can tell it from the launch's own.
+void spend_on_launch() {
+  constexpr double kPlainNs = 20'000;
+  if (!has_fault("costly")) return;
+  const double burden = tool() != nullptr ? tool()->burden() : 0;
+  const uint64_t end_ns = now_ns() + static_cast<uint64_t>(kPlainNs * (1 + burden / 2));
+  while (now_ns() < end_ns) {
+  }
+}
+
 /// A kernel's name says how long it takes.
 uint64_t duration_ns_of(std::string_view name) {
   if (name.find("endless") != std::string_view::npos) return 60'000'000'000;
@@ -179,10 +189,14 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
   const uint32_t launch = ++launches;
   set_clock_once();
   fail_once();
-  const char* name = kernel_names.at(function);
+  // A script passes the name itself.
+  const auto registered = kernel_names.find(function);
+  const char* name =
+      registered != kernel_names.end() ? registered->second : static_cast<const char*>(function);
   const uint64_t duration_ns = duration_ns_of(name);
   if (has_fault("recycled-names")) name = recycled(name);
   Call call("cudaLaunchKernel_v7000");
+  spend_on_launch();
   if (has_fault("duplicate-ids")) call.record("cuLaunchKernel");
   call.is_recorded = !(has_fault("orphan-ids") && launch == 5);
   submit(CUpti_ActivityKernel10{.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,

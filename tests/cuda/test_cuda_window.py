@@ -1,0 +1,76 @@
+"""GAPSCOPE_CUDA=window. The stand-in ends the program if a rule of detaching is broken."""
+
+import sys
+
+import pytest
+
+from cuda_support import CUPTI, DRIVER, PROGRAMS, marked_lines, record
+from product import BUILD, ROOT
+
+pytestmark = pytest.mark.slow
+
+LOOP = ROOT / "tests/cuda/programs/launch_loop.py"
+UNTOUCHED, TRACING, STOPPED, DETACHED = range(4)
+
+
+def loop(folder, stage, seconds, *extra, kernel="tiny", words="window", fault="costly"):
+    command = [sys.executable, LOOP, DRIVER, CUPTI, kernel, str(stage), str(seconds), *extra]
+    packages = BUILD / "lib/site-packages"
+    trace = record(folder, command, GAPSCOPE_CUDA=words, STAND_IN_FAULT=fault, PYTHONPATH=packages)
+    assert trace.process.returncode == 0, trace.process.stderr
+    trace.steps, trace.stage, *trace.more = map(int, trace.process.stdout.split())
+    return trace
+
+
+def causes(trace):
+    report = trace.report
+    ledger = report["ledger"] | {"profiler": 0}
+    findings = [(each["kind"], each["line"]) for each in report["findings"]]
+    return max(ledger, key=ledger.get), findings[0]
+
+
+def test_a_window_gives_the_answer_of_a_whole_recording(tmp_path):
+    windowed = loop(tmp_path, DETACHED, 0.3)
+    steps = windowed.report["steps"]
+    assert steps["count"] >= 5 and steps["outside_window"] >= 4
+    assert steps["count"] + steps["outside_window"] + steps["warm_up"] == windowed.steps
+    assert 100 * steps["count"] <= windowed.kernels < 100 * (windowed.steps - 12)
+    assert f"the GPU was recorded in {steps['count']:,} of " in windowed.warnings
+    assert "missing" not in windowed.warnings and windowed.report["capture"]["dropped"] == 0
+    expected = "framework_overhead", ("launch_bound", marked_lines(LOOP)["launch"])
+    assert causes(windowed) == expected
+    whole = loop(tmp_path, TRACING, 1, words="")
+    assert whole.stage == TRACING and whole.report["steps"]["outside_window"] == 0
+    assert causes(whole) == expected
+
+
+def test_detaching_beside_threads_graphs_and_forks_leaves_cupti_to_the_program(tmp_path):
+    extra = "threads", "graphs", "forks", "profiler", PROGRAMS / "libown_profiler.so"
+    trace = loop(tmp_path, DETACHED, 0.1, *extra, words="window,no-lines")
+    assert trace.more[0] >= 103
+    assert trace.rows("SELECT count(*) FROM events WHERE line AND kind = 'api'") == [(0,)]
+
+
+def test_a_busy_gpu_is_recorded_to_the_end(tmp_path):
+    trace = loop(tmp_path, TRACING, 2, kernel="spin")
+    assert trace.stage == TRACING
+
+
+def test_a_release_that_detaching_can_crash_is_left_attached(tmp_path):
+    assert loop(tmp_path, TRACING, 1.7, fault="version-12.1").stage == TRACING
+
+
+def test_a_program_with_nothing_to_count_is_recorded_without_a_window(tmp_path):
+    trace = loop(tmp_path, TRACING, 0.3, "unmarked")
+    assert trace.stage == TRACING and trace.kernels >= 100
+
+
+def test_a_program_that_ends_first_is_told_so(tmp_path):
+    trace = loop(tmp_path, UNTOUCHED, 0)
+    assert (trace.stage, trace.kernels) == (UNTOUCHED, 0)
+    assert "leave `window` out" in trace.warnings
+
+
+def test_a_profiler_that_comes_before_the_window_keeps_cupti(tmp_path):
+    trace = loop(tmp_path, UNTOUCHED, 0, "profiler", PROGRAMS / "libown_profiler.so")
+    assert trace.more == [100] and "own profiler" in trace.warnings

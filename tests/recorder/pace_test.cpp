@@ -1,0 +1,102 @@
+#include "collector/core/pace.h"
+
+#include <gtest/gtest.h>
+
+#include "base/numbers.h"
+
+namespace gapscope::collector {
+namespace {
+
+/// A program as the monitor's ticks see it.
+struct WatchedLoop {
+  /// A `step_ms` of 0 makes no steps.
+  void run(int64_t duration_ms, int64_t step_ms) {
+    for (const int64_t end_ns = now.time_ns + duration_ms * kMillisecondNs; now.time_ns < end_ns;) {
+      const int64_t tick_ms = int64_t{4} * pace.tick_stride();
+      now.time_ns += tick_ms * kMillisecondNs;
+      for (begun_ms += step_ms > 0 ? tick_ms : 0; step_ms > 0 && begun_ms >= step_ms; ++now.work)
+        begun_ms -= step_ms;
+      now.waits += waits ? pace.tick_stride() : 0;
+      now.imports += imports ? 1 : 0;
+      changes += pace.advance(now) ? 1 : 0;
+    }
+  }
+  [[nodiscard]] std::pair<int, int> strides() const {
+    return {pace.tick_stride(), pace.sample_stride()};
+  }
+
+  Pace pace;
+  Progress now{.time_ns = kSecondNs, .is_marked = true};
+  int64_t begun_ms = 0;
+  bool waits = false;
+  bool imports = false;
+  int changes = 0;
+};
+
+constexpr std::pair kFullRate{1, 1};
+constexpr std::pair kLeastRate{4, 4};
+
+TEST(Pace, FallsAsStepsStayTheSame) {
+  for (const int64_t step_ms : {1, 30, 400}) {
+    WatchedLoop loop;
+    loop.run(400, step_ms);
+    EXPECT_EQ(loop.strides(), kFullRate);
+    loop.run(3000, step_ms);
+    EXPECT_EQ(loop.strides(), std::pair(4, 1));
+    loop.run(3000, step_ms);
+    EXPECT_EQ(loop.strides(), std::pair(4, 2));
+    loop.run(8000, step_ms);
+    EXPECT_EQ(loop.strides(), kLeastRate);
+    EXPECT_EQ(loop.changes, 0);
+  }
+}
+
+TEST(Pace, ReturnsForAnOverdueStepAndThenGoesOn) {
+  WatchedLoop loop;
+  loop.run(20'000, 2);
+  loop.run(80, 0);
+  EXPECT_EQ(loop.strides(), kFullRate);
+  loop.run(5000, 0);
+  EXPECT_EQ(loop.strides(), kFullRate);
+  loop.run(1000, 2);
+  EXPECT_EQ(loop.strides(), kLeastRate);
+  EXPECT_EQ(loop.changes, 0);
+}
+
+TEST(Pace, StartsAnewAtAnotherSpeed) {
+  WatchedLoop loop;
+  loop.run(20'000, 2);
+  loop.run(600, 4);
+  EXPECT_EQ(loop.strides(), kFullRate);
+  loop.run(3000, 4);
+  EXPECT_EQ(loop.strides(), std::pair(4, 1));
+  EXPECT_EQ(loop.changes, 1);
+}
+
+TEST(Pace, StaysUpWhileTheProgramWaitsOrMakesNoSteps) {
+  WatchedLoop waiting;
+  waiting.run(20'000, 2);
+  waiting.waits = true;
+  for (int look = 0; look < 100; ++look) {
+    waiting.run(40, 2);
+    ASSERT_EQ(waiting.strides(), kFullRate);
+  }
+  WatchedLoop idle;
+  idle.run(20'000, 0);
+  EXPECT_EQ(idle.strides(), kFullRate);
+}
+
+TEST(Pace, ThinsOnlyTheSamplesOfALongRunOfImports) {
+  WatchedLoop loop;
+  loop.imports = true;
+  loop.run(20, 0);
+  EXPECT_EQ(loop.strides(), kFullRate);
+  loop.run(100, 0);
+  EXPECT_EQ(loop.strides(), std::pair(1, 4));
+  loop.imports = false;
+  loop.run(16, 0);
+  EXPECT_EQ(loop.strides(), kFullRate);
+}
+
+}  // namespace
+}  // namespace gapscope::collector
