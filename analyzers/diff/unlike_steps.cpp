@@ -13,6 +13,10 @@
 namespace gapscope::analyzers {
 namespace {
 
+int64_t all_steps(const Report& report) {
+  return report.steps().count + report.steps().outside_window;
+}
+
 /// A mark or a period may be of anything.
 bool has_plain_unit(const StepStats& steps) { return steps.unit == StepStats().unit; }
 
@@ -65,7 +69,7 @@ bool come_from_different_loops(const Report& before, const Report& after) {
   if (!old.known() || !now.known() || before.steps().source != after.steps().source) return false;
   const bool reads_alike = old.function == now.function && old.source == now.source;
   if (reads_alike && old.line == now.line) return false;
-  const bool counts_agree = factor_between(before.steps().count, after.steps().count) < 1.3;
+  const bool counts_agree = factor_between(all_steps(before), all_steps(after)) < 1.3;
   const bool is_same_file =
       std::filesystem::path(old.file).filename() == std::filesystem::path(now.file).filename();
   if (counts_agree && !is_same_file) return false;
@@ -78,6 +82,8 @@ bool come_from_different_loops(const Report& before, const Report& after) {
 
 /// Whether one run has several times the steps, and they are far shorter though the run is longer.
 bool steps_and_run_disagree(const Report& before, const Report& after) {
+  // A GPU's window has as many steps as fit into its time.
+  if (before.steps().outside_window + after.steps().outside_window > 0) return false;
   const bool before_has_more = before.steps().count > after.steps().count;
   const Report& many = before_has_more ? before : after;
   const Report& few = before_has_more ? after : before;

@@ -110,7 +110,8 @@ std::vector<Steps> ranks_of_segment(const Timeline& timeline) {
   std::vector<Steps> ranks = find_ranks(timeline);
   // Added to those of a GPU's window, they would bring waits that look like overhead.
   for (Steps& steps : ranks) {
-    if (!steps.device_is_recorded && device_window_of(timeline.trace(), steps.process))
+    const std::optional<DeviceWindow> window = device_window_of(timeline.trace(), steps.process);
+    if (!steps.device_is_recorded && window && window->start_ns < kTimeLimitNs)
       steps = {.process = steps.process,
                .thread = steps.thread,
                .steady = steps.run,

@@ -54,6 +54,7 @@ struct Summarizer::Segment {
       compiles += compiles_of(Rank(compiles_alone, steps));
       steps.run = steps.steady;
       steps.warm_up = 0;
+      steps.around_window.reset();  // its steps are not cut to those counted here
     }
     Report report = analyze_ranks(timeline, std::move(ranks));
     report.compiles = std::move(compiles);

@@ -113,8 +113,9 @@ void keep_inside_window(const Timeline& timeline, const DeviceWindow& window, St
     return;
   }
   AroundWindow around{steps};
+  // Over a window that never ends, the steps change for reasons of their own.
   if (const StepLength outside = undisturbed_length(timeline, steps, window);
-      outside.mean_ns > 0 && !steps.is_service()) {
+      outside.mean_ns > 0 && window.end_ns < kTimeLimitNs && !steps.is_service()) {
     const std::vector<int64_t> usual_ns = usual_durations_ns(inside);
     around.undisturbed_ns = outside.median_ns;
     around.recording_ns = std::max<int64_t>(

@@ -31,14 +31,18 @@ Timing timing_of(const Timeline& timeline, const Report& report, int64_t wall_ns
                  const LoopVisitor& visit_other_loop = {}) {
   const int64_t ranks = std::ssize(report.ranks);
   const bool has_steps = report.steps().source != StepSource::whole_run;
+  // The steps of a GPU's window stand for all.
+  const analyzers::StepStats& steps = report.steps();
+  const double extent = 1 + ratio(steps.outside_window, steps.count);
   Timing timing{wall_ns,
                 report.startup_ns / ranks,
-                report.steady_ns / ranks,
-                has_steps ? ratio(report.step_count(), ranks) : 0,
+                scaled(report.steady_ns / ranks - steps.recording_ns, extent),
+                has_steps ? ratio(report.step_count(), ranks) * extent : 0,
                 report.steps().estimated,
                 report.steady.lines};
   for (auto& [place, ledger] : timing.lines) {
-    for (const Category category : all_values<Category>()) ledger[category] /= ranks;
+    for (const Category category : all_values<Category>())
+      ledger[category] = scaled(ledger[category] / ranks, extent);
   }
   for (const ThreadClock& clock : timeline.trace().thread_clocks)
     timing.run_queue_ns = std::max(timing.run_queue_ns, clock.run_queue_ns);

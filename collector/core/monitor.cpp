@@ -222,15 +222,17 @@ class Monitor {
     // Garbage collections and ranges alone, as of an import, must not use a window up.
     if (spent.operators != spent_.operators) last_operator_tick_ = ticks_;
     const bool in_window = open_ && ticks_ - last_operator_tick_ <= 1;
-    const Costs costs{spent.fixed_ns - spent_.fixed_ns,
-                      spent.background_ns - spent_.background_ns + (in_window ? 0 : events_ns),
-                      in_window ? events_ns : 0};
+    Costs costs{spent.fixed_ns - spent_.fixed_ns,
+                spent.background_ns - spent_.background_ns + (in_window ? 0 : events_ns),
+                in_window ? events_ns : 0};
     // A stop earns at most two ticks, which benchmarks/overhead.py allows for.
     const int64_t elapsed_ns =
         std::min(spent.time_ns - spent_.time_ns, 2 * kMeanTickNs * tick_stride.load());
     const bool was_open = open_;
-    // Windows become as much rarer as samples do.
-    budget_.advance(elapsed_ns / (open_ ? 1 : pace_.sample_stride()), costs);
+    // What fewer samples save is not to go to windows, which get their least. With less, a trace
+    // that is being thinned would wait for them in vain.
+    if (!open_ && pace_.sample_stride() > 1) costs.fixed_ns = elapsed_ns;
+    budget_.advance(elapsed_ns, costs);
     if (window_is_asked_for.exchange(false)) budget_.grant(WindowBudget::kAskedAllowanceNs);
     budget_.serve_short_run(spent.time_ns, spent.step_marks);
     set_window(budget_.is_open());

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include "collector/core/monitor.h"
@@ -49,7 +50,8 @@ void Flusher::begin() {
     decoder_.report("some detail of GPU work is missing: " + tracing_->refusal(), 1);
 }
 
-bool Flusher::start(bool with_window) {
+bool Flusher::start(bool with_window, void (*at_exit)()) {
+  at_exit_ = at_exit;
   if (with_window) {
     window_.emplace();
     write_status(State::waiting, spool::now_ns());
@@ -109,6 +111,7 @@ bool Flusher::await_window() {
     end(State::unavailable, spool::now_ns());
     return false;
   }
+  std::atexit(at_exit_);
   begin();
   // Older releases can crash when they are detached from a program with CUDA graphs.
   if (library_->version < kVersion12_6) window_.reset();

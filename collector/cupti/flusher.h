@@ -19,8 +19,9 @@ class Flusher {
         tracing_(&tracing),
         decoder_(library, options.all_calls, stream_) {}
 
-  /// False if no thread could be started. With a window, it starts the tracing by itself, later.
-  bool start(bool with_window);
+  /// False if no thread could be started. With a window, it starts the tracing by itself, later,
+  /// and then has `at_exit` run ahead of any handler with which CUPTI tears itself down.
+  bool start(bool with_window, void (*at_exit)());
 
   /// Asks for the last flush and waits a bounded time for it. Async-signal-safe.
   void stop(bool hands_over);
@@ -61,6 +62,7 @@ class Flusher {
   WithheldBuffers withheld_{*library_, decoder_};
   /// While a window is still to begin or to end.
   std::optional<WindowPlan> window_;
+  void (*at_exit_)() = nullptr;
   bool window_has_work_ = false;
   uint64_t began_cupti_ns_ = 0;
   /// The last time at which CUPTI held no record.

@@ -92,7 +92,7 @@ std::string start_tracing() {
       state->options.window && !settings().full && !settings().attach && python::is_present();
   if (std::string problem = with_window ? "" : state->tracing.start(); !problem.empty())
     return problem;
-  if (!flusher.start(with_window)) {
+  if (!flusher.start(with_window, flush_before_exit)) {
     if (!with_window) {
       state->tracing.stop();
       state->tracing.release();

@@ -64,8 +64,9 @@ bool install(Object* jitted, VectorCall ours) {
 }
 
 void rest(bool rests) {
-  if (jitted_type == nullptr || std::exchange(is_resting, rests) == rests) return;
-  sees_every_instance = false;
+  // Direct calls cost next to nothing, and could not be had again.
+  if (jitted_type == nullptr || sees_every_instance || std::exchange(is_resting, rests) == rests)
+    return;
   allow_vectorcall(jitted_type, rests);
 }
 

@@ -216,7 +216,11 @@ constinit const Probe kProbe{
     .after_fork_in_child = kernel_windows::abandon,
     .records_forked_child = [] { return attached; },
     .flush = flush,
-    .detach = [] { call_hook::rest(true); },
+    .detach =
+        [] {
+          call_hook::rest(true);
+          look_at_next_call();
+        },
 };
 
 }  // namespace gapscope::collector::jax

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "collector/arch/arch.h"
@@ -36,6 +37,7 @@ constexpr const char* kSignalTaken =
 std::atomic<pid_t> sampling_pid{0};
 std::atomic<const char*> problem{nullptr};
 std::atomic<int> timers_stride{1};
+std::atomic<bool> samples_every_tick{false};
 
 /// 0 where the coarse clock does not tell it, as under gVisor.
 int64_t kernel_tick_ns() {
@@ -46,8 +48,9 @@ int64_t kernel_tick_ns() {
 
 void arm(int32_t timer) {
   const int64_t tick_ns = kernel_tick_ns();
+  const bool skips_ticks = tick_ns > 0 && !samples_every_tick.load();
   const int64_t ticks =
-      timers_stride.load() * (tick_ns > 0 ? (kLeastSpacingNs + tick_ns - 1) / tick_ns : 1);
+      skips_ticks ? timers_stride.load() * ((kLeastSpacingNs + tick_ns - 1) / tick_ns) : 1;
   const int64_t interval_ns = ticks > 1 ? ticks * tick_ns : kEveryTickNs;
   // The first comes at any point of the interval, or brief threads would never have one.
   const int64_t first_ns = ticks > 1 ? 1 + spool::now_ns() % interval_ns : kEveryTickNs;
@@ -151,8 +154,13 @@ void stop_cpu_timer(Thread& thread) {
 }
 
 void set_timers_stride(int stride) {
-  if (stride == timers_stride.load() || kernel_tick_ns() == 0) return;
+  // The threads of a pool are judged together, by the samples of one tick.
+  const bool has_pool = std::ranges::any_of(
+      thread_slots(), [](const Thread* thread) { return thread->is_pooled.load(); });
+  if (has_pool || kernel_tick_ns() == 0) stride = 1;
+  if (stride == timers_stride.load() && has_pool == samples_every_tick.load()) return;
   timers_stride.store(stride);
+  samples_every_tick.store(has_pool);
   // The kernel does not give a deleted timer's number out again soon.
   for (const Thread* thread : thread_slots()) {
     if (const int32_t timer = thread->timer.load()) arm(timer - 1);

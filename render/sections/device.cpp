@@ -25,14 +25,14 @@ Section idle_table(const ReportContext& context) {
   const int64_t starved_ns = device.starved.ledger.total_ns();
   if (ratio(device.idle_ns, device.steady_ns) < 0.05) return {};
   Section section = lines_table(context, "While the GPU is idle", device.starved, kMostDeviceRows);
-  std::string sentence =
-      fmt::format("It has nothing queued for {} of the time", context.share(starved_ns));
+  std::string sentence = fmt::format("It has nothing queued for {} of the time",
+                                     percent(ratio(starved_ns, device.steady_ns)));
   if (ratio(starved_ns, device.steady_ns) >= kLeastShare) {
     sentence +=
         fmt::format(", while the host's time goes to {}", main_categories(device.starved.ledger));
   }
   section.paragraphs = {fmt::format("{}. For {} it is idle with work queued.", sentence,
-                                    context.share(device.idle_ns - starved_ns))};
+                                    percent(ratio(device.idle_ns - starved_ns, device.steady_ns)))};
   return section;
 }
 

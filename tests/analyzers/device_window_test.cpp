@@ -90,6 +90,12 @@ TEST(DeviceWindow, StretchesBetweenPausesThatLackItAreNotAddedToIt) {
   EXPECT_EQ(report.steps().median_ns, 1500 * kUs);
 }
 
+TEST(DeviceWindow, OneThatNeverEndsKeepsItsOwnStepTime) {
+  const Report report = analyze(launching_loop({100, kStepsOfRun}, 6).trace);
+  EXPECT_EQ(report.steps().median_ns, 2100 * kUs);
+  EXPECT_EQ(report.steady.ledger[Category::profiler], 0);
+}
+
 TEST(DeviceWindow, OneThatNeverCameLeavesTheHostAndAWarning) {
   const Report report = analyze(launching_loop({kStepsOfRun, kStepsOfRun}, 0).trace);
   EXPECT_GE(report.steps().count, kStepsOfRun - 1);

@@ -56,6 +56,10 @@ std::vector<const Sample*> samples_to_sort(const FindingContext& context,
   std::vector<const Sample*> found;
   for (const TrackId thread : threads) {
     for (const Sample& sample : context.rank.timeline.samples(thread)) {
+      // The rows of one sample are one piece of evidence.
+      if (!found.empty() && found.back()->track == thread &&
+          found.back()->time_ns == sample.time_ns)
+        continue;
       const bool is_idle =
           sample.blocked && (in_loader ? !frameworks::makes_batch(context.trace, sample.stack)
                                        : thread != context.rank.steps.thread);

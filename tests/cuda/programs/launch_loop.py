@@ -40,12 +40,12 @@ def launch_forever():
 step()
 for _ in range(3 * ("threads" in extra)):
     threading.Thread(target=launch_forever, daemon=True).start()
-steps, end = 0, None
+steps, start, end = 0, time.monotonic(), None
 while end is None or time.monotonic() < end:
     step()
     steps += 1
     if kernel == "spin":
-        time.sleep(0.004 if steps > 50 else 0)  # stays ahead of the device
+        time.sleep(max(0, start + 0.004 * (steps - 200) - time.monotonic()))  # 0.8 s ahead
     if "unmarked" not in extra:
         gapscope.step()
     if "forks" in extra and steps % 100 == 0:
