@@ -38,31 +38,69 @@ void extend_phases(const Report& report, Phases& whole) {
   }
 }
 
-std::string note_on_window(const Report& report, const Steps& all) {
+/// Leaves the profiler only that share of its time. Returns how much has gone.
+int64_t thin_out_profiler(double kept, Breakdown& steady) {
+  const auto thin = [&](auto& rows) {
+    // By running totals, so that the rows still add up exactly.
+    int64_t before_ns = 0;
+    for (auto& [key, ledger] : rows) {
+      const int64_t after_ns = before_ns + ledger[Category::profiler];
+      ledger[Category::profiler] = scaled(after_ns, kept) - scaled(before_ns, kept);
+      before_ns = after_ns;
+    }
+  };
+  const int64_t all_ns = steady.ledger[Category::profiler];
+  thin(steady.lines);
+  thin(steady.operators);
+  steady.ledger[Category::profiler] = steady.activities[Activity::profiler] = scaled(all_ns, kept);
+  return all_ns - steady.ledger[Category::profiler];
+}
+
+std::string note_on_window(const Report& report, const AroundWindow& around) {
   const StepStats& steps = report.ranks.front().steps;
   std::string note = fmt::format(
       "the GPU was recorded in {} of {}{}, and the ledger and the findings are of those",
-      with_commas(steps.count), all.count_is_estimate() ? "about " : "",
-      counted(all.count, "step"));
-  if (ratio(steps.recording_ns, report.steady_ns) < 0.01) return note;
+      with_commas(steps.count), around.all.count_is_estimate() ? "about " : "",
+      counted(around.all.count, "step"));
+  constexpr double kIdleShare = 0.1;
+  if (!around.has_ended && ratio(report.device.idle_ns, report.device.steady_ns) > kIdleShare)
+    return note +
+           "; its window never ended, so what recording adds to each launch is in the step time";
+  const double added = ratio(steps.recording_ns, report.steady_ns - steps.recording_ns);
+  if (added < 0.01) return note;
   return fmt::format(
-      "{}; recording made them {} longer than the steps around them, which the step time and the "
-      "savings leave out",
-      note, percent(ratio(steps.recording_ns, report.steady_ns - steps.recording_ns)));
+      "{}; recording made them {} longer than the steps beside them, which is left out", note,
+      percent(added));
 }
 
 }  // namespace
 
 void extend_around_window(const Rank& window, const Rank& all, Report whole, Report& report) {
+  // More than a shared machine's speed changes by itself.
+  constexpr double kOtherLength = 0.15;
   const AroundWindow& around = *window.steps.around_window;
-  StepStats& steps = report.ranks.front().steps;
+  RankSummary& rank = report.ranks.front();
+  StepStats& steps = rank.steps;
   steps.outside_window = std::max<int64_t>(0, all.steps.count - steps.count);
-  steps.recording_ns = around.recording_ns;
-  if (steps.recording_ns > 0) steps.median_ns = around.undisturbed_ns;
-  for (Finding& finding : report.findings.ranked)
-    finding.outside_ns += finding.saved_ns.expected * ratio(steps.outside_window, steps.count);
+  steps.recording_ns = std::min(around.recording_ns, report.steady.ledger[Category::profiler]);
+  if (around.median_ns > 0) steps.median_ns = around.median_ns;
+  report.capture.warnings.push_back(note_on_window(report, around));
+  const int64_t own_ns = (report.steady_ns - steps.apart_ns - steps.recording_ns) / steps.count;
+  if (around.mean_ns > 0 && std::abs(ratio(around.mean_ns, own_ns) - 1) > kOtherLength) {
+    report.capture.warnings.push_back(fmt::format(
+        "the window does not stand for the run: its steps take {} without the recording, and the "
+        "others {} on average; leave `window` out of GAPSCOPE_CUDA to have those explained",
+        duration(own_ns), duration(around.mean_ns)));
+  } else {
+    for (Finding& finding : report.findings.ranked)
+      finding.outside_ns += finding.saved_ns.expected * ratio(steps.outside_window, steps.count);
+  }
   report.efficiency.steps_ns *= 1 - ratio(steps.recording_ns, report.steady_ns);
-  report.capture.warnings.push_back(note_on_window(report, all.steps));
+  // The profiler keeps what it has cost the run's average step.
+  if (steps.recording_ns > 0)
+    report.steady_ns -= thin_out_profiler(ratio(steps.count, all.steps.count), report.steady);
+  rank.ledger = report.steady.ledger;
+  rank.steady = all.steady;
 
   extend_phases(report, whole.phases);
   report.phases = std::move(whole.phases);

@@ -34,7 +34,7 @@ struct StepStats {
   int64_t warm_up = 0;
   /// Likewise the steady ones outside the window in which a GPU was recorded.
   int64_t outside_window = 0;
-  /// What that recording added to the steps inside it, all together. `median_ns` is without it.
+  /// What that recording added to the steps inside it, all together; the ledger is without it.
   int64_t recording_ns = 0;
 };
 

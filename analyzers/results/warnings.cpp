@@ -45,7 +45,7 @@ std::vector<std::string> warnings_of(const Report& report) {
         counted(capture.early_synchronizations, "synchronization")));
   }
   if (capture.source == "gapscope" && report.device.steady_ns > 0 &&
-      report.steps().recording_ns == 0 &&
+      report.steps().outside_window == 0 &&
       ratio(report.steady.ledger[Category::profiler], report.steady_ns) > 0.05) {
     warnings.emplace_back(
         "recording every launch slows a step that is bound by launches, and by more than the "

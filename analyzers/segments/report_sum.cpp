@@ -181,7 +181,7 @@ ReportSum ReportSum::of(Report segment) {
   for (RankSummary& rank : sum.report.ranks) {
     StepHistory& history = sum.histories[rank.pid];
     if (rank.steps.count == 0) continue;
-    if (std::ssize(rank.steps.trend_ns) == rank.steps.count && rank.steps.recording_ns == 0) {
+    if (std::ssize(rank.steps.trend_ns) == rank.steps.count && rank.steps.outside_window == 0) {
       for (const int64_t step_ns : rank.steps.trend_ns) ++history.counts[to_three_digits(step_ns)];
     } else {
       history.counts[to_three_digits(rank.steps.median_ns)] = rank.steps.count;
@@ -249,8 +249,7 @@ Report ReportSum::total() const {
     steps.count = steps.source == StepSource::whole_run ? 1 : std::max<int64_t>(1, steps.count);
     const auto history = histories.find(rank.pid);
     if (steps.source == StepSource::whole_run || steps.estimated || history == histories.end()) {
-      steps.median_ns =
-          (rank.ledger.total_ns() - steps.apart_ns - steps.recording_ns) / steps.count;
+      steps.median_ns = (rank.ledger.total_ns() - steps.apart_ns) / steps.count;
       continue;
     }
     if (history->second.counts.size() > 1) steps.median_ns = median_of(history->second);

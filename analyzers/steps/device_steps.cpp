@@ -66,44 +66,67 @@ int64_t sum_of(std::span<const int64_t> values) {
   return std::accumulate(values.begin(), values.end(), int64_t{0});
 }
 
-struct StepLength {
-  int64_t median_ns = 0;
-  int64_t mean_ns = 0;
-};
+/// 0 if there is less than one. Steps that are not marked are known only where operators are
+/// recorded, which slows them too, so they are counted by their operators.
+double steps_during(const Timeline& timeline, const Steps& steps, Interval range) {
+  const auto all = timeline.clocks_over(steps.thread, steps.steady);
+  const auto part = timeline.clocks_over(steps.thread, range);
+  const double count =
+      all && part ? ratio(part->operators, all->operators) * static_cast<double>(steps.count) : 0;
+  return count >= 1 ? count : 0;
+}
 
-StepLength length_during(const Timeline& timeline, const Steps& steps, Interval range) {
+/// The mean of the usual steps; 0 if there is none.
+int64_t usual_ns_during(const Timeline& timeline, const Steps& steps, Interval range) {
   range = range.within(steps.steady);
-  if (range.empty()) return {};
+  if (range.empty()) return 0;
   if (steps.count_is_estimate()) {
-    // Steps are known only where operators are recorded, which slows them too.
-    const auto all = timeline.clocks_over(steps.thread, steps.steady);
-    const auto part = timeline.clocks_over(steps.thread, range);
-    const double count =
-        all && part ? ratio(part->operators, all->operators) * static_cast<double>(steps.count) : 0;
-    const int64_t mean_ns = count >= 1 ? scaled(range.duration_ns(), 1 / count) : 0;
-    return {mean_ns, mean_ns};
+    const double count = steps_during(timeline, steps, range);
+    return count > 0 ? scaled(range.duration_ns(), 1 / count) : 0;
   }
   std::vector<Interval> whole;
   std::ranges::copy_if(overlapping(steps.known, range), std::back_inserter(whole),
                        [&](Interval step) { return step.within(range) == step; });
   const std::vector<int64_t> usual_ns = usual_durations_ns(whole);
-  if (usual_ns.empty()) return {};
-  return {median(usual_ns), sum_of(usual_ns) / std::ssize(usual_ns)};
+  return usual_ns.empty() ? 0 : sum_of(usual_ns) / std::ssize(usual_ns);
 }
 
-/// Of the steps before or of those after, whichever are shorter: the first may still be warming
-/// up, and detaching may leave a cost behind.
-StepLength undisturbed_length(const Timeline& timeline, const Steps& steps,
-                              const DeviceWindow& window) {
-  // Further away, the program or the machine may have changed.
-  constexpr int64_t kNearNs = 10 * kSecondNs;
-  const int64_t near_ns = std::max(kNearNs, 2 * kUnusualStep * steps.known.back().duration_ns());
-  const StepLength before =
-      length_during(timeline, steps, {window.start_ns - near_ns, window.start_ns});
-  const StepLength after =
-      length_during(timeline, steps, {window.detached_ns, window.detached_ns + near_ns});
-  return before.mean_ns > 0 && (after.mean_ns == 0 || before.mean_ns < after.mean_ns) ? before
-                                                                                      : after;
+/// That of the steps before, since detaching may leave a cost behind. They may still be warming up,
+/// though; so those after are taken if they are a little shorter, and not so much that the program
+/// itself must have changed.
+int64_t undisturbed_ns(const Timeline& timeline, const Steps& steps, const DeviceWindow& window) {
+  constexpr double kLeastAfter = 0.8;
+  const int64_t near_ns =
+      std::max(5 * kSecondNs, 2 * kUnusualStep * steps.known.back().duration_ns());
+  const int64_t before_ns =
+      usual_ns_during(timeline, steps, {window.start_ns - near_ns, window.start_ns});
+  const int64_t after_ns =
+      usual_ns_during(timeline, steps, {window.detached_ns, window.detached_ns + near_ns});
+  const bool is_warmer = after_ns < before_ns && ratio(after_ns, before_ns) >= kLeastAfter;
+  return before_ns == 0 || is_warmer ? after_ns : before_ns;
+}
+
+void time_steps_outside(const Timeline& timeline, Interval window, AroundWindow& around) {
+  const Steps& steps = around.all;
+  std::vector<Interval> apart = {window};
+  for (const Interlude& interlude : steps.interludes) {
+    if (2 * std::ssize(steps.interludes) <= steps.count) apart.push_back(interlude.at);
+  }
+  apart = union_of(std::move(apart));
+  if (steps.count_is_estimate()) {
+    const double count = static_cast<double>(steps.count) -
+                         steps_during(timeline, steps, window.within(steps.steady));
+    const int64_t own_ns = steps.steady.duration_ns() - covered_ns(apart, steps.steady);
+    around.median_ns = around.mean_ns = count >= 1 ? scaled(own_ns, 1 / count) : 0;
+    return;
+  }
+  std::vector<int64_t> own_ns;
+  for (const Interval step : steps.known) {
+    if (step.within(window).empty()) own_ns.push_back(step.duration_ns() - covered_ns(apart, step));
+  }
+  if (own_ns.empty()) return;
+  around.median_ns = median(own_ns);
+  around.mean_ns = sum_of(own_ns) / std::ssize(own_ns);
 }
 
 void keep_inside_window(const Timeline& timeline, const DeviceWindow& window, Steps& steps) {
@@ -112,14 +135,14 @@ void keep_inside_window(const Timeline& timeline, const DeviceWindow& window, St
     steps.device_is_recorded = false;
     return;
   }
-  AroundWindow around{steps};
+  AroundWindow around{.all = steps, .has_ended = window.end_ns < kTimeLimitNs};
   // Over a window that never ends, the steps change for reasons of their own.
-  if (const StepLength outside = undisturbed_length(timeline, steps, window);
-      outside.mean_ns > 0 && window.end_ns < kTimeLimitNs && !steps.is_service()) {
+  if (const int64_t plain_ns = undisturbed_ns(timeline, steps, window);
+      plain_ns > 0 && around.has_ended && !steps.is_service()) {
     const std::vector<int64_t> usual_ns = usual_durations_ns(inside);
-    around.undisturbed_ns = outside.median_ns;
     around.recording_ns = std::max<int64_t>(
-        0, sum_of(usual_ns) - scaled(outside.mean_ns, static_cast<double>(usual_ns.size())));
+        0, sum_of(usual_ns) - scaled(plain_ns, static_cast<double>(usual_ns.size())));
+    time_steps_outside(timeline, {window.start_ns, window.end_ns}, around);
   }
   steps.run = steps.steady = {inside.front().start_ns, inside.back().end_ns};
   steps.known = std::vector(inside.begin(), inside.end());

@@ -85,10 +85,12 @@ struct Steps {
 /// What the steps outside a GPU's window tell.
 struct AroundWindow {
   Steps all;
-  /// The median step outside it; 0 if there is none.
-  int64_t undisturbed_ns = 0;
-  /// How much longer the window's steps took, all together, than so many of those.
+  /// How much longer the window's steps took, all together, than so many of those beside it.
   int64_t recording_ns = 0;
+  /// Of all steps outside a window that has ended; else 0.
+  int64_t median_ns = 0;
+  int64_t mean_ns = 0;
+  bool has_ended = false;
 };
 
 inline int64_t Steps::recording_ns() const {

@@ -36,7 +36,7 @@ Timing timing_of(const Timeline& timeline, const Report& report, int64_t wall_ns
   const double extent = 1 + ratio(steps.outside_window, steps.count);
   Timing timing{wall_ns,
                 report.startup_ns / ranks,
-                scaled(report.steady_ns / ranks - steps.recording_ns, extent),
+                scaled(report.steady_ns / ranks, extent),
                 has_steps ? ratio(report.step_count(), ranks) * extent : 0,
                 report.steps().estimated,
                 report.steady.lines};

@@ -1,9 +1,11 @@
 // Decides how closely a program is watched. One that keeps making the same step, and waits for
 // nothing, tells less with each sample, and so is looked at less often:
 //
-//   steady for      0 s    0.5 s    4 s    12 s
+//   steady for      0 s    0.5 s    4 s
 //   ticks           all    1 in 4
-//   samples         all             1 in 2  1 in 4
+//   samples         all             1 in 2
+//
+// With still fewer samples, a small checkpoint could fall between two of them.
 //
 // A step that is overdue, a wait, or a change of speed brings the full rate back at once. After
 // half a second of the usual steps it goes on where it was; a new speed that lasts starts anew.
@@ -63,8 +65,7 @@ class Pace {
   /// Likewise for the samples of running threads.
   [[nodiscard]] int sample_stride() const {
     if (imported_at_ns_ - importing_since_ns_ >= kLongImportNs) return kLongestStride;
-    if (calm_ns_ < kCalmNs || steady_ns_ < kHalvingNs) return 1;
-    return steady_ns_ < kQuarteringNs ? 2 : kLongestStride;
+    return calm_ns_ >= kCalmNs && steady_ns_ >= kHalvingNs ? 2 : 1;
   }
 
   [[nodiscard]] int64_t steady_ns() const { return steady_ns_; }
@@ -74,9 +75,8 @@ class Pace {
   static constexpr int64_t kLongestStretchNs = 2'000'000'000;
   static constexpr int64_t kLeastOperators = 32'768;
   static constexpr int64_t kCalmNs = 500'000'000;
-  // A thousand samples at each rate, which alone give a share to within 3 points.
+  /// A thousand samples, which give a share to within 3 points.
   static constexpr int64_t kHalvingNs = 4'000'000'000;
-  static constexpr int64_t kQuarteringNs = 12'000'000'000;
   /// In one stretch, or 6% of the shortest.
   static constexpr int64_t kMostWaits = 4;
   static constexpr int64_t kOverdue = 2;

@@ -46,16 +46,39 @@ int64_t kernel_tick_ns() {
   return tick.tv_nsec >= kMillisecondNs ? tick.tv_nsec : 0;
 }
 
-void arm(int32_t timer) {
+struct Period {
+  /// Between two samples of a thread that keeps running; 0 if it is not known.
+  int64_t spacing_ns;
+  int64_t interval_ns;
+};
+
+Period present_period() {
   const int64_t tick_ns = kernel_tick_ns();
   const bool skips_ticks = tick_ns > 0 && !samples_every_tick.load();
   const int64_t ticks =
       skips_ticks ? timers_stride.load() * ((kLeastSpacingNs + tick_ns - 1) / tick_ns) : 1;
-  const int64_t interval_ns = ticks > 1 ? ticks * tick_ns : kEveryTickNs;
+  return {ticks * tick_ns, ticks > 1 ? ticks * tick_ns : kEveryTickNs};
+}
+
+void arm(int32_t timer) {
+  const int64_t interval_ns = present_period().interval_ns;
   // The first comes at any point of the interval, or brief threads would never have one.
-  const int64_t first_ns = ticks > 1 ? 1 + spool::now_ns() % interval_ns : kEveryTickNs;
-  const itimerspec period{{0, interval_ns}, {0, first_ns}};
+  const itimerspec period{{0, interval_ns}, {0, 1 + spool::now_ns() % interval_ns}};
   syscall(SYS_timer_settime, timer, 0, &period, nullptr);
+}
+
+/// The signal waits for a system call's end, so a long write would get one sample for all its time.
+void note_missed_samples(int64_t overruns, spool::SampleRecord& sample) {
+  // A thread that runs in bursts also misses a tick or two by chance.
+  constexpr int64_t kLeastMissed = 2;
+  if (!arch::is_back_from_system_call(sample.registers)) return;
+  const Period period = present_period();
+  if (period.spacing_ns == 0) return;
+  const int64_t missed =
+      ((overruns + 1) * period.interval_ns + period.spacing_ns / 2) / period.spacing_ns - 1;
+  if (missed < kLeastMissed) return;
+  sample.missed = static_cast<uint32_t>(missed);
+  sample.missed_spacing_ns = static_cast<uint32_t>(period.spacing_ns);
 }
 
 int libc_sigaction(int number, const struct sigaction* action, struct sigaction* previous) {
@@ -80,6 +103,7 @@ void on_tick(int /*number*/, siginfo_t* info, void* context) {
                              .between_windows = window_is_open.load() ? 0U : 1U};
   thread->cpu.store(sched_getcpu(), std::memory_order_relaxed);
   arch::read_registers(*static_cast<ucontext_t*>(context), sample.registers);
+  note_missed_samples(info->si_overrun, sample);
   // A pool's thread gets a new state each time that it enters Python.
   if (thread->interpreter_state.load(std::memory_order_relaxed) == 0 || thread->is_pooled.load()) {
     if (const auto find_frames = current_language.load()->find_frames) find_frames(*thread);

@@ -247,7 +247,7 @@ void CudaDecoder::finish() {
         "the last GPU work is missing: the process ended before CUPTI had delivered it");
   } else if (state_ == State::waiting) {
     trace_->capture.warn(
-        "GPU work was not recorded, since the program ended before its steps were steady; leave "
+        "GPU work was not recorded, since the recording ended before the steps were steady; leave "
         "`window` out of GAPSCOPE_CUDA");
   } else if (!state_ && has_runtime_ && !machine_has_gpu()) {
     trace_->capture.warnings["this machine has no NVIDIA GPU, so only the host was recorded"] = 1;

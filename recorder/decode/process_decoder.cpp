@@ -15,11 +15,18 @@ constexpr int64_t kWindowPieceNs = 250'000'000;
 
 bool is_time(int64_t ns) { return ns >= 0 && ns < kTimeLimitNs; }
 
-/// So every row of the samples weighs the same, for any reader.
-void repeat_last_sample(Trace& trace, uint32_t times) {
-  Sample copy = trace.samples.back();
-  copy.cost_ns = 0;
-  trace.samples.insert(trace.samples.end(), std::min(times, kMostSampleRows - 1), copy);
+/// Gives the last sample a row for each that it stands for, so that all rows weigh the same.
+void repeat_last_sample(const spool::SampleRecord& record, std::vector<Sample>& samples) {
+  constexpr uint32_t kMostMissed = 2500;
+  const Sample taken = samples.back();
+  samples.pop_back();
+  for (int64_t back = std::min(record.missed, kMostMissed); back >= 0; --back) {
+    Sample copy = taken;
+    copy.time_ns = std::max<int64_t>(0, taken.time_ns - back * record.missed_spacing_ns);
+    copy.cost_ns = 0;
+    samples.insert(samples.end(), std::min(record.left_out, kMostSampleRows - 1) + 1, copy);
+  }
+  samples.back().cost_ns = taken.cost_ns;
 }
 
 /// The attributes of a convolution, or nothing.
@@ -299,7 +306,7 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::SampleRecord& record, Rec
     if (sampled.last_blocked) {
       trace_->samples.emplace_back(*sampled.last_blocked).time_ns = record.time_ns;
       charge_start_ups(sampled, trace_->samples.back());
-      repeat_last_sample(*trace_, record.left_out);
+      repeat_last_sample(record, trace_->samples);
     }
     return true;
   }
@@ -331,7 +338,7 @@ bool ProcessDecoder::add(int32_t /*tid*/, const spool::SampleRecord& record, Rec
   if (context_->samples.is_workers(sample.stack)) {
     trace_->processes[process_].role = ProcessRole::worker;
   }
-  repeat_last_sample(*trace_, record.left_out);
+  repeat_last_sample(record, trace_->samples);
   return true;
 }
 

@@ -179,8 +179,7 @@ std::string steps_phrase(const analyzers::Report& report) {
         duration(steps.median_ns), steps.count > 1 ? " each" : "");
     // A median hides the rare slow steps that the ledger counts.
     int64_t stepping_ns = report.steady_ns;
-    for (const analyzers::RankSummary& rank : report.ranks)
-      stepping_ns -= rank.steps.apart_ns + rank.steps.recording_ns;
+    for (const analyzers::RankSummary& rank : report.ranks) stepping_ns -= rank.steps.apart_ns;
     const int64_t mean_ns = stepping_ns / report.step_count();
     if (steps.count > 1 && report.requests.most_at_once <= 1 &&
         ratio(std::abs(mean_ns - steps.median_ns), steps.median_ns) > 0.1) {

@@ -47,7 +47,6 @@ double unprofiled_ns(const Report& report) {
 }
 
 void expect_same_answer(const Report& windowed, const Report& whole) {
-  EXPECT_EQ(windowed.steps().median_ns, 1500 * kUs);
   EXPECT_EQ(windowed.steady.ledger.total_ns(), windowed.steady_ns);
   for (const Category category : whole.steady.ledger.ranked()) {
     EXPECT_NEAR(windowed.steady.ledger[category] / unprofiled_ns(windowed),
@@ -69,10 +68,13 @@ void expect_same_answer(const Report& windowed, const Report& whole) {
 
 TEST(DeviceWindow, GivesTheAnswerOfARecordingThatCostsNothing) {
   const Report whole = analyze(launching_loop({0, kStepsOfRun}, 0).trace);
-  for (const int64_t left_us : {0, 3}) {
+  for (const int64_t left_us : {0, 2}) {
     const Report windowed = analyze(launching_loop({100, 151}, 6, left_us).trace);
     expect_same_answer(windowed, whole);
     EXPECT_EQ(windowed.steps().count, 50);
+    // The profiler keeps a sixth of what it added, as the window has a sixth of the steps.
+    EXPECT_NEAR(windowed.steady_ns, 50 * 1600 * kUs, 100 * kUs);
+    EXPECT_EQ(windowed.steps().median_ns, (1500 + 100 * left_us) * kUs);
     EXPECT_EQ(windowed.steps().count + windowed.steps().outside_window, whole.steps().count);
     EXPECT_EQ(windowed.steps().recording_ns, 50 * 600 * kUs);
     EXPECT_THAT(windowed.capture.warnings,
@@ -88,12 +90,24 @@ TEST(DeviceWindow, StretchesBetweenPausesThatLackItAreNotAddedToIt) {
   const Report report = analyze(s.trace);
   EXPECT_EQ(report.steps().count, 50);
   EXPECT_EQ(report.steps().median_ns, 1500 * kUs);
+  EXPECT_LT(report.startup_ns, 5000 * kUs);
+}
+
+TEST(DeviceWindow, OneThatIsUnlikeTheRestOfTheRunSaysSo) {
+  const auto unlike = testing::Contains(testing::HasSubstr("does not stand for the run"));
+  EXPECT_THAT(analyze(launching_loop({100, 151}, 6).trace).capture.warnings, testing::Not(unlike));
+  const Report report = analyze(launching_loop({20, 71}, 6, 20).trace);
+  EXPECT_THAT(report.capture.warnings, unlike);
+  EXPECT_EQ(report.steps().median_ns, 3500 * kUs);
+  EXPECT_EQ(report.steps().recording_ns, 50 * 600 * kUs);
+  EXPECT_EQ(report.findings.ranked.at(0).outside_ns, 0);
 }
 
 TEST(DeviceWindow, OneThatNeverEndsKeepsItsOwnStepTime) {
   const Report report = analyze(launching_loop({100, kStepsOfRun}, 6).trace);
   EXPECT_EQ(report.steps().median_ns, 2100 * kUs);
   EXPECT_EQ(report.steady.ledger[Category::profiler], 0);
+  EXPECT_THAT(report.capture.warnings, testing::Contains(testing::HasSubstr("never ended")));
 }
 
 TEST(DeviceWindow, OneThatNeverCameLeavesTheHostAndAWarning) {

@@ -174,3 +174,25 @@ def test_installed_code_is_the_users_only_on_request(place):
     for flags, file in (([], "program.py"), (["--user-code", library], "mine.py")):
         place.run("import mine\nmine.work()\n", flags=flags, env={"PYTHONPATH": library})
         assert Path(place.report()["lines"][0]["file"]).name == file
+
+
+@pytest.mark.slow
+def test_a_long_system_call_gets_the_samples_of_all_its_time(place):
+    source = """
+    import mmap, time, gapscope
+    gapscope.step()
+    start = time.thread_time()
+    while time.thread_time() < start + 0.5:
+        mmap.mmap(-1, 200 << 20, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+    middle = time.thread_time()
+    while time.thread_time() < 2 * middle - start:
+        sum(range(10_000))
+    """
+    place.run(source)
+    by_line = dict(
+        place.rows(
+            "SELECT line, count(*) FROM samples JOIN stacks ON stacks.id = stack"
+            " JOIN frames ON frames.id = frame WHERE NOT blocked GROUP BY 1"
+        )
+    )
+    assert by_line[place.line_with("POPULATE")] > by_line[place.line_with("sum(")] / 2

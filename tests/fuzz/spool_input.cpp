@@ -55,7 +55,7 @@ std::string host_records() {
   return records +
          record(
              SampleRecord{
-                 {}, 1200, 7, SampleRecord::State::blocked, 230, 9, 1, 64, 3, 1, registers},
+                 {}, 1200, 7, SampleRecord::State::blocked, 230, 9, 1, 64, 3, 1, 2, 10, registers},
              bytes_of(place), std::string(64, '\1')) +
          record(SampleRecord{{}, 1300, 7, SampleRecord::State::still_blocked}) +
          record(EventRecord{{}, 10, 90, 4, place, EventKind::compile, Role::none, 3, 1, 13, 5, 1},

@@ -227,6 +227,9 @@ struct SampleRecord {
   /// How many samples were left out for this one, which stands for them too.
   uint32_t left_out;
   uint32_t between_windows;
+  /// The samples that were due while the thread ran in one system call, and how far apart.
+  uint32_t missed;
+  uint32_t missed_spacing_ns;
   Registers registers;
 };
 

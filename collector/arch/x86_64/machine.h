@@ -38,6 +38,12 @@ inline void read_registers(const ucontext_t& context, spool::Registers& register
   }
 }
 
+/// The instruction leaves its return address in rcx.
+inline bool is_back_from_system_call(const spool::Registers& registers) {
+  constexpr size_t kRcx = 2;
+  return registers[kRcx] == registers[spool::kInstructionPointer];
+}
+
 /// Those of the caller that an unwinder needs: the callee-saved ones, and where it is.
 [[gnu::always_inline]] inline void save_registers(spool::Registers& registers) {
   asm volatile(
