@@ -38,9 +38,10 @@ class TensorLinks {
     int64_t producer;
     int32_t tensor;
     TensorUse use;
+    int64_t since_ns;
   };
 
-  Content new_content(int64_t producer, const TensorUse& use);
+  Content new_content(int64_t producer, const TensorUse& use, int64_t time_ns);
 
   std::vector<Access> accesses_;
   FlatMap<uint64_t, Content> contents_;

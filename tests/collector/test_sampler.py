@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from product import PYTHON, share, top_line
+from product import PACKAGES, PYTHON, share, top_line
 from tour import Tour
 
 KNOWN_SPLIT = """
@@ -188,7 +188,7 @@ def test_a_long_system_call_gets_the_samples_of_all_its_time(place):
     while time.thread_time() < 2 * middle - start:
         sum(range(10_000))
     """
-    place.run(source)
+    place.run(source, env={"PYTHONPATH": PACKAGES})
     by_line = dict(
         place.rows(
             "SELECT line, count(*) FROM samples JOIN stacks ON stacks.id = stack"

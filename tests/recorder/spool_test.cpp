@@ -173,6 +173,23 @@ TEST_F(Spool, DamagedRecordsAreCountedAndDoNoHarm) {
   for (const Event& event : trace.events) ASSERT_GE(event.duration_ns, 0);
 }
 
+TEST(TensorLinks, AWindowsStartThatArrivesLateForgetsOnlyWhatIsOlder) {
+  const std::array<recorder::TensorUse, 1> old{{{.storage = 64}}};
+  const std::array<recorder::TensorUse, 1> fresh{{{.storage = 128}}};
+  recorder::TensorLinks links;
+  std::vector<TensorEdge> edges;
+  links.add_operator(0, {.start_ns = 10}, {}, old);
+  links.add_operator(1, {.start_ns = 30}, {}, fresh);
+  links.resolve(edges);
+  links.forget_at(20);
+  links.add_operator(2, {.start_ns = 40}, old, {});
+  links.add_operator(3, {.start_ns = 50}, fresh, {});
+  links.resolve(edges);
+  ASSERT_EQ(edges.size(), 2);
+  EXPECT_EQ(edges[0].producer, kUnknown);
+  EXPECT_EQ(edges[1].producer, 1);
+}
+
 double share_spent(double cost_while_open, double cost_of_extras = 0) {
   constexpr int64_t kTickNs = 4'000'000;
   constexpr int kTicks = 150'000;
