@@ -13,7 +13,7 @@ namespace gapscope::collector::memory {
 namespace {
 
 // Measured on the tiny operators of benchmarks/overhead.py, for an allocation and its free.
-constexpr int64_t kQuickBlockNs = 10;
+constexpr int64_t kQuickBlockNs = 20;
 constexpr int64_t kSlowBlockNs = 50;
 constexpr int64_t kPositionNs = 200;
 

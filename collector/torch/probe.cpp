@@ -33,6 +33,9 @@ constexpr int64_t kCostPerObservingCost = 4;
 constexpr int64_t kLeastOperatorCostNs = 400;
 constexpr int64_t kMostOperatorCostNs = 2000;
 
+/// What a range costs beyond an operator's price: it comes seldom, and finds cold caches.
+constexpr int64_t kColdRangeNs = 3000;
+
 // Written once, before any callback is in place.
 std::optional<Functions> functions;
 std::optional<Layout> layout;
@@ -138,8 +141,10 @@ OwningPointer begin_range(const RecordFunction* function) {
   if (compile_depth > 0) return {};
   const std::string_view name = name_of(function);
   begin_event(EventKind::range, name, address_of(function));
-  if (Thread* thread = name.starts_with("Optimizer.step#") ? this_thread() : nullptr)
-    thread->step_marks.add(1);
+  if (Thread* thread = this_thread()) {
+    thread->cost.hooks_ns.add(kColdRangeNs);
+    if (name.starts_with("Optimizer.step#")) thread->step_marks.add(1);
+  }
   return {};
 }
 
