@@ -16,7 +16,7 @@ from overhead_subject import PEERS, command_for
 
 PLANTED = 0.005
 DEFAULT_BUDGET = 0.02
-# When a stopped collector wakes, it credits its budget with about this much of the stop: see
+# When a stopped collector wakes, it credits its budget with at least this much of the stop: see
 # `hold_budget` in collector/core/monitor.cpp.
 CREDITED_STOP_S = 0.006
 
@@ -26,6 +26,7 @@ parser.add_argument("--gapscope", default="gapscope", help="the executable [that
 parser.add_argument("--before", metavar="GAPSCOPE", help="another build, to compare it with")
 parser.add_argument("--paused", action="store_true", help="also gapscope loaded, but not recording")
 parser.add_argument("--attached", action="store_true", help="in place of `run`, after an `attach`")
+parser.add_argument("--threaded", action="store_true", help="with an idle thread in each process")
 parser.add_argument("--peers", action="store_true", help="also --full, and other profilers")
 parser.add_argument(
     "--calibrate",
@@ -46,6 +47,7 @@ args = parser.parse_args()
 def variants_of(workload: str, scratch: Path) -> dict[str, list[str]]:
     def command(profiler: str, *flags: object, gapscope: str = args.gapscope) -> list[str]:
         words = command_for(workload, profiler, Path(tempfile.mkdtemp(dir=scratch)), gapscope)
+        words += ["--threaded"] * args.threaded
         return [*words, "--take-turns", "--seconds", str(args.seconds), *map(str, flags)]
 
     variants = {"plain": command("none")}

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -162,7 +163,10 @@ def main() -> None:
         "--extra-steps", type=float, default=0, help="the share that is not counted"
     )
     parser.add_argument("--take-turns", action="store_true", help="and make no report")
+    parser.add_argument("--threaded", action="store_true", help="start an idle thread first")
     args = parser.parse_args()
+    if args.threaded:
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
     if args.steps == args.seconds == math.inf:
         parser.error("give --steps or --seconds")
     makers = (tiny_operators, tiny_jits, awaited_jits, mlp)

@@ -225,7 +225,7 @@ class Monitor {
     Costs costs{spent.fixed_ns - spent_.fixed_ns,
                 spent.background_ns - spent_.background_ns + (in_window ? 0 : events_ns),
                 in_window ? events_ns : 0};
-    // A stop earns at most two ticks, which benchmarks/overhead.py allows for.
+    // A stop earns at most two ticks.
     const int64_t elapsed_ns =
         std::min(spent.time_ns - spent_.time_ns, 2 * kMeanTickNs * tick_stride.load());
     const bool was_open = open_;
