@@ -176,6 +176,13 @@ void ask_for_census(Stream& /*stream*/) {
   if (census::is_due(spool::now_ns())) look_at_next_call();
 }
 
+void attach() { call_hook::rest(false); }
+
+void detach() {
+  call_hook::rest(true);
+  look_at_next_call();
+}
+
 /// The one that _gapscope_jax_native.pyi describes.
 void add_native_module() {
   // Without the GIL, nothing would guard the probe's state.
@@ -209,18 +216,14 @@ void add_native_module() {
 }  // namespace
 
 constinit const Probe kProbe{
-    .attach = [] { call_hook::rest(false); },
+    .attach = attach,
     .add_python_module = add_native_module,
     .scripts = kScripts,
     .on_tick = ask_for_census,
     .after_fork_in_child = kernel_windows::abandon,
     .records_forked_child = [] { return attached; },
     .flush = flush,
-    .detach =
-        [] {
-          call_hook::rest(true);
-          look_at_next_call();
-        },
+    .detach = detach,
 };
 
 }  // namespace gapscope::collector::jax

@@ -73,10 +73,10 @@ TEST(DeviceWindow, GivesTheAnswerOfARecordingThatCostsNothing) {
     expect_same_answer(windowed, whole);
     EXPECT_EQ(windowed.steps().count, 50);
     // The profiler keeps a sixth of what it added, as the window has a sixth of the steps.
-    EXPECT_NEAR(windowed.steady_ns, 50 * 1600 * kUs, 100 * kUs);
+    EXPECT_NEAR(windowed.steady_ns, 1600 * kUs * 50, 100 * kUs);
     EXPECT_EQ(windowed.steps().median_ns, (1500 + 100 * left_us) * kUs);
     EXPECT_EQ(windowed.steps().count + windowed.steps().outside_window, whole.steps().count);
-    EXPECT_EQ(windowed.steps().recording_ns, 50 * 600 * kUs);
+    EXPECT_EQ(windowed.steps().recording_ns, 600 * kUs * 50);
     EXPECT_THAT(windowed.capture.warnings,
                 testing::Contains(testing::HasSubstr("them 40% longer")));
     EXPECT_GT(windowed.run_ns(), whole.run_ns());
@@ -99,7 +99,7 @@ TEST(DeviceWindow, OneThatIsUnlikeTheRestOfTheRunSaysSo) {
   const Report report = analyze(launching_loop({20, 71}, 6, 20).trace);
   EXPECT_THAT(report.capture.warnings, unlike);
   EXPECT_EQ(report.steps().median_ns, 3500 * kUs);
-  EXPECT_EQ(report.steps().recording_ns, 50 * 600 * kUs);
+  EXPECT_EQ(report.steps().recording_ns, 600 * kUs * 50);
   EXPECT_EQ(report.findings.ranked.at(0).outside_ns, 0);
 }
 
