@@ -30,7 +30,7 @@ def machine(new_shared_place):
         patch.setenv("GAPSCOPE_CUPTI", str(CUPTI))
         for limit in ("LONGEST_COMMAND_S", "LONGEST_NATIVE_COMMAND_S"):
             patch.setattr(gpu_machine, limit, TIMEOUT_S)
-        yield gpu_machine.Machine(BUILD, folder, folder, math.inf, "cpu", options, load_s=1)
+        yield gpu_machine.Machine(BUILD, folder, math.inf, "cpu", options, load_s=1)
 
 
 @pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="this machine has a GPU")
@@ -41,8 +41,9 @@ def test_run_refuses_a_machine_without_a_gpu():
 
 
 def test_the_plan_has_each_check_once():
-    names = [check.__name__ for check in gpu_plan.CHECKS]
-    assert len(set(names)) == len(names) > len(gpu_checks.CHECKS)
+    names = [*gpu_plan.TOGETHER, *gpu_plan.ONE_BY_ONE]
+    assert len(set(names)) == len(names)
+    assert set(names) > {check.__name__ for check in gpu_checks.CHECKS}
 
 
 def test_the_loop_for_windows_runs_beside_threads_and_forks(machine):

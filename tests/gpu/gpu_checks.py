@@ -148,12 +148,16 @@ def overhead_beside_torch_profiler(machine, seen):
     assert ratio <= 1, "a whole recording costs more than torch.profiler's"
 
 
-def explain(machine, command, seen):
-    run = machine.record(command)
-    seen["recorded_s"], seen["report"] = run.result, run.stderr.splitlines()
+def describe(run, seen):
+    seen.update(recorded_s=run.result, steps=run.report["steps"], warnings=run.warnings)
     seen["shares"] = {
         name: ns / run.report["steady_ns"] for name, ns in run.report["ledger"].items()
     }
+
+
+def explain(machine, command, seen):
+    run = machine.record(command)
+    describe(run, seen)
     assert abs(run.report["steps"]["median_ns"] / 1e9 / run.result - 1) < 0.2, "the steps are wrong"
     return run
 
@@ -318,7 +322,6 @@ def threads_under_load(machine, seen):
 def compiled_graphs_and_triton(machine, seen):
     command = machine.python("torch", "infer", "compiled")
     run = machine.record(command)
-    seen["report"] = run.stderr.splitlines()
     seen["triton"] = run.rows(
         "SELECT call.name, call.line, count(*) FROM event_details AS work"
         " JOIN event_details AS call USING (correlation)"
@@ -338,7 +341,7 @@ def record_sac(machine, seen, workload, variants, *arguments):
         command = machine.workload(f"{workload}_{framework}.py", framework, "gymnasium", "pygame")
         command += ["--variant", variant, "--steps", str(SAC_STEPS), *map(str, arguments)]
         run = runs[variant] = machine.record(command, GAPSCOPE_FULL=1)
-        seen[variant] = {"phases_ns": run.result["phases_ns"], "report": run.stderr.splitlines()}
+        seen[variant] = run.result["phases_ns"]
 
         expected = runs[variants[0]].result["values"]
         for value, wanted in zip(run.result["values"], expected, strict=True):

@@ -8,7 +8,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import tarfile
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -19,7 +18,6 @@ HERE = Path(__file__).resolve().parent
 LONGEST_COMMAND_S = 100
 LONGEST_NATIVE_COMMAND_S = 20
 LONGEST_TRY_S = 260
-MOST_KEPT_BYTES = 10_000_000  # for each check
 
 
 class Skipped(Exception):
@@ -66,15 +64,12 @@ class Run:
 class Machine:
     build: Path
     scratch: Path
-    results: Path
     deadline: float
     device: str = "cuda"
     nvcc_options: tuple = ("-arch=native",)
     load_s: int = 60
     compiled: dict = field(default_factory=dict)
-    kept: set = field(default_factory=set)
     runs: int = 0
-    check_name: str = "run"
 
     @property
     def gapscope(self):
@@ -109,6 +104,7 @@ class Machine:
         limit_s = min(usual_s if is_native else longest_s, self.deadline - time.monotonic())
         if limit_s <= 0:
             raise TimeoutError("the time for all checks has run out")
+        variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # checks may share the GPU
         environment = os.environ | {name: str(value) for name, value in variables.items()}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, env=environment, start_new_session=True, **pipes) as child:
@@ -125,7 +121,7 @@ class Machine:
 
     def record(self, command, codes=(0,), bare=False, **variables):
         self.runs += 1
-        path = self.scratch / f"{self.check_name}-{self.runs}.db"
+        path = self.scratch / f"{self.runs}.db"
         if bare:
             collector = self.build / "lib/gapscope/libgapscope.so"
             run = self.run(command, codes, LD_PRELOAD=collector, GAPSCOPE_OUTPUT=path, **variables)
@@ -133,6 +129,7 @@ class Machine:
         else:
             run = self.run([self.gapscope, "run", "-o", path, "--", *command], codes, **variables)
         run.path = path
+        path.with_suffix(".txt").write_text(run.stderr)
         return run
 
     def try_fixes(self, script, *arguments):
@@ -145,14 +142,3 @@ class Machine:
         return json.loads(
             self.run(["env", "-C", folder, self.gapscope, "try", *options, *program]).stdout
         )
-
-    def keep(self, name, *patterns):
-        """Saves the smallest of the new matching files that fit, which can become fixtures."""
-        found = {path for pattern in patterns for path in self.scratch.glob(pattern)} - self.kept
-        self.kept |= found
-        room = MOST_KEPT_BYTES
-        with tarfile.open(self.results / f"{name}.tar.gz", "w:gz", compresslevel=1) as archive:
-            for path in sorted(found, key=lambda each: each.stat().st_size):
-                room -= path.stat().st_size
-                if room >= 0:
-                    archive.add(path, path.relative_to(self.scratch))

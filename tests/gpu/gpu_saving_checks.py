@@ -1,5 +1,7 @@
 """Predicted savings against measured ones, on the slow and fixed loops of known_causes.py."""
 
+from functools import partial
+
 PAIRS = {
     "small_mlp": "launch_bound",
     "needless_read": "hidden_sync",
@@ -15,21 +17,12 @@ def predicted_saving(machine, command, kind, **variables):
     return next((each["saving"] for each in findings if each["kind"] == kind), None)
 
 
-def predicted_against_measured_savings(machine, seen):
-    for case, kind in PAIRS.items():
-        command = machine.python("torch", case, script="known_causes.py")
-        slow_s, fixed_s = machine.run([*command, "both"], LOOP_SECONDS=1).result
-        seen[kind] = {
-            "measured": 1 - fixed_s / slow_s,
-            "whole": predicted_saving(machine, command, kind, LOOP_SECONDS=1),
-            "window": predicted_saving(
-                machine, command, kind, LOOP_SECONDS=5, GAPSCOPE_CUDA="window"
-            ),
-        }
-    wrong = [
-        (kind, way)
-        for kind, savings in seen.items()
-        for way in ("whole", "window")
-        if abs((savings[way] or 0) - savings["measured"]) > MOST_ERROR
-    ]
-    assert not wrong, wrong
+def predicted_against_measured(machine, seen, case):
+    command = machine.python("torch", case, script="known_causes.py")
+    slow_s, fixed_s = machine.run([*command, "both"], LOOP_SECONDS=1).result
+    seen.update(slow_s=slow_s, fixed_s=fixed_s, measured=1 - fixed_s / slow_s)
+    predict = partial(predicted_saving, machine, command, PAIRS[case])
+    seen["whole"] = predict(LOOP_SECONDS=1)
+    seen["window"] = predict(LOOP_SECONDS=5, GAPSCOPE_CUDA="window")
+    for way in ("whole", "window"):
+        assert abs((seen[way] or 0) - seen["measured"]) <= MOST_ERROR, way

@@ -4,6 +4,7 @@ from statistics import median
 
 MOST_OVERHEAD = 0.05
 NEVER = 1 << 61
+COMPANY = "graphs", "threads-forks", "graphs-threads-forks"
 
 
 def loop(machine, seconds, *extra):
@@ -26,11 +27,10 @@ def detaching_gives_the_speed_back(machine, seen):
     assert left <= MOST_OVERHEAD, f"steps stay {left:.0%} slower"
 
 
-def detaching_beside_graphs_threads_and_forks(machine, seen):
-    for extra in (["graphs"], ["threads", "forks"], ["graphs", "threads", "forks"]):
-        run = record_window(machine, loop(machine, 4, *extra), seen.setdefault(" ".join(extra), {}))
-        in_graphs = run.rows("SELECT 1 FROM event_details WHERE attributes LIKE '%\"graph\"%'")
-        assert bool(in_graphs) == ("graphs" in extra)
+def detaching_beside(machine, seen, case):
+    run = record_window(machine, loop(machine, 6, *case.split("-")), seen)
+    in_graphs = run.rows("SELECT 1 FROM event_details WHERE attributes LIKE '%\"graph\"%'")
+    assert bool(in_graphs) == ("graphs" in case)
 
 
 def a_window_in_a_minute_of_launches(machine, seen):

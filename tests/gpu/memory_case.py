@@ -9,7 +9,9 @@ device, kind = sys.argv[1:]
 layer = nn.TransformerEncoderLayer(512, 8, batch_first=True)
 model = nn.TransformerEncoder(layer, 4).to(device)
 optimizer = torch.optim.Adam(model.parameters())
-leak_bytes = torch.cuda.mem_get_info()[0] // 100 if kind == "leaks" else 0
+# A tenth of the GPU, since other checks run beside this one.
+torch.cuda.set_per_process_memory_fraction(0.1)
+leak_bytes = torch.cuda.mem_get_info()[1] // 1000 if kind == "leaks" else 0
 kept = []
 for _ in range(200):
     optimizer.zero_grad()
