@@ -4,9 +4,26 @@
 #include "trace/model/cpu_executor.h"
 
 namespace gapscope::analyzers {
+namespace {
+
+int64_t kernel_samples(const Timeline& timeline, std::span<const TrackId> threads, bool blocked) {
+  int64_t count = 0;
+  for (const TrackId thread : threads) {
+    count += std::ranges::count_if(timeline.samples(thread), [&](const Sample& sample) {
+      return sample.activity == Activity::kernel && sample.blocked == blocked;
+    });
+  }
+  return count;
+}
+
+}  // namespace
 
 ExecutorWaits::ExecutorWaits(const Timeline& timeline, TrackId thread) : trace_(&timeline.trace()) {
   const ProcessId process = trace_->tracks[thread].process;
+  if (timeline.has_gpu(process)) {
+    awaits_only_gpu_ = 2 * kernel_samples(timeline, timeline.threads(process), false) <
+                       kernel_samples(timeline, {&thread, 1}, true);
+  }
   if (timeline.streams(process).empty() || timeline.has_gpu(process)) return;
   std::vector<Interval> work;
   for (const TrackId stream : timeline.streams(process)) {
@@ -35,6 +52,7 @@ ExecutorWaits::Line ExecutorWaits::line_of(FrameId site) const {
 }
 
 double ExecutorWaits::handover_share(FrameId site, bool in_window) const {
+  if (awaits_only_gpu_) return 1;
   const auto found = lines_.find(line_of(site));
   if (found == lines_.end() || found->second.work_ns == 0) return 0;
   const auto [work_ns, handover_ns, unseen_ns] = found->second;

@@ -29,6 +29,8 @@ class ExecutorWaits {
 
   const Trace* trace_;
   std::map<Line, Parts> lines_;
+  /// No thread computes what is waited for, and the GPU's work has been taken out of the waits.
+  bool awaits_only_gpu_ = false;
 };
 
 }  // namespace gapscope::analyzers

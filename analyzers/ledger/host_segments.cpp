@@ -1,5 +1,7 @@
 #include "analyzers/ledger/host_segments.h"
 
+#include "trace/model/cpu_executor.h"
+
 #include "analyzers/ledger/awaited_collectives.h"
 #include "base/numbers.h"
 
@@ -141,7 +143,10 @@ class Sweep {
     segment.basis = Basis::exact;
     segment.cause.activity = role == Role::allocation ? Activity::allocator : Activity::launch;
     if (role == Role::copy_call || role == Role::synchronize) {
-      segment.overhead_ns = kRuntimeCallNs;
+      // A framework's own wait learns of the device's end through other threads.
+      const bool is_frameworks =
+          role == Role::synchronize && has_device_ && (*timeline_)[open.event].correlation == 0;
+      segment.overhead_ns = is_frameworks ? kLongestHandoverNs : kRuntimeCallNs;
       segment.beyond = role == Role::copy_call ? Activity::copy : Activity::unknown;
     } else if (role == Role::none) {
       segment.overhead_ns = kLongestDispatchNs;  // the first call starts the driver, for one

@@ -63,7 +63,9 @@ void blame_tensors(OutOfMemory& failure, const JudgedTensors& tensors) {
   const MemoryFinding* leak = finding_among(findings, {kept_graph, kept_tensors});
   const MemoryFinding* waste = finding_among(findings, {evaluation_with_gradients, checkpointing});
   const std::string_view general = frameworks::memory_advice(tensors.log->framework, too_large);
-  if (const MemoryFinding* pieces = finding_among(findings, {fragmentation}))
+  // Mending the pieces would only put a larger leak's failure off.
+  if (const MemoryFinding* pieces = finding_among(findings, {fragmentation});
+      pieces != nullptr && (leak == nullptr || leak->bytes < pieces->bytes))
     return blame(failure, Cause::fragmentation, *pieces);
   if (failure.request_bytes >= failure.held_bytes) {
     failure.cause = Cause::request;
@@ -201,7 +203,7 @@ std::optional<OutOfMemory> out_of_memory_in(const JudgedProcess& judged) {
   } else if (tensors != nullptr) {
     failure.limit_bytes = tensors->result.limit_bytes;
     const int64_t own_bytes = std::max(found.reserved_bytes, found.held_bytes);
-    if (found.request_bytes > 0 &&
+    if (found.request_bytes > 0 && tensors->result.growth.empty() &&
         3 * (own_bytes + found.request_bytes) < 2 * failure.limit_bytes) {
       blame_others(failure, own_bytes);
     } else {

@@ -174,6 +174,8 @@ template <typename Activity>
 void ActivityDecoder::add_work(const Activity& activity, spool::CudaWork work) {
   work.graph = activity.graphId;
   load.add(activity.start, activity.end);
+  if (!first_device_) first_device_ = activity.deviceId;
+  has_met_peers = has_met_peers || activity.deviceId != *first_device_;
   stream_->append(spool::CudaWorkRecord{.start_cupti_ns = activity.start,
                                         .end_cupti_ns = activity.end,
                                         .device = activity.deviceId,
@@ -200,6 +202,7 @@ ActivityDecoder::Name ActivityDecoder::intern(std::string_view text) {
                                        .name_bytes = static_cast<uint32_t>(text.size())};
     if (!stream_->append(record, text)) return {};
     known = ids_.emplace(text, record.id).first;
+    has_met_peers = has_met_peers || contains(text, "nccl");
   }
   return {known->first.c_str(), known->second};
 }

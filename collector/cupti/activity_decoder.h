@@ -36,6 +36,8 @@ class ActivityDecoder {
 
   /// Of the work decoded since it was last reset.
   DeviceLoad load;
+  /// Whether any work was a collective, or ran on another GPU than the first.
+  bool has_met_peers = false;
 
  private:
   struct Name {
@@ -67,6 +69,7 @@ class ActivityDecoder {
   std::unordered_map<const char*, Name> by_address_;
   std::unordered_map<uint64_t, Function> functions_;
   uint64_t unknown_records_ = 0;
+  std::optional<uint32_t> first_device_;
 };
 
 }  // namespace gapscope::collector::cupti

@@ -11,6 +11,11 @@ constexpr bool deserves_line(std::string_view function) {
                                  "Free", "HostRegister"});
 }
 
+/// Calls at which CUPTI may put its own timing into a CUDA graph.
+constexpr bool prepares_graph(std::string_view function) {
+  return contains_any(function, {"GraphLaunch", "GraphInstantiate", "GraphUpload"});
+}
+
 /// Questions and settings, which frameworks make around every launch, and which no analysis uses.
 constexpr bool is_noise(std::string_view function) {
   return contains_any(function,

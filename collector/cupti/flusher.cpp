@@ -50,10 +50,11 @@ void Flusher::begin() {
     decoder_.report("some detail of GPU work is missing: " + tracing_->refusal(), 1);
 }
 
-bool Flusher::start(bool with_window, void (*at_exit)()) {
+bool Flusher::start(Extent extent, void (*at_exit)()) {
   at_exit_ = at_exit;
-  if (with_window) {
-    window_.emplace();
+  extent_ = extent;
+  if (extent != Extent::whole) window_.emplace(extent == Extent::first_steps);
+  if (extent == Extent::window) {
     write_status(State::waiting, spool::now_ns());
   } else {
     begin();
@@ -106,15 +107,13 @@ bool Flusher::await_window() {
     return false;
   }
   pool_.stock_up();
-  if (const std::string problem = tracing_->start(); !problem.empty()) {
-    decoder_.report("GPU work was not recorded, only the host: " + problem, 1);
+  if (const std::string problem = tracing_->start(true); !problem.empty()) {
+    decoder_.report(kOnlyTheHost + problem, 1);
     end(State::unavailable, spool::now_ns());
     return false;
   }
   std::atexit(at_exit_);
   begin();
-  // Older releases can crash when they are detached from a program with CUDA graphs.
-  if (library_->version < kVersion12_6) window_.reset();
   return true;
 }
 
@@ -127,7 +126,9 @@ bool Flusher::follow_window() {
   }
   if (!window_->has_enough(program_state())) return false;
   window_.reset();
-  return decoder_.load.busy_share() < WindowPlan::kBusyShare;
+  // Ranks must be recorded over the same steps.
+  return decoder_.load.is_slowed_by_recording() &&
+         !(decoder_.has_met_peers && extent_ == Extent::first_steps);
 }
 
 void Flusher::end_window() {
@@ -139,10 +140,17 @@ void Flusher::end_window() {
   } while (!pool_.lent().empty() && spool::now_ns() - end_ns < kLongestStopNs / 2 &&
            signals_.wait_for_any(kStop | kHandOver | kFailed, spool::now_ns() + kMillisecondNs) ==
                0);
+  // Such work also writes its times to memory that detaching frees.
+  const bool is_drained = pool_.lent().empty();
   if (!has_failed_.load()) tracing_->stop();
   if (has_failed_.load()) return finish_after_fatal_error();
   drain();
   write_status(State::window_ended, end_ns);
+  if (!is_drained || tracing_->has_met_graph() || library_->version < kVersion12_6 ||
+      getenv("GAPSCOPE_X_KEEP")) {
+    tracing_->release();
+    return end(State::detached, spool::now_ns());
+  }
   tracing_->detach_at_next_call();
   const uint32_t raised = signals_.wait_for_any(kDetached | kStop | kHandOver | kFailed, INT64_MAX);
   if (tracing_->cancel_detaching()) {
@@ -154,7 +162,7 @@ void Flusher::end_window() {
 }
 
 void Flusher::run() {
-  if (window_ && !await_window()) return;
+  if (extent_ == Extent::window && !await_window()) return;
   const auto next_flush_ns = [&] {
     return spool::now_ns() + (window_ ? kWindowPeriodNs : kFlushPeriodNs);
   };

@@ -8,6 +8,11 @@
 
 namespace gapscope::collector::cupti {
 
+constexpr const char* kOnlyTheHost = "GPU work was not recorded, only the host: ";
+
+/// How much of the run is recorded; see window_plan.h.
+enum class Extent : uint8_t { whole, first_steps, window };
+
 /// The thread that empties CUPTI's buffers into the spool. It makes every CUPTI call after the
 /// set-up, but for the one that detaches it, so that a call that hangs cannot hold up the program.
 /// It is not the monitor, whose empty descriptor table would cut CUPTI off from the driver.
@@ -21,7 +26,7 @@ class Flusher {
 
   /// False if no thread could be started. With a window, it starts the tracing by itself, later,
   /// and then has `at_exit` run ahead of any handler with which CUPTI tears itself down.
-  bool start(bool with_window, void (*at_exit)());
+  bool start(Extent extent, void (*at_exit)());
 
   /// Asks for the last flush and waits a bounded time for it. Async-signal-safe.
   void stop(bool hands_over);
@@ -62,6 +67,7 @@ class Flusher {
   WithheldBuffers withheld_{*library_, decoder_};
   /// While a window is still to begin or to end.
   std::optional<WindowPlan> window_;
+  Extent extent_ = Extent::whole;
   void (*at_exit_)() = nullptr;
   bool window_has_work_ = false;
   uint64_t began_cupti_ns_ = 0;

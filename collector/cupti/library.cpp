@@ -87,6 +87,7 @@ const char* find_functions(void* handle, Library& library) {
   need("cuptiActivityGetNextRecord", library.get_next_record);
   need("cuptiActivityGetNumDroppedRecords", library.get_dropped_records);
   need("cuptiFinalize", library.finalize);
+  find_symbol(handle, "cuptiActivityEnableAndDump", library.enable_and_dump);
   find_symbol(handle, "cuptiActivityEnableRuntimeApi", library.enable_runtime_call);
   find_symbol(handle, "cuptiActivityEnableDriverApi", library.enable_driver_call);
   find_symbol(handle, "cuptiActivityEnableCudaEventDeviceTimestamps",

@@ -13,6 +13,7 @@ constexpr uint32_t kVersion12_0 = 18;
 constexpr uint32_t kVersion12_6 = 24;
 constexpr uint32_t kVersion12_8 = 26;
 constexpr uint32_t kVersion12_9 = 27;
+constexpr uint32_t kVersion13_0 = 130000;
 constexpr uint32_t kVersion13_3 = 130300;  // the first whose headers we have not seen
 constexpr uint32_t kVersion14_0 = 140000;
 
@@ -37,6 +38,7 @@ struct Library {
   decltype(&cuptiFinalize) finalize;
 
   // Null in older releases.
+  decltype(&cuptiActivityEnableAndDump) enable_and_dump;
   decltype(&cuptiActivityEnableRuntimeApi) enable_runtime_call;
   decltype(&cuptiActivityEnableDriverApi) enable_driver_call;
   decltype(&cuptiActivityEnableCudaEventDeviceTimestamps) enable_event_timestamps;

@@ -16,7 +16,8 @@ Options options_from_environment() {
                                                {"all-syncs", &Options::all_syncs},
                                                {"all-calls", &Options::all_calls},
                                                {"whole-graphs", &Options::whole_graphs},
-                                               {"window", &Options::window}});
+                                               {"window", &Options::window},
+                                               {"whole", &Options::whole}});
   Options options;
   if (const char* folder = environment_value("GAPSCOPE_CUPTI_DUMP")) options.dump_folder = folder;
   const char* text = environment_value("GAPSCOPE_CUDA");

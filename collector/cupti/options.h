@@ -14,6 +14,7 @@ struct Options {
   bool all_calls = false;
   bool whole_graphs = false;
   bool window = false;
+  bool whole = false;
   std::string dump_folder;
   std::string unknown_word;
 };

@@ -9,6 +9,7 @@
 #include "collector/cupti/scripts.inc"
 #include "collector/python/probe.h"
 #include "trace/spool/host.h"
+#include "trace/spool/job_place.h"
 
 namespace gapscope::collector::cupti {
 namespace {
@@ -46,9 +47,10 @@ void on_call(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
   if (!tracing.load(std::memory_order_relaxed)) return;
   if (call.callbackSite == CUPTI_API_EXIT) {
     if (state->tracing.detach_if_asked()) state->flusher->note_detached();
-  } else if (!state->options.no_lines) {
-    record_call_site(function, call.correlationId);
+    return;
   }
+  if (call.functionName != nullptr) state->tracing.note_call(call.functionName);
+  if (!state->options.no_lines) record_call_site(function, call.correlationId);
 }
 
 // In a forked child, the pool's lock may be held by a thread that no longer exists.
@@ -85,14 +87,27 @@ std::string prepare() {
   return load_library(state->library);
 }
 
+Extent extent_of_recording() {
+  const Options& options = state->options;
+  // Only a Python program's steps are known without the GPU's events.
+  if (options.whole || settings().full || settings().attach || !python::is_present())
+    return Extent::whole;
+  if (options.window) return Extent::window;
+  return options.no_lines || spool::job_place(environment_value).has_peers ? Extent::whole
+                                                                           : Extent::first_steps;
+}
+
 std::string start_tracing() {
   Flusher& flusher = state->flusher.emplace(state->library, state->options, state->tracing);
-  // Only a Python program's steps are known without the GPU's events.
-  const bool with_window =
-      state->options.window && !settings().full && !settings().attach && python::is_present();
-  if (std::string problem = with_window ? "" : state->tracing.start(); !problem.empty())
+  Extent extent = extent_of_recording();
+  const bool with_window = extent == Extent::window;
+  if (std::string problem = with_window ? "" : state->tracing.start(settings().attach.has_value());
+      !problem.empty())
     return problem;
-  if (!flusher.start(with_window, flush_before_exit)) {
+  // Detaching is the default only for the releases with which it has passed on a GPU.
+  const uint32_t version = state->library.version;
+  if (!with_window && (version < kVersion13_0 || version >= kVersion13_3)) extent = Extent::whole;
+  if (!flusher.start(extent, flush_before_exit)) {
     if (!with_window) {
       state->tracing.stop();
       state->tracing.release();
@@ -116,7 +131,7 @@ void set_up() {
   }
   if (problem.empty()) problem = start_tracing();
   if (problem.empty()) return;
-  warn("GPU work was not recorded, only the host: " + problem);
+  warn(kOnlyTheHost + problem);
   if (Thread* thread = this_thread()) {
     thread->events.append(spool::CudaStatusRecord{
         .time_ns = spool::now_ns(), .state = spool::CudaStatusRecord::State::unavailable});

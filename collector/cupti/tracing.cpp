@@ -23,14 +23,14 @@ std::string failure(const char* function, CUptiResult result) {
 
 }  // namespace
 
-std::string Tracing::start() {
+std::string Tracing::start(bool is_late) {
   starting_tid_.store(gettid());
-  std::string problem = subscribe_and_enable();
+  std::string problem = subscribe_and_enable(is_late);
   starting_tid_.store(0);
   return problem;
 }
 
-std::string Tracing::subscribe_and_enable() {
+std::string Tracing::subscribe_and_enable(bool is_late) {
   library_->get_version(&library_->version);
   if (library_->version < kVersion12_0 || library_->version >= kVersion14_0) {
     return library_->path + " is not from CUDA 12 or 13";
@@ -46,7 +46,7 @@ std::string Tracing::subscribe_and_enable() {
   if (problem.empty()) {
     promise_zeroed_buffers(true);
     result = library_->register_callbacks(callbacks_.on_request, callbacks_.on_completion);
-    problem = result == CUPTI_SUCCESS ? enable_kinds()
+    problem = result == CUPTI_SUCCESS ? enable_kinds(is_late)
                                       : failure("cuptiActivityRegisterCallbacks", result);
   }
   if (!problem.empty()) {
@@ -72,7 +72,7 @@ CUptiResult Tracing::enable(CUpti_ActivityKind kind) {
   return result;
 }
 
-std::string Tracing::enable_kinds() {
+std::string Tracing::enable_kinds(bool is_late) {
   // Never CUPTI_ACTIVITY_KIND_KERNEL, which would run the kernels one at a time.
   for (const CUpti_ActivityKind kind :
        {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
@@ -84,10 +84,20 @@ std::string Tracing::enable_kinds() {
   }
   // The rest only add detail, so they may fail.
   enable(CUPTI_ACTIVITY_KIND_OVERHEAD);
-  enable(CUPTI_ACTIVITY_KIND_DEVICE);
+  enable_devices(is_late);
   if (options_->whole_graphs) enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   if (!options_->no_syncs) enable_synchronizations();
   return "";
+}
+
+// By itself, CUPTI describes the devices only while the driver starts.
+void Tracing::enable_devices(bool is_late) {
+  if (is_late && library_->enable_and_dump != nullptr &&
+      library_->enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE) == CUPTI_SUCCESS) {
+    enabled_.push_back(CUPTI_ACTIVITY_KIND_DEVICE);
+  } else {
+    enable(CUPTI_ACTIVITY_KIND_DEVICE);
+  }
 }
 
 // From 12.8, CUPTI times each event on the device, which slows the program. 13.0 can switch that
@@ -119,7 +129,8 @@ void Tracing::choose_calls(CUpti_CallbackDomain domain) {
     if (library_->get_callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr)
       continue;
     if (filter != nullptr && !options_->all_calls && is_noise(name)) filter(id, 0);
-    if ((!options_->no_lines || options_->window) && deserves_line(name)) {
+    if ((!options_->no_lines || options_->window) &&
+        (deserves_line(name) || prepares_graph(name))) {
       library_->enable_callback(1, subscriber_, domain, id);
     }
   }
@@ -151,6 +162,11 @@ void Tracing::release() {
   library_->unsubscribe(subscriber_);
 }
 
+void Tracing::note_call(std::string_view function) {
+  if (!has_met_graph_.load(std::memory_order_relaxed) && prepares_graph(function))
+    has_met_graph_.store(true);
+}
+
 void Tracing::detach_at_next_call() {
   restore_settings();
   is_to_detach_.store(true);
@@ -160,7 +176,7 @@ bool Tracing::detach_if_asked() {
   if (!is_to_detach_.load(std::memory_order_relaxed) || !is_to_detach_.exchange(false))
     return false;
   library_->unsubscribe(subscriber_);
-  library_->finalize();
+  if (!has_met_graph()) library_->finalize();
   return true;
 }
 

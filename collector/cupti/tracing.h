@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <string_view>
 #include <vector>
 
 #include "collector/cupti/library.h"
@@ -22,8 +23,9 @@ class Tracing {
   Tracing(Library& library, const Options& options, const Callbacks& callbacks)
       : library_(&library), options_(&options), callbacks_(callbacks) {}
 
-  /// Returns why tracing could not start, or an empty string. Makes no CUDA call.
-  std::string start();
+  /// Returns why tracing could not start, or an empty string. Makes no CUDA call. It is late if
+  /// the driver has started before.
+  std::string start(bool is_late);
   /// Whether this thread is inside `start`, so that a call into CUPTI from it is libcupti's own.
   [[nodiscard]] bool is_starting_here() const { return starting_tid_.load() == gettid(); }
 
@@ -41,6 +43,12 @@ class Tracing {
   // CUPTI that is merely switched off still slows each launch. It may be detached only as one of
   // the program's calls returns, and while no other thread calls it.
 
+  /// From the callback at the start of a call.
+  void note_call(std::string_view function);
+  /// A graph that CUPTI has timed may go on writing to CUPTI's memory, which detaching frees. On an
+  /// H100 with CUPTI 13.0, its next launch failed.
+  [[nodiscard]] bool has_met_graph() const { return has_met_graph_.load(); }
+
   /// After `stop`. Unless `cancel_detaching` succeeds, no thread of ours may call CUPTI again.
   void detach_at_next_call();
   /// From the callback at the end of a call. Returns whether this one has detached it.
@@ -49,10 +57,11 @@ class Tracing {
   bool cancel_detaching() { return is_to_detach_.exchange(false); }
 
  private:
-  std::string subscribe_and_enable();
+  std::string subscribe_and_enable(bool is_late);
   void restore_settings();
   CUptiResult enable(CUpti_ActivityKind kind);
-  std::string enable_kinds();
+  std::string enable_kinds(bool is_late);
+  void enable_devices(bool is_late);
   void enable_synchronizations();
   void choose_calls(CUpti_CallbackDomain domain);
   void promise_zeroed_buffers(bool promised);
@@ -62,6 +71,7 @@ class Tracing {
   Callbacks callbacks_;
   std::atomic<pid_t> starting_tid_{0};
   std::atomic<bool> is_to_detach_{false};
+  std::atomic<bool> has_met_graph_{false};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::vector<CUpti_ActivityKind> enabled_;
   std::string refusal_;

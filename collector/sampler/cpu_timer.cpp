@@ -31,8 +31,8 @@ constexpr int64_t kDeliveryNs = 8 * kMicrosecondNs;
 constexpr int64_t kLongestHandlerNs = 250 * kMicrosecondNs;
 
 constexpr const char* kSignalTaken =
-    "the program has taken over SIGURG, the signal by which gapscope samples it, so running code "
-    "was not sampled from then on";
+    "SIGURG, the signal by which gapscope samples, was taken over, so running code was not sampled "
+    "from then on";
 
 std::atomic<pid_t> sampling_pid{0};
 std::atomic<const char*> problem{nullptr};

@@ -1,5 +1,8 @@
 #include "collector/sampler/probe.h"
 
+#include <array>
+#include <cerrno>
+#include <cstdio>
 #include <string_view>
 
 #include "collector/core/monitor.h"
@@ -31,7 +34,10 @@ void read_clocks_at_pause(Stream& stream, bool /*paused*/) { read_clocks(stream)
 void report_problems(Stream& stream) {
   const char* problem = sampling_problem();
   if (problem == nullptr || has_warned) return;
-  const std::string_view message = problem;
+  // It may be a helper's, as Open MPI's daemon takes every signal.
+  std::array<char, 256> text{};
+  std::snprintf(text.data(), text.size(), "in %.40s, %s", program_invocation_short_name, problem);
+  const std::string_view message = text.data();
   has_warned = stream.append(spool::WarningRecord{.message_bytes = message.size()}, message);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 #include <vector>
 
 #include "base/strings.h"
@@ -18,6 +19,7 @@ bool is_word_character(char c) {
 
 /// The words of a C++ function's name that say what it does.
 struct Words {
+  std::string_view scope;  // the namespace or class that holds the function
   std::string_view function;
   std::vector<std::string_view> arguments;  // of its template, namespaces left out
 };
@@ -48,7 +50,7 @@ Words words_of_mangled(std::string_view name) {
     at = start + word.size();
     const bool is_namespace = at < name.size() && is_digit(name[at]);
     if (!in_arguments) {
-      words.function = word;
+      words.scope = std::exchange(words.function, word);
     } else if (!is_namespace) {
       words.arguments.push_back(word);
     }
@@ -68,7 +70,8 @@ Words words_of_signature(std::string_view name) {
       at += rest.find_first_of(")>") + 1;
     } else if (length > 0) {
       if (angles == 0) {
-        words = {rest.substr(0, length), {}};
+        words = {
+            name.substr(0, at).ends_with("::") ? words.function : "", rest.substr(0, length), {}};
       } else if (parentheses == 0 && !rest.substr(length).starts_with("::") && !is_digit(rest[0])) {
         words.arguments.push_back(rest.substr(0, length));
       }
@@ -162,6 +165,7 @@ std::string function_with_operation(const Words& words) {
     return std::string(operation);
   }
   std::string name(words.function);
+  if (name == "kernel" && !words.scope.empty()) return std::string(words.scope) + "::" + name;
   if (name == "EigenMetaKernel") {
     operation = eigen_operation(words);
   } else if (name != "reduce_kernel" &&

@@ -89,6 +89,9 @@ Signs Jax::signs_in(const Trace& trace) const {
 }
 
 Role Jax::role_of(EventKind kind, std::string_view name) const {
+  // XLA's own NVTX ranges, such as "XlaModule:#hlo_module=jit_f#".
+  if (kind == EventKind::range && starts_with_any(name, {"Xla", "Thunk"}) && contains(name, ":#"))
+    return Role::framework;
   return kind == EventKind::call && name.ends_with(" block_until_ready") ? Role::synchronize
                                                                          : Role::none;
 }

@@ -75,9 +75,10 @@ bool CudaDecoder::add(const spool::CudaStatusRecord& record, RecordBytes rest) {
 
 void CudaDecoder::note_window(const spool::CudaStatusRecord& record) {
   std::optional<DeviceWindow> window = device_window_of(*trace_, process_);
-  if (!window && record.state != State::waiting) return;
+  if (record.state == State::recording) began_ns_ = record.time_ns;
+  if (!window && record.state != State::waiting && record.state != State::window_ended) return;
   if (!window) window.emplace();
-  if (record.state == State::recording) window->start_ns = record.time_ns;
+  window->start_ns = began_ns_;
   if (record.state == State::window_ended) window->end_ns = record.time_ns;
   if (record.state == State::detached) window->detached_ns = record.time_ns;
   store_device_window(*trace_, process_, *window);

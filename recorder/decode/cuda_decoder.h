@@ -71,6 +71,7 @@ class CudaDecoder {
   int64_t latest_correlation_ = 0;
   int64_t latest_work_end_ns_ = 0;
   std::optional<spool::CudaStatusRecord::State> state_;
+  int64_t began_ns_ = kTimeLimitNs;
   bool has_runtime_ = false;
 };
 

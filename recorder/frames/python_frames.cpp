@@ -21,6 +21,7 @@ FrameId PythonFrames::frame_at(spool::CodePosition position) {
   const auto defined = code_.find(position.code_key);
   if (defined == code_.end()) return {};
   const Code& code = defined->second;
+  if (code.file == "<shim>") return {};  // Python 3.12 puts one under each call from C
   Frame frame{trace_->strings.intern(valid_utf8(code.file)), code.function,
               line_at(code.record.python_minor, code.line_table, code.record.first_line,
                       position.bytecode_offset),

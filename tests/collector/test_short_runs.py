@@ -16,6 +16,7 @@ def test_a_short_run_has_its_operators(place):
     source = """
         import gc, torch
         x = torch.ones(2)
+        time.sleep(0.3)  # collections count against a window while operators are about
         for _ in range(40_000):
             gc.collect(0)
         time.sleep(0.05)

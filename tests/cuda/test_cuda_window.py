@@ -1,4 +1,4 @@
-"""GAPSCOPE_CUDA=window. The stand-in ends the program if a rule of detaching is broken."""
+"""Recording only some steps. The stand-in ends the program if a rule of detaching is broken."""
 
 import sys
 
@@ -11,12 +11,16 @@ pytestmark = pytest.mark.slow
 
 LOOP = ROOT / "tests/cuda/programs/launch_loop.py"
 UNTOUCHED, TRACING, STOPPED, DETACHED = range(4)
+LAUNCH_BOUND = "framework_overhead", ("launch_bound", marked_lines(LOOP)["launch"])
 
 
-def loop(folder, stage, seconds, *extra, kernel="tiny", words="window", fault="costly"):
+def loop(
+    folder, stage, seconds, *extra, kernel="tiny", words="window", fault="costly", **variables
+):
     command = [sys.executable, LOOP, DRIVER, CUPTI, kernel, str(stage), str(seconds), *extra]
     packages = BUILD / "lib/site-packages"
-    trace = record(folder, command, GAPSCOPE_CUDA=words, STAND_IN_FAULT=fault, PYTHONPATH=packages)
+    variables |= {"GAPSCOPE_CUDA": words, "STAND_IN_FAULT": fault, "PYTHONPATH": packages}
+    trace = record(folder, command, **variables)
     assert trace.process.returncode == 0, trace.process.stderr
     trace.steps, trace.stage, *trace.more = map(int, trace.process.stdout.split())
     return trace
@@ -29,25 +33,34 @@ def causes(trace):
     return max(ledger, key=ledger.get), findings[0]
 
 
-def test_a_window_gives_the_answer_of_a_whole_recording(tmp_path):
-    windowed = loop(tmp_path, DETACHED, 0.3)
+@pytest.mark.parametrize("words", ["", "window"])
+def test_a_window_gives_the_answer_of_a_whole_recording(tmp_path, words):
+    windowed = loop(tmp_path, DETACHED, 0.3, words=words)
+    assert windowed.rows("SELECT name FROM devices") == [("stand-in, not a GPU",)]
     steps = windowed.report["steps"]
     assert steps["count"] >= 5 and steps["outside_window"] >= 4
     assert steps["count"] + steps["outside_window"] + steps["warm_up"] == windowed.steps
-    assert 100 * steps["count"] <= windowed.kernels < 100 * (windowed.steps - 12)
+    assert 100 * steps["count"] <= windowed.kernels < 100 * (windowed.steps - 4)
     assert f"the GPU was recorded in {steps['count']:,} of " in windowed.warnings
     assert "missing" not in windowed.warnings and windowed.report["capture"]["dropped"] == 0
-    expected = "framework_overhead", ("launch_bound", marked_lines(LOOP)["launch"])
-    assert causes(windowed) == expected
-    whole = loop(tmp_path, TRACING, 1, words="")
+    assert causes(windowed) == LAUNCH_BOUND
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"words": "whole"}, {"words": "", "fault": "version-12.9"}, {"words": "", "WORLD_SIZE": 2}],
+    ids=["asked", "untried release", "rank"],
+)
+def test_a_whole_recording(tmp_path, options):
+    whole = loop(tmp_path, TRACING, 2.8, RANK=0, **options)
     assert whole.stage == TRACING and whole.report["steps"]["outside_window"] == 0
-    assert causes(whole) == expected
+    assert "fault" in options or causes(whole) == LAUNCH_BOUND
 
 
-def test_detaching_beside_threads_graphs_and_forks_leaves_cupti_to_the_program(tmp_path):
-    extra = "threads", "graphs", "forks", "profiler", PROGRAMS / "libown_profiler.so"
+def test_detaching_beside_threads_and_forks_leaves_cupti_to_the_program(tmp_path):
+    extra = "threads", "forks", "profiler", PROGRAMS / "libown_profiler.so"
     trace = loop(tmp_path, DETACHED, 0.1, *extra, words="window,no-lines")
-    assert trace.more[0] >= 103
+    assert trace.more[0] >= 100
     assert trace.rows("SELECT count(*) FROM events WHERE line AND kind = 'api'") == [(0,)]
 
 
@@ -56,8 +69,12 @@ def test_a_busy_gpu_is_recorded_to_the_end(tmp_path):
     assert trace.stage == TRACING
 
 
-def test_a_release_that_detaching_can_crash_is_left_attached(tmp_path):
-    assert loop(tmp_path, TRACING, 1.7, fault="version-12.1").stage == TRACING
+def test_where_detaching_can_crash_cupti_is_only_switched_off(tmp_path):
+    for trace in (
+        loop(tmp_path, STOPPED, 0.3, "graphs", words=""),
+        loop(tmp_path, STOPPED, 0.3, fault="version-12.1"),
+    ):
+        assert trace.stage == STOPPED and trace.report["steps"]["outside_window"] > 0
 
 
 def test_a_program_with_nothing_to_count_is_recorded_without_a_window(tmp_path):

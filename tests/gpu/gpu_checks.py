@@ -138,7 +138,7 @@ def overhead_beside_torch_profiler(machine, seen):
     command = machine.python("torch", "launch_bound")
     rounds = []
     for _ in range(3):
-        alone, ours = machine.run(command), machine.record(command)
+        alone, ours = machine.run(command), machine.record(command, GAPSCOPE_CUDA="whole")
         rounds.append((alone.result, ours.result, machine.run([*command, "profiled"]).result))
     for column, name in enumerate(("alone (s)", "gapscope (s)", "torch.profiler (s)")):
         seen[name] = {case: sorted(each[column][case] for each in rounds) for case in alone.result}
@@ -156,7 +156,7 @@ def describe(run, seen):
 
 
 def explain(machine, command, seen):
-    run = machine.record(command)
+    run = machine.record(command, GAPSCOPE_CUDA="whole")
     describe(run, seen)
     assert abs(run.report["steps"]["median_ns"] / 1e9 / run.result - 1) < 0.2, "the steps are wrong"
     return run

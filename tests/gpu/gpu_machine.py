@@ -115,8 +115,10 @@ class Machine:
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGKILL)
+        with (self.scratch / "output.txt").open("a") as log:
+            print(*command, f"\n{stderr}", file=log)
         if codes is not None and child.returncode not in codes:
-            raise RuntimeError(f"{command} ended with {child.returncode}: {stderr[-1500:]}")
+            raise RuntimeError(f"{command} ended with {child.returncode}; see output.txt")
         return Run(self, None, child.returncode, stdout, stderr)
 
     def record(self, command, codes=(0,), bare=False, **variables):
@@ -129,7 +131,6 @@ class Machine:
         else:
             run = self.run([self.gapscope, "run", "-o", path, "--", *command], codes, **variables)
         run.path = path
-        path.with_suffix(".txt").write_text(run.stderr)
         return run
 
     def try_fixes(self, script, *arguments):

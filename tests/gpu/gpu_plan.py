@@ -30,6 +30,8 @@ TOGETHER = {
         gpu_checks.pytorchs_own_profiler,
         gpu_checks.endings_of_pytorch,
         gpu_checks.nested_driver_records,
+        gpu_checks.sac_pixels,
+        gpu_checks.sac_ensemble,
     ),
 }
 FIRST = {

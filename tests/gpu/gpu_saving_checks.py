@@ -22,7 +22,7 @@ def predicted_against_measured(machine, seen, case):
     slow_s, fixed_s = machine.run([*command, "both"], LOOP_SECONDS=1).result
     seen.update(slow_s=slow_s, fixed_s=fixed_s, measured=1 - fixed_s / slow_s)
     predict = partial(predicted_saving, machine, command, PAIRS[case])
-    seen["whole"] = predict(LOOP_SECONDS=1)
-    seen["window"] = predict(LOOP_SECONDS=5, GAPSCOPE_CUDA="window")
-    for way in ("whole", "window"):
+    seen["whole"] = predict(LOOP_SECONDS=1, GAPSCOPE_CUDA="whole")
+    seen["default"] = predict(LOOP_SECONDS=4)
+    for way in ("whole", "default"):
         assert abs((seen[way] or 0) - seen["measured"]) <= MOST_ERROR, way

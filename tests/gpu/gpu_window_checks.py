@@ -1,18 +1,19 @@
-"""Checks of GAPSCOPE_CUDA=window, which may become the default once they pass."""
+"""Checks of recording the GPU for only some steps: the first ones, or a later window."""
 
 from statistics import median
 
 MOST_OVERHEAD = 0.05
 NEVER = 1 << 61
-COMPANY = "graphs", "threads-forks", "graphs-threads-forks"
+# Each several times, since what goes wrong is a race.
+COMPANY = [f"{case}-{n}" for case in ("threads-forks", "graphs-threads-forks") for n in range(4)]
 
 
 def loop(machine, seconds, *extra):
     return machine.python("torch", str(seconds), *extra, script="window_case.py")
 
 
-def record_window(machine, command, seen):
-    run = machine.record(command, GAPSCOPE_CUDA="window")
+def record_window(machine, command, seen, word=""):
+    run = machine.record(command, GAPSCOPE_CUDA=word)
     seen.update(run.result, kernels=run.kernels, warnings=run.warnings, steps=run.report["steps"])
     [(window,)] = run.rows("SELECT value FROM metadata WHERE key LIKE 'gpu_window%'")
     assert int(window.split()[2]) < NEVER, "CUPTI was not detached"
@@ -22,15 +23,18 @@ def record_window(machine, command, seen):
 
 
 def detaching_gives_the_speed_back(machine, seen):
-    medians = record_window(machine, loop(machine, 6), seen).result["medians_s"]
+    medians = record_window(machine, loop(machine, 5), seen, "window").result["medians_s"]
     left = seen["cost left"] = median(medians[-4:]) / min(medians[:2]) - 1
     assert left <= MOST_OVERHEAD, f"steps stay {left:.0%} slower"
 
 
 def detaching_beside(machine, seen, case):
-    run = record_window(machine, loop(machine, 6, *case.split("-")), seen)
-    in_graphs = run.rows("SELECT 1 FROM event_details WHERE attributes LIKE '%\"graph\"%'")
-    assert bool(in_graphs) == ("graphs" in case)
+    """A shared GPU is slow, so only a program with threads launches often enough to be left."""
+    for word in ("", "window"):
+        command = loop(machine, 5, *case.split("-"))
+        run = record_window(machine, command, seen.setdefault(word or "default", {}), word)
+        in_graphs = run.rows("SELECT 1 FROM event_details WHERE attributes LIKE '%\"graph\"%'")
+        assert bool(in_graphs) == ("graphs" in case)
 
 
 def a_window_in_a_minute_of_launches(machine, seen):

@@ -4,6 +4,7 @@ Each prints its median step in seconds, or with `both` that of its slow and its 
 A line that a check expects is marked with its name.
 """
 
+import itertools
 import json
 import sys
 
@@ -61,10 +62,10 @@ def innocent_upload(_):
 
 
 def large_upload(fixed):
-    images = torch.randn(64, 3, 224, 224, pin_memory=fixed)
+    batches = itertools.cycle(torch.randn(64, 3, 224, 224, pin_memory=fixed) for _ in range(4))
 
     def step():
-        return images.to(DEVICE).mean().item()  # line: large upload
+        return next(batches).to(DEVICE).mean().item()  # line: large upload
 
     return step
 

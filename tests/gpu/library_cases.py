@@ -30,11 +30,13 @@ def trainer():
     config = transformers.BertConfig(num_hidden_layers=4, hidden_size=384)
     rows = [{"input_ids": torch.randint(999, (64,)), "labels": n % 2} for n in range(20_000)]
     with tempfile.TemporaryDirectory() as folder:
+        often = {"save_steps": 250, "eval_steps": 250, "eval_strategy": "steps"}
         arguments = transformers.TrainingArguments(
-            folder, save_strategy="no", disable_tqdm=True, use_cpu=DEVICE == "cpu"
+            folder, disable_tqdm=True, use_cpu=DEVICE == "cpu", **often
         )
         model = transformers.BertForSequenceClassification(config)
-        transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Stop()]).train()
+        sets = {"train_dataset": rows, "eval_dataset": rows[:800]}
+        transformers.Trainer(model, arguments, callbacks=[Stop()], **sets).train()
 
 
 def generation():

@@ -23,8 +23,9 @@ done = threading.Event()
 def launch_beside():
     counter, count = torch.zeros((), device=DEVICE), 0
     while not done.wait(0.001):
-        counter.add_(1)
-        count += 1
+        for _ in range(10):
+            counter.add_(1)
+        count += 10
     miscounts.append(counter.item() - count)
 
 

@@ -33,9 +33,18 @@ TEST(WindowPlan, WaitsForTheWarmUpAndHoldsASecondAndEightSteps) {
 
 TEST(WindowPlan, TakesSteadyOperatorsForSteps) {
   WindowPlan plan;
-  EXPECT_FALSE(plan.begins({kSecondNs, 100}));
-  EXPECT_FALSE(plan.begins({60 * kSecondNs, 9000, 0, kSecondNs}));
-  EXPECT_TRUE(plan.begins({61 * kSecondNs, 9900, 0, 2 * kSecondNs}));
+  WindowPlan by_marks(true);
+  for (int64_t second = 1; second <= 60; ++second) {
+    const ProgramState now{second * kSecondNs, 100 * second, 0, second / 30 * kSecondNs};
+    EXPECT_EQ(plan.begins(now), second == 60);
+    EXPECT_FALSE(by_marks.is_due(now));
+  }
+}
+
+TEST(WindowPlan, DoesNotTakeLongImportsForSteps) {
+  WindowPlan plan;
+  EXPECT_FALSE(plan.begins({3 * kSecondNs, 100}));
+  EXPECT_FALSE(plan.begins({7 * kSecondNs, 220, 0, 4 * kSecondNs}));
 }
 
 TEST(WindowPlan, RecordsASilentProgramUntilItIsDue) {
@@ -44,18 +53,23 @@ TEST(WindowPlan, RecordsASilentProgramUntilItIsDue) {
   EXPECT_FALSE(plan.begins({10 * kSecondNs, 100}));
   EXPECT_TRUE(plan.begins({11 * kSecondNs, 100}));
   EXPECT_FALSE(plan.is_due({90 * kSecondNs, 100}));
+  for (int64_t second = 91; second < 99; ++second) plan.is_due({second * kSecondNs, second * 9});
   EXPECT_TRUE(plan.is_due({99 * kSecondNs, 9900, 0, 2 * kSecondNs}));
 }
 
-TEST(DeviceLoad, CountsOverlappingWorkOnce) {
+/// A thousand kernels, delivered after the copy that follows them.
+bool is_slowed(uint64_t period_ns, uint64_t kernel_ns) {
   DeviceLoad load;
-  load.add(0, 0);
-  EXPECT_FALSE(load.has_work());
-  load.add(100, 200);
-  load.add(150, 300);
-  load.add(160, 170);
-  load.add(500, 600);
-  EXPECT_DOUBLE_EQ(load.busy_share(), 0.6);
+  load.add(1001 * period_ns, 1001 * period_ns + 1000);
+  for (uint64_t n = 1; n <= 1000; ++n) load.add(n * period_ns, n * period_ns + kernel_ns);
+  return load.is_slowed_by_recording();
+}
+
+TEST(DeviceLoad, RecordingSlowsOnlyFrequentLaunchesToAnIdleDevice) {
+  EXPECT_TRUE(is_slowed(30'000, 3000));
+  EXPECT_FALSE(is_slowed(30'000, 29'500));
+  EXPECT_FALSE(is_slowed(500'000, 3000));
+  EXPECT_FALSE(DeviceLoad().is_slowed_by_recording());
 }
 
 }  // namespace

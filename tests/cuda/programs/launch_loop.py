@@ -33,7 +33,7 @@ def step():
 
 def launch_forever():
     while True:
-        cuda.cudaGraphLaunch(None, None)
+        cuda.cudaLaunchKernel(name, one, one, None, 0, None)
         time.sleep(0.001)
 
 

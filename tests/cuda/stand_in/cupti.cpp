@@ -24,6 +24,10 @@ uint32_t api_version() {
 
 thread_local bool is_in_exit_callback = false;
 
+void describe_device() {
+  emit(CUpti_ActivityDevice5{.kind = CUPTI_ACTIVITY_KIND_DEVICE, .name = "stand-in, not a GPU"});
+}
+
 class Cupti final : public Tool {
  public:
   Cupti() { tool() = this; }
@@ -32,6 +36,8 @@ class Cupti final : public Tool {
                const CUpti_CallbackData& call) override {
     std::unique_lock lock(mutex);
     const CUpti_CallbackFunc wanted = watched.contains({domain, id}) ? subscriber : nullptr;
+    if (!enabled.empty() && std::string_view(function_name(domain, id)).starts_with("cudaGraph"))
+      has_timed_graph = true;
     lock.unlock();
     is_in_exit_callback = call.callbackSite == CUPTI_API_EXIT;
     if (wanted != nullptr) wanted(nullptr, domain, id, &call);
@@ -83,6 +89,7 @@ class Cupti final : public Tool {
   bool system_thread_ids = false;
   bool refused = false;
   bool is_attached = false;
+  bool has_timed_graph = false;
   std::atomic<bool> was_detached{false};
   std::atomic<int> flushes_under_way{0};
   /// The client is a profiler of the program's own, for which the collector's rules do not hold.
@@ -257,7 +264,8 @@ CUptiResult cuptiFinalize() {
   require(is_in_exit_callback, "CUPTI is detached only as a call returns");
   require(cupti.enabled.empty() && !cupti.awaits_forced_flush, "a forced flush precedes detaching");
   require(cupti.flushes_under_way == 0, "no other thread is inside CUPTI while it is detached");
-  require(api_version() >= 24, "releases before 12.6 are not detached, as graphs can crash them");
+  require(api_version() >= 24, "releases before 12.6 are not detached");
+  require(!cupti.has_timed_graph, "CUPTI is not detached once it has timed a graph");
   cupti.subscriber = nullptr;
   cupti.watched.clear();
   cupti.is_attached = false;
@@ -285,10 +293,15 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
     cupti.awaits_forced_flush = !cupti.has_guest;
   }
   lock.unlock();
-  if (kind == CUPTI_ACTIVITY_KIND_DEVICE) {
-    emit(CUpti_ActivityDevice5{.kind = kind, .id = 0, .name = "stand-in, not a GPU"});
-  }
+  if (kind == CUPTI_ACTIVITY_KIND_DEVICE && is_initializing()) describe_device();
   return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
+  require(!is_initializing(), "nothing is dumped inside cuInit");
+  const CUptiResult result = cuptiActivityEnable(kind);
+  if (kind == CUPTI_ACTIVITY_KIND_DEVICE) describe_device();
+  return result;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {

@@ -66,6 +66,8 @@ void initialize() {
   std::call_once(once, inject);
 }
 
+bool is_initializing() { return injecting_tid == gettid(); }
+
 bool is_initialized_here() { return initialized_pid == getpid(); }
 
 uint64_t now_ns() {

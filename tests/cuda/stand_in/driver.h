@@ -22,6 +22,8 @@ void require(bool holds, const char* rule);
 void initialize();
 /// Whether `initialize` has begun in this very process.
 bool is_initialized_here();
+/// Whether this thread is inside it.
+bool is_initializing();
 
 /// CUPTI's clock: the wall clock, plus what `set_clock_by` has added.
 uint64_t now_ns();
