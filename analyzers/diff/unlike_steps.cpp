@@ -13,9 +13,7 @@
 namespace gapscope::analyzers {
 namespace {
 
-int64_t all_steps(const Report& report) {
-  return report.steps().count + report.steps().outside_window;
-}
+int64_t all_steps(const Report& report) { return report.steps().all_steady(); }
 
 /// A mark or a period may be of anything.
 bool has_plain_unit(const StepStats& steps) { return steps.unit == StepStats().unit; }

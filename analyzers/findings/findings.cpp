@@ -22,6 +22,14 @@ Findings findings_of(const RankAnalysis& analysis) {
   return findings;
 }
 
+std::vector<Finding> stalls_of(const RankAnalysis& analysis) {
+  FindingContext context(analysis);
+  for (const Finder& each : finders_in_turn()) {
+    if (each.needs_only_host) each.find(context);
+  }
+  return std::move(context.findings.ranked);
+}
+
 std::string general_advice(FindingKind kind) {
   return usual_advice(kind, frameworks::unknown_framework());
 }

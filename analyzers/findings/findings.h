@@ -19,6 +19,9 @@ namespace gapscope::analyzers {
 
 Findings findings_of(const RankAnalysis& analysis);
 
+/// Only those that can be told without the GPU's work.
+std::vector<Finding> stalls_of(const RankAnalysis& analysis);
+
 /// That of no framework, for a finding that is made outside `findings_of`.
 std::string general_advice(FindingKind kind);
 

@@ -7,6 +7,7 @@
 namespace gapscope::analyzers {
 
 void charge_hidden_cost(int64_t all_ns, Charges& charges) {
+  if (all_ns <= 0) return;
   Ledger ledger;
   for (const auto& [cause, ns] : charges.ns) ledger[category_of(cause.activity)] += ns;
   const double share =

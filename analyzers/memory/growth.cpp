@@ -38,7 +38,7 @@ SteadyReadings::SteadyReadings(const MemoryLog& log, const RankSummary& rank, bo
   if (last + 2 < kLeastReadings) return;
   last_ = last;
   const int64_t between_ns = readings_[last].start_ns - readings_.front().start_ns;
-  const auto count = static_cast<double>(rank.steps.count + rank.steps.outside_window);
+  const auto count = static_cast<double>(rank.steps.all_steady());
   if (!has_steps) {
     steps_ = 1;
   } else if (has_pauses) {

@@ -59,9 +59,8 @@ int64_t thin_out_profiler(double kept, Breakdown& steady) {
 std::string note_on_window(const Report& report, const AroundWindow& around) {
   const StepStats& steps = report.ranks.front().steps;
   std::string note = fmt::format(
-      "the GPU was recorded in {} of {}{}, and the ledger and the findings are of those",
-      with_commas(steps.count), around.all.count_is_estimate() ? "about " : "",
-      counted(around.all.count, "step"));
+      "the GPU was recorded in {} of {}{}, and the ledger is of those", with_commas(steps.count),
+      around.all.count_is_estimate() ? "about " : "", counted(around.all.count, "step"));
   constexpr double kIdleShare = 0.1;
   if (!around.has_ended && ratio(report.device.idle_ns, report.device.steady_ns) > kIdleShare)
     return note +
@@ -89,7 +88,7 @@ void extend_around_window(const Rank& window, const Rank& all, Report whole, Rep
   if (around.mean_ns > 0 && std::abs(ratio(around.mean_ns, own_ns) - 1) > kOtherLength) {
     report.capture.warnings.push_back(fmt::format(
         "the window does not stand for the run: its steps take {} without the recording, and the "
-        "others {} on average; leave `window` out of GAPSCOPE_CUDA to have those explained",
+        "others {} on average; set GAPSCOPE_CUDA=whole to have those explained",
         duration(own_ns), duration(around.mean_ns)));
   } else {
     for (Finding& finding : report.findings.ranked)

@@ -1,6 +1,5 @@
-// A report on the window in which a GPU was recorded, extended to the run around it. The ledger and
-// the findings stay those of the window's steps. Outside it, times are known, but not what the host
-// waited for.
+// A report on the window in which a GPU was recorded, extended to the run around it. The ledger
+// stays that of the window's steps. Outside it, times are known, but not what the host waited for.
 #pragma once
 
 #include "analyzers/device/rank.h"

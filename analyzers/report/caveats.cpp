@@ -47,13 +47,28 @@ int64_t early_synchronizations(const Rank& rank) {
         frameworks::awaits_whole_device(timeline.trace().name(timeline[call].label)) ||
         (sync != nullptr && sync->kind == SyncKind::stream && streams.size() == 1 &&
          sync->stream == streams.front());
+    const Interval at = timeline.interval(call);
+    // Another thread's launch that was still under way need not have been waited for.
+    const auto was_launched = [&](WorkIndex work) {
+      const EventIndex launch = rank.graph[work].launch;
+      return launch != kNoEvent ? timeline[launch].end_ns() <= at.start_ns
+                                : rank.graph[work].at.start_ns < at.start_ns;
+    };
     return awaits_all &&
-           rank.graph.drained_after(timeline[call].start_ns) > timeline[call].end_ns() + kSlackNs;
+           std::ranges::any_of(
+               rank.graph.ending_in({at.end_ns + kSlackNs, rank.graph.drained_after(at.start_ns)}),
+               was_launched);
   });
 }
 
 void note_device(const Rank& rank, CaptureSummary& capture) {
-  capture.work_without_launch = rank.graph.work_without_launch();
+  // At a window's edges, CUPTI sees some work and not its launch.
+  capture.work_without_launch =
+      rank.steps.around_window ? std::ranges::count_if(rank.graph.ending_in(rank.steady),
+                                                       [&](WorkIndex work) {
+                                                         return rank.graph[work].launch == kNoEvent;
+                                                       })
+                               : rank.graph.work_without_launch();
   capture.work_before_launch = rank.graph.work_before_launch();
   capture.early_synchronizations = early_synchronizations(rank);
   const auto ended = rank.graph.ending_in({rank.steady.start_ns, INT64_MAX});

@@ -36,6 +36,8 @@ struct StepStats {
   int64_t outside_window = 0;
   /// What that recording added to the steps inside it, all together; the ledger is without it.
   int64_t recording_ns = 0;
+
+  [[nodiscard]] int64_t all_steady() const { return count + outside_window; }
 };
 
 constexpr void describe_fields(FieldsOf<StepStats>, const auto& field) {

@@ -49,7 +49,8 @@ std::vector<std::string> warnings_of(const Report& report) {
       ratio(report.steady.ledger[Category::profiler], report.steady_ns) > 0.05) {
     warnings.emplace_back(
         "recording every launch slows a step that is bound by launches, and by more than the "
-        "profiler's share shows, so the step is shorter without gapscope");
+        "profiler's share shows, so the step is shorter without gapscope; GAPSCOPE_CUDA=window "
+        "records only a few steps");
   }
   if (report.trailing_ns > std::max(report.steady_ns, kNotableTrailingNs)) {
     warnings.push_back(fmt::format(

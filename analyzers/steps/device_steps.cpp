@@ -135,10 +135,12 @@ void keep_inside_window(const Timeline& timeline, const DeviceWindow& window, St
     steps.device_is_recorded = false;
     return;
   }
-  AroundWindow around{.all = steps, .has_ended = window.end_ns < kTimeLimitNs};
+  AroundWindow around{
+      .all = steps, .end_ns = window.detached_ns, .has_ended = window.end_ns < kTimeLimitNs};
   // Over a window that never ends, the steps change for reasons of their own.
-  if (const int64_t plain_ns = undisturbed_ns(timeline, steps, window);
-      plain_ns > 0 && around.has_ended && !steps.is_service()) {
+  const int64_t plain_ns =
+      around.has_ended && !steps.is_service() ? undisturbed_ns(timeline, steps, window) : 0;
+  if (plain_ns > 0) {
     const std::vector<int64_t> usual_ns = usual_durations_ns(inside);
     around.recording_ns = std::max<int64_t>(
         0, sum_of(usual_ns) - scaled(plain_ns, static_cast<double>(usual_ns.size())));

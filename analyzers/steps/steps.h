@@ -85,6 +85,8 @@ struct Steps {
 /// What the steps outside a GPU's window tell.
 struct AroundWindow {
   Steps all;
+  /// When the recording no longer slowed the program; kTimeLimitNs if it did to the end.
+  int64_t end_ns = kTimeLimitNs;
   /// How much longer the window's steps took, all together, than so many of those beside it.
   int64_t recording_ns = 0;
   /// Of all steps outside a window that has ended; else 0.

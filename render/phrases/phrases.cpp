@@ -55,8 +55,7 @@ std::string interludes_phrase(const analyzers::Report& report) {
       continue;
     const int64_t count = phase->second.count / std::ssize(report.ranks);
     // One that is in most steps is a part of them.
-    if (count > 0 && 2 * count < report.steps().count + report.steps().outside_window)
-      phrase += ", " + counted(count, noun);
+    if (count > 0 && 2 * count < report.steps().all_steady()) phrase += ", " + counted(count, noun);
   }
   return phrase;
 }
@@ -174,8 +173,7 @@ std::string steps_phrase(const analyzers::Report& report) {
     const std::string_view about = ranks > 1 ? "about " : "About ";
     phrase += fmt::format(
         "{}{}, {}{}", steps.estimated ? about : "",
-        counted(steps.count + steps.outside_window + (shows_phases(report) ? steps.warm_up : 0),
-                steps.unit),
+        counted(steps.all_steady() + (shows_phases(report) ? steps.warm_up : 0), steps.unit),
         duration(steps.median_ns), steps.count > 1 ? " each" : "");
     // A median hides the rare slow steps that the ledger counts.
     int64_t stepping_ns = report.steady_ns;

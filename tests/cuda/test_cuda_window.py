@@ -57,6 +57,14 @@ def test_a_whole_recording(tmp_path, options):
     assert "fault" in options or causes(whole) == LAUNCH_BOUND
 
 
+def test_a_stall_that_comes_only_after_the_window_is_found(tmp_path):
+    trace = loop(tmp_path, DETACHED, 1.5, "saves", words="")
+    report = trace.report
+    found = {each["kind"]: each for each in report["findings"]}
+    assert found["blocking_io"]["line"] == marked_lines(LOOP)["save"]
+    assert found["blocking_io"]["saving"] + found["launch_bound"]["saving"] < 1.05
+
+
 def test_detaching_beside_threads_and_forks_leaves_cupti_to_the_program(tmp_path):
     extra = "threads", "forks", "profiler", PROGRAMS / "libown_profiler.so"
     trace = loop(tmp_path, DETACHED, 0.1, *extra, words="window,no-lines")

@@ -42,6 +42,7 @@ template <>
 Finder finder<FindingKind::blocking_io>() {
   return {.find = find_blocking_io,
           .turn = 40,
+          .needs_only_host = true,
           .advice =
               "Do it less often, or in another thread or process if the step need not wait for it. "
               "Give that a copy of whatever the step goes on to change."};

@@ -238,6 +238,7 @@ template <>
 Finder finder<FindingKind::data_loading>() {
   return {.find = find_data_loading,
           .turn = 30,
+          .needs_only_host = true,
           .advice =
               "Load the next batches in other processes while this step runs, each with its own "
               "part of the data, its own open files and its own random seed."};

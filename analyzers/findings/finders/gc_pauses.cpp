@@ -47,6 +47,7 @@ template <>
 Finder finder<FindingKind::gc_pauses>() {
   return {.find = find_gc_pauses,
           .turn = 20,
+          .needs_only_host = true,
           .advice =
               "Call gc.freeze() once after set-up, so that collections skip long-lived objects; "
               "cycles among those are then never freed. If memory allows, drop calls of "

@@ -241,6 +241,7 @@ template <>
 Finder finder<FindingKind::recompiles>() {
   return {.find = find_recompiles,
           .turn = 10,
+          .needs_only_host = true,
           .advice = "Keep shapes and constants the same from call to call."};
 }
 

@@ -188,6 +188,7 @@ template <>
 Finder finder<FindingKind::slow_user_code>() {
   return {.find = find_slow_user_code,
           .turn = 210,
+          .needs_only_host = true,
           .advice =
               "If the items do not depend on each other, work on all at once with array operations "
               "in place of a Python loop. Or do it in worker processes, if it needs nothing from "

@@ -18,6 +18,8 @@ struct Finder {
   /// copies up to 120, and then the overhead of calling operators. The program's own code is last,
   /// at 210.
   int turn = 0;
+  /// It also looks at steps in which a GPU was not recorded.
+  bool needs_only_host = false;
   /// For any framework that has none of its own. It states what it needs to be safe.
   std::string_view advice;
 };

@@ -48,6 +48,8 @@ while end is None or time.monotonic() < end:
         time.sleep(max(0, start + 0.004 * (steps - 200) - time.monotonic()))  # 0.8 s ahead
     if "unmarked" not in extra:
         gapscope.step()
+    if "saves" in extra and stand_in.stand_in_stage() == 3 and steps % 50 == 0:
+        time.sleep(0.2)  # line: save
     if "forks" in extra and steps % 100 == 0:
         os.waitpid(os.fork() or os._exit(0), 0)
     if end is None and stand_in.stand_in_stage() >= int(stage):

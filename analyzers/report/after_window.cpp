@@ -1,0 +1,94 @@
+#include "analyzers/report/after_window.h"
+
+#include "analyzers/findings/findings.h"
+#include "analyzers/report/breakdown.h"
+#include "analyzers/report/compiles.h"
+#include "analyzers/report/slow_steps.h"
+#include "analyzers/report/step_times.h"
+#include "base/numbers.h"
+
+namespace gapscope::analyzers {
+namespace {
+
+std::optional<Steps> steps_after(const AroundWindow& around) {
+  Steps later = around.all;
+  std::erase_if(later.known, [&](Interval step) { return step.start_ns < around.end_ns; });
+  if (later.known.empty()) return {};
+  const Interval steady{later.known.front().start_ns, later.steady.end_ns};
+  const double kept = ratio(steady.duration_ns(), later.steady.duration_ns());
+  later.count = std::max(std::ssize(later.known),
+                         around.all.count_is_estimate() ? scaled(later.count, kept) : 0);
+  later.steady = steady;
+  later.device_is_recorded = false;
+  std::erase_if(later.interludes,
+                [&](const Interlude& interlude) { return interlude.at.within(steady).empty(); });
+  return later;
+}
+
+double share_at(const Breakdown& breakdown, const Finding& finding) {
+  const auto line = breakdown.lines.find(finding.place);
+  return line != breakdown.lines.end()
+             ? ratio(line->second[finding.category], breakdown.ledger.total_ns())
+             : 0;
+}
+
+/// Keeps what it saves in the whole run.
+void rescale(Finding& finding, double factor) {
+  finding.outside_ns += finding.saved_ns.expected * (1 - factor);
+  finding.saved_ns = finding.saved_ns * factor;
+}
+
+/// The window's savings hold only for the time that the run spends in such steps.
+void scale_to_share_of_steps(double share, Findings& findings) {
+  for (Finding& finding : findings.ranked) rescale(finding, share);
+  for (auto* sum : {&findings.all_fixes_ns, &findings.fully_compiled_ns, &findings.cuda_graph_ns}) {
+    if (*sum) **sum = **sum * share;
+  }
+}
+
+void add_slow_steps(SlowSteps later, Report& report) {
+  // Waiting for the GPU looks like the framework's overhead there.
+  for (SlowStep& step : later.longest) {
+    if (step.category == Category::framework_overhead) step.category = Category::unattributed;
+  }
+  report.slow_steps += later;
+}
+
+}  // namespace
+
+void add_stalls_after_window(const Rank& window, const OperationSavings& fusion_gaps,
+                             Report& report) {
+  const AroundWindow& around = *window.steps.around_window;
+  std::optional<Steps> steps = steps_after(around);
+  if (!steps) return;
+  const Rank later(window.timeline, std::move(*steps));
+  const Charges charges = charge_steady_state(later, fusion_gaps);
+  const Breakdown breakdown = break_down(later.timeline.trace(), charges);
+  add_slow_steps(slow_steps_of(later, StepTimes(later), breakdown, fusion_gaps), report);
+
+  const int64_t all_ns = around.all.steady.duration_ns() - window.steps.recording_ns();
+  const double in_steps =
+      ratio(report.steady_ns, all_ns) * ratio(around.all.count, window.steps.count);
+  // More than a shared machine's speed changes by itself.
+  constexpr double kNearlyAll = 0.85;
+  if (in_steps < kNearlyAll) scale_to_share_of_steps(in_steps, report.findings);
+
+  const Operations operations(later);
+  const Compiles compiles = compiles_of(later);
+  const KernelCosts costs(later, operations);
+  std::vector<Finding>& ranked = report.findings.ranked;
+  for (Finding& stall : stalls_of({later, operations, {}, charges, compiles, {}, {}, costs})) {
+    // What the window has too was judged better there, beside the GPU's work.
+    if (share_at(breakdown, stall) < 2 * share_at(report.steady, stall)) continue;
+    rescale(stall, ratio(report.steady_ns, all_ns));
+    if (stall.saved_ns.expected < kLeastSaving * static_cast<double>(report.steady_ns)) continue;
+    std::erase_if(ranked, [&](const Finding& known) {
+      return known.kind == stall.kind && known.place == stall.place;
+    });
+    ranked.push_back(std::move(stall));
+    report.findings.all_fixes_ns.reset();
+  }
+  report.findings.rank_by_saving();
+}
+
+}  // namespace gapscope::analyzers
