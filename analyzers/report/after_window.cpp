@@ -67,8 +67,8 @@ void add_stalls_after_window(const Rank& window, const OperationSavings& fusion_
   add_slow_steps(slow_steps_of(later, StepTimes(later), breakdown, fusion_gaps), report);
 
   const int64_t all_ns = around.all.steady.duration_ns() - window.steps.recording_ns();
-  const double in_steps =
-      ratio(report.steady_ns, all_ns) * ratio(around.all.count, window.steps.count);
+  const int64_t window_ns = report.steady_ns - report.steady.ledger[Category::profiler];
+  const double in_steps = ratio(window_ns, all_ns) * ratio(around.all.count, window.steps.count);
   // More than a shared machine's speed changes by itself.
   constexpr double kNearlyAll = 0.85;
   if (in_steps < kNearlyAll) scale_to_share_of_steps(in_steps, report.findings);
@@ -80,8 +80,8 @@ void add_stalls_after_window(const Rank& window, const OperationSavings& fusion_
   for (Finding& stall : stalls_of({later, operations, {}, charges, compiles, {}, {}, costs})) {
     // What the window has too was judged better there, beside the GPU's work.
     if (share_at(breakdown, stall) < 2 * share_at(report.steady, stall)) continue;
-    rescale(stall, ratio(report.steady_ns, all_ns));
-    if (stall.saved_ns.expected < kLeastSaving * static_cast<double>(report.steady_ns)) continue;
+    rescale(stall, ratio(window_ns, all_ns));
+    if (stall.saved_ns.expected < kLeastSaving * static_cast<double>(window_ns)) continue;
     std::erase_if(ranked, [&](const Finding& known) {
       return known.kind == stall.kind && known.place == stall.place;
     });

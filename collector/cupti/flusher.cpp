@@ -20,6 +20,7 @@ constexpr uint32_t kHandOver = 4;
 constexpr uint32_t kStopped = 8;
 constexpr uint32_t kFailed = 16;
 constexpr uint32_t kDetached = 32;
+constexpr uint32_t kLeave = 64;
 
 /// CUPTI's own periodic flush delivers only full buffers.
 constexpr int64_t kFlushPeriodNs = 500 * kMillisecondNs;
@@ -75,8 +76,10 @@ bool Flusher::start(Extent extent, void (*at_exit)()) {
   return started;
 }
 
-void Flusher::stop(bool hands_over) {
-  signals_.raise(hands_over ? kHandOver : kStop);
+void Flusher::stop(Ending ending) {
+  signals_.raise(ending == Ending::exit             ? kStop
+                 : ending == Ending::other_profiler ? kHandOver
+                                                    : kLeave);
   // Once is enough to wait: exit() may come after a handover that timed out.
   signals_.wait_for_any(kStopped, spool::now_ns() + kLongestStopNs);
   signals_.raise(kStopped);
@@ -131,23 +134,35 @@ bool Flusher::follow_window() {
          !(decoder_.has_met_peers && extent_ == Extent::first_steps);
 }
 
-void Flusher::end_window() {
-  const int64_t end_ns = spool::now_ns();
+bool Flusher::wind_down() {
+  const int64_t deadline_ns = spool::now_ns() + kLongestStopNs / 2;
   tracing_->disable();
   // A forced flush would deliver the work that is still queued without its times.
   do {
     library_->flush_all(0);
-  } while (!pool_.lent().empty() && spool::now_ns() - end_ns < kLongestStopNs / 2 &&
+  } while (!pool_.lent().empty() && spool::now_ns() < deadline_ns &&
            signals_.wait_for_any(kStop | kHandOver | kFailed, spool::now_ns() + kMillisecondNs) ==
                0);
   // Such work also writes its times to memory that detaching frees.
   const bool is_drained = pool_.lent().empty();
   if (!has_failed_.load()) tracing_->stop();
+  if (!has_failed_.load()) drain();
+  return is_drained && !tracing_->has_met_graph() && library_->version >= kVersion12_6;
+}
+
+void Flusher::leave() {
+  const bool may_detach = wind_down() && is_detaching_tried(*library_) && !decoder_.has_met_peers;
   if (has_failed_.load()) return finish_after_fatal_error();
-  drain();
+  may_detach ? tracing_->detach_at_next_call() : tracing_->release();
+  end(State::ended, spool::now_ns());
+}
+
+void Flusher::end_window() {
+  const int64_t end_ns = spool::now_ns();
+  const bool may_detach = wind_down();
+  if (has_failed_.load()) return finish_after_fatal_error();
   write_status(State::window_ended, end_ns);
-  if (!is_drained || tracing_->has_met_graph() || library_->version < kVersion12_6 ||
-      getenv("GAPSCOPE_X_KEEP")) {
+  if (!may_detach) {
     tracing_->release();
     return end(State::detached, spool::now_ns());
   }
@@ -169,9 +184,10 @@ void Flusher::run() {
   for (int64_t flush_at_ns = next_flush_ns();;) {
     pool_.stock_up();
     const uint32_t raised =
-        signals_.wait_for_any(kBufferFilled | kStop | kHandOver | kFailed, flush_at_ns);
+        signals_.wait_for_any(kBufferFilled | kStop | kHandOver | kLeave | kFailed, flush_at_ns);
     if ((raised & kFailed) != 0) return finish_after_fatal_error();
-    if (spool_ != current_spool.load()) return finish(true);  // nobody reads any more
+    // The second is when nobody reads any more.
+    if ((raised & kLeave) != 0 || spool_ != current_spool.load()) return leave();
     if ((raised & (kStop | kHandOver)) != 0) return finish((raised & kHandOver) != 0);
     const bool is_due = spool::now_ns() >= flush_at_ns;
     if (is_due) {

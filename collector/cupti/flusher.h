@@ -13,6 +13,9 @@ constexpr const char* kOnlyTheHost = "GPU work was not recorded, only the host: 
 /// How much of the run is recorded; see window_plan.h.
 enum class Extent : uint8_t { whole, first_steps, window };
 
+/// What comes after the recording.
+enum class Ending : uint8_t { exit, other_profiler, plain_running };
+
 /// The thread that empties CUPTI's buffers into the spool. It makes every CUPTI call after the
 /// set-up, but for the one that detaches it, so that a call that hangs cannot hold up the program.
 /// It is not the monitor, whose empty descriptor table would cut CUPTI off from the driver.
@@ -29,7 +32,7 @@ class Flusher {
   bool start(Extent extent, void (*at_exit)());
 
   /// Asks for the last flush and waits a bounded time for it. Async-signal-safe.
-  void stop(bool hands_over);
+  void stop(Ending ending);
 
   // For CUPTI's callbacks.
   /// CUPTI has shut itself down. `message` may be null.
@@ -45,6 +48,9 @@ class Flusher {
   /// At each flush. Whether the window is to end now.
   bool follow_window();
   void end_window();
+  /// Has the queued work delivered, and stops. Returns whether CUPTI may then be detached.
+  bool wind_down();
+  void leave();
   void begin();
   void flush();
   void finish(bool hands_over);

@@ -44,6 +44,11 @@ struct Library {
   decltype(&cuptiActivityEnableCudaEventDeviceTimestamps) enable_event_timestamps;
 };
 
+/// Whether detaching has passed on a GPU with this release. Only then is it a default.
+inline bool is_detaching_tried(const Library& library) {
+  return library.version >= kVersion13_0 && library.version < kVersion13_3;
+}
+
 /// Loads libcupti but calls none of it. Returns why that failed, or an empty string.
 std::string load_library(Library& library);
 

@@ -44,13 +44,13 @@ void on_call(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
   }
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  if (!tracing.load(std::memory_order_relaxed)) return;
   if (call.callbackSite == CUPTI_API_EXIT) {
     if (state->tracing.detach_if_asked()) state->flusher->note_detached();
     return;
   }
   if (call.functionName != nullptr) state->tracing.note_call(call.functionName);
-  if (!state->options.no_lines) record_call_site(function, call.correlationId);
+  if (tracing.load(std::memory_order_relaxed) && !state->options.no_lines)
+    record_call_site(function, call.correlationId);
 }
 
 // In a forked child, the pool's lock may be held by a thread that no longer exists.
@@ -69,14 +69,20 @@ void on_completion(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, 
   }
 }
 
-void stop(bool hands_over) {
+void stop(Ending ending) {
   if (getpid() != owner_pid.load() || !tracing.load() || !state->flusher) return;
-  state->flusher->stop(hands_over);
+  state->flusher->stop(ending);
   tracing.store(false);
 }
 
+/// If the program has made no CUDA call since the recording ended, and CUPTI is wanted again.
+void give_up_detaching() {
+  if (state != nullptr && !tracing.load() && state->tracing.cancel_detaching())
+    state->tracing.release();
+}
+
 /// Delivers what CUPTI still holds, within a bounded time. Async-signal-safe.
-void flush_before_exit() { stop(false); }
+void flush_before_exit() { stop(Ending::exit); }
 
 /// Returns why libcupti must not or cannot be used, or an empty string.
 std::string prepare() {
@@ -104,9 +110,7 @@ std::string start_tracing() {
   if (std::string problem = with_window ? "" : state->tracing.start(settings().attach.has_value());
       !problem.empty())
     return problem;
-  // Detaching is the default only for the releases with which it has passed on a GPU.
-  const uint32_t version = state->library.version;
-  if (!with_window && (version < kVersion13_0 || version >= kVersion13_3)) extent = Extent::whole;
+  if (!with_window && !is_detaching_tried(state->library)) extent = Extent::whole;
   if (!flusher.start(extent, flush_before_exit)) {
     if (!with_window) {
       state->tracing.stop();
@@ -115,7 +119,10 @@ std::string start_tracing() {
     return "no thread could be started";
   }
   tracing.store(true);
-  pthread_atfork(nullptr, nullptr, [] { tracing.store(false); });
+  pthread_atfork(nullptr, nullptr, [] {
+    tracing.store(false);
+    state->tracing.cancel_detaching();
+  });
   // Last, so that it runs before any handler with which CUPTI tears itself down.
   std::atexit(flush_before_exit);
   return "";
@@ -153,13 +160,13 @@ void on_driver_start() {
 void end_with_main_thread() {
   if (getpid() != owner_pid.load() || !tracing.load()) return;
   warn("GPU work was not recorded after the main thread had ended");
-  stop(false);
+  stop(Ending::exit);
 }
 
 /// Also says so if a recording that the program began itself has missed the GPU.
 void end_with_recording() {
   if (getpid() == owner_pid.load() && tracing.load()) {
-    stop(settings().attach.has_value());
+    stop(settings().attach ? Ending::plain_running : Ending::exit);
   } else if (!settings().attach && !loaded_file("libcuda.so").empty()) {
     warn("gapscope.record() does not record GPU work; start the program with `gapscope run`");
   }
@@ -186,13 +193,15 @@ void yield() {
   wanted_by_another.store(true);
   if (owner_pid.load() != getpid()) return;
   progress.wait_for_any(kSetUp, spool::now_ns() + 2 * kSecondNs);
-  stop(true);
+  stop(Ending::other_profiler);
+  give_up_detaching();
 }
 
 void start_late(bool is_wanted) {
   if (loaded_file("libcuda.so").empty() || is_a_fork() || tracing.load()) return;
   if (!is_wanted)
     return warn("GPU work was not recorded, only the host; `attach --gpu` records it");
+  give_up_detaching();
   owner_pid.store(0);
   on_driver_start();
 }

@@ -37,6 +37,8 @@ enum class Situation {
   in_attention_module,
   /// It runs in a library of pretrained models.
   in_model_library,
+  /// It runs under that library's own training loop.
+  in_library_trainer,
 };
 
 /// What to do about a finding, in one framework's terms. The text states what it needs to be safe.

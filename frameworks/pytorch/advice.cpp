@@ -15,6 +15,16 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {FindingKind::launch_bound,
      "If shapes and control flow are fixed, use torch.compile(mode=\"reduce-overhead\"), or "
      "capture the step with torch.cuda.graph. Either overwrites its results in the next step."},
+    {FindingKind::launch_bound,
+     "Pass cache_implementation=\"static\" to generate(), which then compiles the decoding into a "
+     "CUDA graph. The first call takes long, and a new batch size or a longer cache compiles "
+     "again.",
+     Situation::in_model_library},
+    {FindingKind::launch_bound,
+     "Give TrainingArguments torch_compile_mode=\"reduce-overhead\", and pad the batches to few "
+     "shapes, since each gets a CUDA graph of its own. The Trainer's own Python and the optimizer "
+     "stay outside the graph, so expect the low end.",
+     Situation::in_library_trainer},
     {FindingKind::operator_loop,
      "Do it once over a leading axis for the rounds (gather, bmm, broadcasting) or with "
      "torch.vmap, if memory holds them all and no operator mixes the rows of a batch."},
@@ -179,6 +189,11 @@ Situation Pytorch::situation_under(FindingKind kind, std::string_view file,
                                    std::string_view function) const {
   if (kind == FindingKind::manual_attention && function == "multi_head_attention_forward")
     return Situation::in_attention_module;
+  if (kind == FindingKind::launch_bound) {
+    if (file.ends_with("transformers/generation/utils.py")) return Situation::in_model_library;
+    return file.ends_with("transformers/trainer.py") ? Situation::in_library_trainer
+                                                     : Situation::usual;
+  }
   const bool is_in_library =
       kind == FindingKind::manual_attention        ? function == "eager_attention_forward"
       : kind == FindingKind::growing_concatenation ? file.ends_with("transformers/cache_utils.py")

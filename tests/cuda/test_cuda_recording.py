@@ -134,7 +134,27 @@ def test_attach_records_the_gpu_only_if_asked_and_then_each_time(place):
         for _ in range(2):
             report = job.attach_until("SELECT 1 FROM events WHERE kind = 'kernel'", "--gpu")
             assert report["totals"]["kernels"]["count"] > 0
+            assert not any("own profiler" in note for note in report["capture"]["warnings"])
             assert job.has("SELECT 1 FROM events WHERE name = 'cudaGraphLaunch' AND line = 5")
+        job.finish()
+
+
+@pytest.mark.slow
+def test_attach_takes_cupti_out_of_a_job_without_graphs(place):
+    source = f"""
+    import ctypes, time
+    from prelude import goes_on
+    cuda, stand_in = ctypes.CDLL("{DRIVER}"), ctypes.CDLL("{CUPTI}")
+    stages = [0]
+    while goes_on():
+        cuda.cudaDeviceSynchronize()
+        stages += {{stand_in.stand_in_stage()}} - {{stages[-1]}}
+        time.sleep(0.002)
+    assert stages.count(3) == 2 and stages[-1] == 3, stages
+    """
+    with running_job.running(place, source, env={"GAPSCOPE_CUPTI": CUPTI}) as job:
+        for _ in range(2):
+            job.attach_until("SELECT 1 FROM devices WHERE name LIKE 'stand-in%'", "--gpu")
         job.finish()
 
 

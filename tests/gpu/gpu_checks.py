@@ -120,6 +120,7 @@ def attach_to_a_loop_of_launches(machine, seen):
         }
         assert recorded.rows("SELECT 1 FROM events WHERE name = 'aten::add' LIMIT 1")
         assert (recorded.kernels > 0) == (bool(flags) and machine.device == "cuda")
+        assert min(times[1:]) < 1.1 * times[0], "the job stays slower"
 
 
 @check
@@ -372,13 +373,19 @@ def sac_ensemble(machine, seen):
         assert kernels["torch-loop"] - kernels["torch-gather"] > 25 * SAC_STEPS
 
 
+def trial_of(machine, seen, kind, remedy):
+    seen.update(machine.try_fixes("try_case.py", machine.device, kind))
+    return next(each for each in seen["trials"] if each["remedy"].startswith(remedy))
+
+
 @check
-def try_cuda_graphs_and_tf32(machine, seen):
-    for kind, remedy, verdicts in (
-        ("launches", "CUDA graphs", ("kept", "left_out")),
-        ("products", "TF32", ("on_request",)),
-    ):
-        answer = seen[kind] = machine.try_fixes("try_case.py", machine.device, kind)
-        trial = next(each for each in answer["trials"] if each["remedy"].startswith(remedy))
-        assert trial["verdict"] in verdicts and trial["saving_low"] > 0, trial["reason"]
-        assert trial["difference"] > 0 or remedy != "TF32"
+def try_cuda_graphs(machine, seen):
+    trial = trial_of(machine, seen, "launches", "CUDA graphs")
+    assert trial["verdict"] in ("kept", "left_out") and trial["saving_low"] > 0, trial["reason"]
+
+
+@check
+def try_tf32(machine, seen):
+    trial = trial_of(machine, seen, "products", "TF32")
+    assert trial["verdict"] == "on_request" and trial["saving_low"] > 0, trial["reason"]
+    assert trial["difference"] > 0

@@ -37,6 +37,7 @@ TOGETHER = {
 FIRST = {
     **named(gpu_window_checks.detaching_gives_the_speed_back, gpu_checks.known_causes_in_jax),
     **for_each(gpu_saving_checks.predicted_against_measured, gpu_saving_checks.PAIRS),
+    **for_each(gpu_saving_checks.predicted_in_a_library, ("trainer", "generation")),
     **named(
         gpu_window_checks.a_window_in_a_minute_of_launches,
         gpu_checks.attach_to_a_loop_of_launches,

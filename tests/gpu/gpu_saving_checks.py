@@ -17,6 +17,15 @@ def predicted_saving(machine, command, kind, **variables):
     return next((each["saving"] for each in findings if each["kind"] == kind), None)
 
 
+def predicted_in_a_library(machine, seen, case):
+    command = machine.python("torch", case, script="library_cases.py")
+    run = machine.record([*command, "2"], GAPSCOPE_CUDA="whole")
+    (finding,) = (each for each in run.report["findings"] if each["kind"] == "launch_bound")
+    slow_s, fixed_s = (machine.run([*command, "2", *how]).result for how in ([], ["fixed"]))
+    seen.update(slow_s=slow_s, fixed_s=fixed_s, measured=1 - fixed_s / slow_s, finding=finding)
+    assert finding["saving_low"] <= seen["measured"] <= finding["saving_high"]
+
+
 def predicted_against_measured(machine, seen, case):
     command = machine.python("torch", case, script="known_causes.py")
     slow_s, fixed_s = machine.run([*command, "both"], LOOP_SECONDS=1).result

@@ -4,7 +4,6 @@ Each prints its median step in seconds, or with `both` that of its slow and its 
 A line that a check expects is marked with its name.
 """
 
-import itertools
 import json
 import sys
 
@@ -62,10 +61,11 @@ def innocent_upload(_):
 
 
 def large_upload(fixed):
-    batches = itertools.cycle(torch.randn(64, 3, 224, 224, pin_memory=fixed) for _ in range(4))
+    images = torch.randn(64, 3, 224, 224, pin_memory=fixed).numpy()
 
     def step():
-        return next(batches).to(DEVICE).mean().item()  # line: large upload
+        images[0, 0, 0] += 1
+        return torch.from_numpy(images).to(DEVICE).mean().item()  # line: large upload
 
     return step
 

@@ -1,4 +1,4 @@
-"""Programs on the libraries that people use: `library_cases.py DEVICE CASE SECONDS`.
+"""Programs on the libraries that people use: `library_cases.py DEVICE CASE SECONDS [fixed]`.
 
 Each prints its median step in seconds, by its own clock.
 """
@@ -10,7 +10,8 @@ from itertools import pairwise
 from statistics import median
 
 DEVICE, CASE, SECONDS = sys.argv[1], sys.argv[2], float(sys.argv[3])
-WARM_UP_STEPS = 3
+IS_FIXED = "fixed" in sys.argv  # as the finding launch_bound advises
+WARM_UP_STEPS = 50 if IS_FIXED else 3
 marks = []
 
 
@@ -31,8 +32,9 @@ def trainer():
     rows = [{"input_ids": torch.randint(999, (64,)), "labels": n % 2} for n in range(20_000)]
     with tempfile.TemporaryDirectory() as folder:
         often = {"save_steps": 250, "eval_steps": 250, "eval_strategy": "steps"}
+        graphs = {"torch_compile_mode": "reduce-overhead"} if IS_FIXED else {}
         arguments = transformers.TrainingArguments(
-            folder, disable_tqdm=True, use_cpu=DEVICE == "cpu", **often
+            folder, disable_tqdm=True, use_cpu=DEVICE == "cpu", **often, **graphs
         )
         model = transformers.BertForSequenceClassification(config)
         sets = {"train_dataset": rows, "eval_dataset": rows[:800]}
@@ -50,10 +52,10 @@ def generation():
         is_last_step()
         return scores
 
+    options = {"min_new_tokens": 40, "max_new_tokens": 40, "pad_token_id": 0}
+    options["cache_implementation"] = "static" if IS_FIXED else None
     while not is_last_step():
-        model.generate(
-            prompt, min_new_tokens=40, max_new_tokens=40, pad_token_id=0, logits_processor=[clock]
-        )
+        model.generate(prompt, logits_processor=[clock], **options)
 
 
 def images():

@@ -42,6 +42,9 @@ void find_launch_bound(FindingContext& context) {
       [](const Operation& op) { return op.on_device() && op.phase == Phase::forward; });
   LineKeys whole_step;
   for (const auto& [line_key, time] : context.time_at) whole_step.insert(line_key);
+  // A library has a switch of its own, and sees to the conditions.
+  std::string advice = context.advice_at(FindingKind::launch_bound, context.line_keys_of(forward));
+  std::string conditions = advice.empty() ? conditions_of_capturing(context) : "";
   context.propose(
       {.kind = FindingKind::launch_bound,
        .category = Category::framework_overhead,
@@ -56,7 +59,8 @@ void find_launch_bound(FindingContext& context) {
                 percent(starved_share)),
             fmt::format("The median kernel runs for {}, and launches are {} apart.",
                         duration(median(kernels_ns)), duration(median(distances_ns)))},
-       .conditions = conditions_of_capturing(context),
+       .advice = std::move(advice),
+       .conditions = std::move(conditions),
        .fix = std::move(*fix)});
 }
 

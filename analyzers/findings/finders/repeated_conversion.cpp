@@ -93,7 +93,10 @@ void add_casts(const FindingContext& context, std::map<LineKey, Conversions>& fo
   for (const OperationIndex index : casts) {
     const Operation& op = context.ops[index];
     const Input& input = op.inputs.front();
-    const bool is_same = steps_of_tensor[input.tensor].size() > 1;
+    const size_t steps = steps_of_tensor[input.tensor].size();
+    const bool recurs = steps > 1;
+    // The batches of a data set recur too, in each epoch.
+    const bool is_same = recurs && 2 * static_cast<double>(steps) > context.operations.steps;
     const bool is_taken_in =
         (input.producer != kNoOperation &&
          context.ops[input.producer].type == OperatorClass::intake) ||
@@ -101,12 +104,13 @@ void add_casts(const FindingContext& context, std::map<LineKey, Conversions>& fo
     Conversions& there = found[op.line_key];
     there.bytes += input.bytes;
     there.steps = context.operations.steps;
-    if (!is_same && (op.on_device() || !is_taken_in)) continue;
+    if (!recurs && (op.on_device() || !is_taken_in)) continue;
     there.repeated_bytes += input.bytes;
     there.operations.push_back(index);
     there.is_same = there.is_same && is_same;
     // Fresh data cannot be converted before the loop.
-    if (!is_same && there.advice.empty()) there.advice = kFreshAdvice;
+    if (!is_same && there.advice.empty())
+      there.advice = op.on_device() ? kRecurringAdvice : kFreshAdvice;
   }
 }
 

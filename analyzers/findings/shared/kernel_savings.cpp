@@ -14,7 +14,9 @@ void KernelSavings::remove(OperationIndex index, Estimate share) {
 void KernelSavings::shrink(OperationIndex index, Estimate share) {
   const Operation& op = context_->ops[index];
   save(index, share * static_cast<double>(op.kernel_ns));
-  if (op.computes()) unallocated_bytes_ += share.expected * op.signature->output().bytes;
+  // A GPU's allocator takes as long for a small block as for a large one.
+  if (op.computes() && !op.on_device())
+    unallocated_bytes_ += share.expected * op.signature->output().bytes;
 }
 
 void KernelSavings::save(OperationIndex index, Estimate ns) {

@@ -171,6 +171,7 @@ int stand_in_stage() {
 }
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
+  cupti.was_detached = false;  // a new recording begins with this, and may attach it again
   check_call();
   *version = api_version();
   return CUPTI_SUCCESS;
