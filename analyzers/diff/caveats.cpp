@@ -107,6 +107,12 @@ void note_measuring(const Diff& diff, Warnings& warnings) {
 Warnings caveats_of(const Diff& diff, const Report& before, const Report& after,
                     std::string_view why_unlike) {
   Warnings warnings;
+  if ((before.steps().outside_window > 0) != (after.steps().outside_window > 0)) {
+    warnings.emplace_back(
+        "one run's GPU was recorded for only some steps, which are all that is compared, and the "
+        "other's times hold what recording each launch costs; record both with "
+        "GAPSCOPE_CUDA=whole");
+  }
   note_steps(diff, warnings);
   note_other_basis(diff, before, after, why_unlike, warnings);
   note_left_out_work(diff, before, after, warnings);

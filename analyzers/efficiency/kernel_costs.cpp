@@ -33,6 +33,15 @@ double bytes_moved_by(const Operation& op) {
          (op.type == OperatorClass::reduction && op.signature->output_shapes.empty() ? 0 : written);
 }
 
+/// Such a copy is not bound by the device's memory.
+bool crosses_bus(const Rank& rank, const Operation& op) {
+  return std::ranges::any_of(op.work, [&](WorkIndex work) {
+    const Event& event = rank.timeline[rank.graph[work].event];
+    const CopyDirection way = rank.timeline.trace().details[event.detail].direction;
+    return way == CopyDirection::HtoD || way == CopyDirection::DtoH;
+  });
+}
+
 class ProductFinder {
  public:
   ProductFinder(const Rank& rank, const Operations& operations)
@@ -185,8 +194,9 @@ KernelCosts::KernelCosts(const Rank& rank, const Operations& operations)
   ProductFinder finder(rank, operations);
   for (OperationIndex index = 0; index < all.size(); ++index) {
     const Operation& op = operations.all[index];
-    if (op.on_device() == roofline.is_of_gpu)
-      all[index] = {finder.products_of(index), op.is_compiled ? 0 : bytes_moved_by(op)};
+    if (op.on_device() != roofline.is_of_gpu) continue;
+    const bool has_bytes = !op.is_compiled && !crosses_bus(rank, op);
+    all[index] = {finder.products_of(index), has_bytes ? bytes_moved_by(op) : 0};
   }
   take_medians_on_host(rank.timeline, all);
   for (OperationCost& cost : all) {

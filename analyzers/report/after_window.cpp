@@ -25,11 +25,10 @@ std::optional<Steps> steps_after(const AroundWindow& around) {
   return later;
 }
 
-double share_at(const Breakdown& breakdown, const Finding& finding) {
-  const auto line = breakdown.lines.find(finding.place);
-  return line != breakdown.lines.end()
-             ? ratio(line->second[finding.category], breakdown.ledger.total_ns())
-             : 0;
+/// The host's time in a step at the finding's line and category, on the critical path or not.
+double host_ns_a_step(const Breakdown& host, const Finding& finding, int64_t steps) {
+  const auto line = host.lines.find(finding.place);
+  return line != host.lines.end() ? ratio(line->second[finding.category], steps) : 0;
 }
 
 /// Keeps what it saves in the whole run.
@@ -73,13 +72,22 @@ void add_stalls_after_window(const Rank& window, const OperationSavings& fusion_
   constexpr double kNearlyAll = 0.85;
   if (in_steps < kNearlyAll) scale_to_share_of_steps(in_steps, report.findings);
 
+  // Work that a busy GPU hides saves nothing, so only what has made the steps longer can go.
+  const double longer_ns =
+      static_cast<double>(later.steady_ns()) -
+      ratio(window_ns, window.steps.count) * static_cast<double>(later.steps.count);
+  const Breakdown before =
+      break_down(window.timeline.trace(), charge_host_during(window, {&window.steady, 1}));
   const Operations operations(later);
   const Compiles compiles = compiles_of(later);
   const KernelCosts costs(later, operations);
   std::vector<Finding>& ranked = report.findings.ranked;
   for (Finding& stall : stalls_of({later, operations, {}, charges, compiles, {}, {}, costs})) {
+    const double later_ns = host_ns_a_step(breakdown, stall, later.steps.count);
     // What the window has too was judged better there, beside the GPU's work.
-    if (share_at(breakdown, stall) < 2 * share_at(report.steady, stall)) continue;
+    if (later_ns < 2 * host_ns_a_step(before, stall, window.steps.count)) continue;
+    if (stall.saved_ns.expected > longer_ns)
+      stall.saved_ns = stall.saved_ns * (std::max(0.0, longer_ns) / stall.saved_ns.expected);
     rescale(stall, ratio(window_ns, all_ns));
     if (stall.saved_ns.expected < kLeastSaving * static_cast<double>(window_ns)) continue;
     std::erase_if(ranked, [&](const Finding& known) {

@@ -62,9 +62,9 @@ std::string note_on_window(const Report& report, const AroundWindow& around) {
       "the GPU was recorded in {} of {}{}, and the ledger is of those", with_commas(steps.count),
       around.all.count_is_estimate() ? "about " : "", counted(around.all.count, "step"));
   constexpr double kIdleShare = 0.1;
-  if (!around.has_ended && ratio(report.device.idle_ns, report.device.steady_ns) > kIdleShare)
+  if (!around.has_ended() && ratio(report.device.idle_ns, report.device.steady_ns) > kIdleShare)
     return note +
-           "; its window never ended, so what recording adds to each launch is in the step time";
+           "; the recording went on to the end, so what it adds to each launch is in the step time";
   const double added = ratio(steps.recording_ns, report.steady_ns - steps.recording_ns);
   if (added < 0.01) return note;
   return fmt::format(
@@ -84,6 +84,11 @@ void extend_around_window(const Rank& window, const Rank& all, Report whole, Rep
   steps.recording_ns = std::min(around.recording_ns, report.steady.ledger[Category::profiler]);
   if (around.median_ns > 0) steps.median_ns = around.median_ns;
   report.capture.warnings.push_back(note_on_window(report, around));
+  if (around.has_ended() && !around.is_detached) {
+    report.capture.warnings.emplace_back(
+        "CUPTI could be switched off but not detached, as with CUDA graphs, so the later steps "
+        "still hold about 1 us for each launch");
+  }
   const int64_t own_ns = (report.steady_ns - steps.apart_ns - steps.recording_ns) / steps.count;
   if (around.mean_ns > 0 && std::abs(ratio(around.mean_ns, own_ns) - 1) > kOtherLength) {
     report.capture.warnings.push_back(fmt::format(

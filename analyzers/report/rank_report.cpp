@@ -68,6 +68,7 @@ void add_whole_run(const Rank& rank, const OperationSavings& fusion_gaps, Report
     if (ledgers[phase].total_ns() > 0)
       report.phases[lane.phases[phase].name] = {lane.phases[phase].count, ledgers[phase]};
   }
+  if (rank.steps.around_window) return;  // the rest is taken from the run around it
   report.calls = call_tree_of(rank, path, lane);
   report.modules = modules_of(rank, path, lane);
   report.requests = requests_of(rank);

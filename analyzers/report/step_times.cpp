@@ -133,7 +133,8 @@ StepStats step_stats_of(const Rank& rank, const StepTimes& times) {
       .place = location_of(rank.timeline.trace(), steps.site),
       .batches = batches_in_a_step(rank),
       .apart_ns = covered_ns(times.apart, rank.steady) - covered_ns(steps.idle, rank.steady),
-      .warm_up = steps.warm_up};
+      .warm_up = steps.warm_up,
+      .outside_window = steps.outside_window};
   if (stats.estimated || steps.source == StepSource::whole_run) {
     // Steps inside windows are slowed by the recording, so they do not stand for the others.
     stats.median_ns = (rank.steady_ns() - stats.apart_ns) / steps.count;

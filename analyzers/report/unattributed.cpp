@@ -70,7 +70,7 @@ std::string note_on_gaps_of_device(const Rank& rank) {
 
 std::vector<std::string> notes_on_unattributed(const Rank& rank, const Charges& charges) {
   const Trace& trace = rank.timeline.trace();
-  if (trace.capture.source.empty() || trace.capture.source == "gapscope") return {};
+  if (trace.capture.source.empty()) return {};
   const auto is_notable = [&](int64_t ns) { return ratio(ns, rank.steady_ns()) > kNotableShare; };
   const auto is_operator = [&](LabelId label) {
     return is_set(label) && trace.labels[label].kind == EventKind::op;
@@ -84,6 +84,14 @@ std::vector<std::string> notes_on_unattributed(const Rank& rank, const Charges& 
       (is_operator(cause.outer_operator) ? inside_ns[cause.outer_operator] : outside_ns) += ns;
   }
   std::vector<std::string> notes;
+  if (trace.capture.source == "gapscope") {
+    if (is_notable(on_device_ns)) {
+      notes.emplace_back(
+          "the GPU often ran none of this program's work although some was queued, as when another "
+          "process shares it; `nvidia-smi` lists those");
+    }
+    return notes;
+  }
   if (const EventIndex call = longest_plain_runtime_call(rank); call != kNoEvent) {
     const LabelId around = rank.timeline.call_site(call).outer_operator;
     int64_t& there_ns = is_operator(around) ? inside_ns[around] : outside_ns;

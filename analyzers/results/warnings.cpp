@@ -47,10 +47,11 @@ std::vector<std::string> warnings_of(const Report& report) {
   if (capture.source == "gapscope" && report.device.steady_ns > 0 &&
       report.steps().outside_window == 0 &&
       ratio(report.steady.ledger[Category::profiler], report.steady_ns) > 0.05) {
-    warnings.emplace_back(
+    const bool may_use_window = capture.windowed_ns < report.steady_ns && report.ranks.size() == 1;
+    warnings.push_back(fmt::format(
         "recording every launch slows a step that is bound by launches, and by more than the "
-        "profiler's share shows, so the step is shorter without gapscope; GAPSCOPE_CUDA=window "
-        "records only a few steps");
+        "profiler's share shows, so the step is shorter without gapscope{}",
+        may_use_window ? "; run it with GAPSCOPE_CUDA=window to record only a few steps" : ""));
   }
   if (report.trailing_ns > std::max(report.steady_ns, kNotableTrailingNs)) {
     warnings.push_back(fmt::format(

@@ -71,7 +71,14 @@ void add_time_without_steps(const SumsByStepSource& sums, const ReportSum* chose
                               .calls = sum.report.calls,
                               .modules = sum.report.modules});
     const Interval other = sum.report.ranks.front().steady;
-    if (other.start_ns >= steady.end_ns) {
+    if (const int64_t steps = sum.report.steps().outside_window;
+        steps > 0 && report.steps().outside_window > 0) {
+      for (RankSummary& rank : report.ranks) rank.steps.outside_window += steps;
+      report.capture.warnings.push_back(fmt::format(
+          "{} beyond a pause, a stop or the size limit are only counted, as the GPU's recording "
+          "had ended; set GAPSCOPE_CUDA=whole to have those explained",
+          counted(steps, "step")));
+    } else if (other.start_ns >= steady.end_ns) {
       report.trailing_ns += sum.report.steady_ns;
     } else if (other.end_ns > steady.start_ns) {
       among_ns += sum.report.steady_ns / std::ssize(sum.report.ranks);
@@ -117,6 +124,7 @@ std::vector<Steps> ranks_of_segment(const Timeline& timeline) {
                .steady = steps.run,
                .known = {steps.run},
                .device_is_recorded = false,
+               .outside_window = steps.source != StepSource::whole_run ? steps.count : 0,
                .run = steps.run};
   }
   const auto lacks_steps = [](const Steps& steps) { return steps.source == StepSource::whole_run; };

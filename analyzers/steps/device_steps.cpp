@@ -91,6 +91,10 @@ int64_t usual_ns_during(const Timeline& timeline, const Steps& steps, Interval r
   return usual_ns.empty() ? 0 : sum_of(usual_ns) / std::ssize(usual_ns);
 }
 
+int64_t over_ns(const DeviceWindow& window) {
+  return window.detached_ns < kTimeLimitNs ? window.detached_ns : window.end_ns;
+}
+
 /// That of the steps before, since detaching may leave a cost behind. They may still be warming up,
 /// though; so those after are taken if they are a little shorter, and not so much that the program
 /// itself must have changed.
@@ -101,7 +105,7 @@ int64_t undisturbed_ns(const Timeline& timeline, const Steps& steps, const Devic
   const int64_t before_ns =
       usual_ns_during(timeline, steps, {window.start_ns - near_ns, window.start_ns});
   const int64_t after_ns =
-      usual_ns_during(timeline, steps, {window.detached_ns, window.detached_ns + near_ns});
+      usual_ns_during(timeline, steps, {over_ns(window), over_ns(window) + near_ns});
   const bool is_warmer = after_ns < before_ns && ratio(after_ns, before_ns) >= kLeastAfter;
   return before_ns == 0 || is_warmer ? after_ns : before_ns;
 }
@@ -136,10 +140,10 @@ void keep_inside_window(const Timeline& timeline, const DeviceWindow& window, St
     return;
   }
   AroundWindow around{
-      .all = steps, .end_ns = window.detached_ns, .has_ended = window.end_ns < kTimeLimitNs};
+      .all = steps, .end_ns = over_ns(window), .is_detached = window.detached_ns < kTimeLimitNs};
   // Over a window that never ends, the steps change for reasons of their own.
   const int64_t plain_ns =
-      around.has_ended && !steps.is_service() ? undisturbed_ns(timeline, steps, window) : 0;
+      around.has_ended() && !steps.is_service() ? undisturbed_ns(timeline, steps, window) : 0;
   if (plain_ns > 0) {
     const std::vector<int64_t> usual_ns = usual_durations_ns(inside);
     around.recording_ns = std::max<int64_t>(

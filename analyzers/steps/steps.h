@@ -62,6 +62,8 @@ struct Steps {
   bool device_is_recorded = true;
   /// Set if these are only the steps of a window in which the GPU was recorded.
   std::shared_ptr<const AroundWindow> around_window;
+  /// Set if a segment's steps all lie outside that window, and so count as none.
+  int64_t outside_window = 0;
   std::string unit = "step";
   /// How many steps came before the steady ones.
   int64_t warm_up = 0;
@@ -85,14 +87,17 @@ struct Steps {
 /// What the steps outside a GPU's window tell.
 struct AroundWindow {
   Steps all;
-  /// When the recording no longer slowed the program; kTimeLimitNs if it did to the end.
+  /// When the recording was over; kTimeLimitNs if it went on to the end.
   int64_t end_ns = kTimeLimitNs;
+  /// Otherwise a little of its cost has stayed.
+  bool is_detached = false;
   /// How much longer the window's steps took, all together, than so many of those beside it.
   int64_t recording_ns = 0;
   /// Of all steps outside a window that has ended; else 0.
   int64_t median_ns = 0;
   int64_t mean_ns = 0;
-  bool has_ended = false;
+
+  [[nodiscard]] bool has_ended() const { return end_ns < kTimeLimitNs; }
 };
 
 inline int64_t Steps::recording_ns() const {

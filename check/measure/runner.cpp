@@ -58,7 +58,10 @@ std::unique_ptr<experiment::RecordedRun> Runner::start(Side side, bool full) con
       {{"GAPSCOPE_FULL", full || sides_[kBase].runs_are_recorded_whole ? "1" : "0"},
        {"GAPSCOPE_BUDGET", "2%"}}};
   // A regression may lie in any step, and a baseline's times hold the cost of recording them all.
-  if (std::getenv("GAPSCOPE_CUDA") == nullptr) command.environment["GAPSCOPE_CUDA"] = "whole";
+  const char* given = std::getenv("GAPSCOPE_CUDA");
+  const std::string words = given != nullptr ? given : "";
+  if (words.find("window") == std::string::npos)
+    command.environment["GAPSCOPE_CUDA"] = words.empty() ? "whole" : words + ",whole";
   return std::make_unique<RecordedRun>(
       std::move(command), settings_.collector,
       settings_.scratch_folder / fmt::format("{}.db", side_name(side)));

@@ -83,21 +83,18 @@ std::vector<ImportSlot> find_import_slots(std::string_view library,
                                           std::span<const ImportHook> hooks) {
   struct Search {
     std::string_view library;
-    const ImportHook* hook;
+    std::span<const ImportHook> hooks;
     std::vector<ImportSlot> slots;
-  } search{library};
-  for (const ImportHook& hook : hooks) {
-    search.hook = &hook;
-    dl_iterate_phdr(
-        [](dl_phdr_info* module, size_t /*size*/, void* data) {
-          auto& [prefix, wanted, slots] = *static_cast<Search*>(data);
-          const std::string_view path = module->dlpi_name;
-          if (path.substr(path.rfind('/') + 1).starts_with(prefix))
-            add_slots(*module, *wanted, slots);
-          return 0;
-        },
-        &search);
-  }
+  } search{library, hooks};
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t /*size*/, void* data) {
+        auto& [prefix, wanted, slots] = *static_cast<Search*>(data);
+        const std::string_view path = module->dlpi_name;
+        if (!path.substr(path.rfind('/') + 1).starts_with(prefix)) return 0;
+        for (const ImportHook& hook : wanted) add_slots(*module, hook, slots);
+        return 0;
+      },
+      &search);
   return search.slots;
 }
 

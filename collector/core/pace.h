@@ -17,6 +17,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "trace/model/sample_rows.h"
+
 namespace gapscope::collector {
 
 /// Running totals.
@@ -32,7 +34,7 @@ struct Progress {
 
 class Pace {
  public:
-  static constexpr int kLongestStride = 4;
+  static constexpr int kLongestStride = kMostSampleRows;
 
   /// At each tick. Returns whether the program has settled on another speed than it had.
   bool advance(const Progress& now) {

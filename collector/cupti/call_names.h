@@ -13,7 +13,7 @@ constexpr bool deserves_line(std::string_view function) {
 
 /// Calls at which CUPTI may put its own timing into a CUDA graph.
 constexpr bool prepares_graph(std::string_view function) {
-  return contains_any(function, {"GraphLaunch", "GraphInstantiate", "GraphUpload"});
+  return contains_any(function, {"BeginCapture", "GraphLaunch", "GraphInstantiate", "GraphUpload"});
 }
 
 /// Questions and settings, which frameworks make around every launch, and which no analysis uses.

@@ -121,6 +121,8 @@ bool Flusher::await_window() {
 }
 
 bool Flusher::follow_window() {
+  // Who pauses has chosen the steps to record.
+  if (extent_ == Extent::first_steps && recording_is_paused.load()) window_.reset();
   if (!window_ || !window_->is_due(program_state()) || !decoder_.load.has_work()) return false;
   if (!std::exchange(window_has_work_, true)) {
     window_->note_first_work(program_state());
@@ -144,17 +146,22 @@ bool Flusher::wind_down() {
            signals_.wait_for_any(kStop | kHandOver | kFailed, spool::now_ns() + kMillisecondNs) ==
                0);
   // Such work also writes its times to memory that detaching frees.
-  const bool is_drained = pool_.lent().empty();
+  if (!pool_.lent().empty()) Tracing::forbid_detaching();
   if (!has_failed_.load()) tracing_->stop();
   if (!has_failed_.load()) drain();
-  return is_drained && !tracing_->has_met_graph() && library_->version >= kVersion12_6;
+  return Tracing::may_detach() && library_->version >= kVersion12_6;
 }
 
 void Flusher::leave() {
-  const bool may_detach = wind_down() && is_detaching_tried(*library_) && !decoder_.has_met_peers;
+  const bool is_possible = wind_down() && is_detaching_tried(*library_);
   if (has_failed_.load()) return finish_after_fatal_error();
-  may_detach ? tracing_->detach_at_next_call() : tracing_->release();
+  if (decoder_.has_met_peers) Tracing::forbid_detaching();
+  const bool detaches = is_possible && Tracing::may_detach();
+  detaches ? tracing_->detach_at_next_call() : tracing_->release();
   end(State::ended, spool::now_ns());
+  // An idle program must find CUPTI free for a profiler of its own.
+  if (detaches) signals_.wait_for_any(kDetached, spool::now_ns() + kSecondNs);
+  if (tracing_->cancel_detaching()) tracing_->release();
 }
 
 void Flusher::end_window() {
@@ -164,7 +171,7 @@ void Flusher::end_window() {
   write_status(State::window_ended, end_ns);
   if (!may_detach) {
     tracing_->release();
-    return end(State::detached, spool::now_ns());
+    return end(State::window_ended, end_ns);
   }
   tracing_->detach_at_next_call();
   const uint32_t raised = signals_.wait_for_any(kDetached | kStop | kHandOver | kFailed, INT64_MAX);
@@ -186,8 +193,8 @@ void Flusher::run() {
     const uint32_t raised =
         signals_.wait_for_any(kBufferFilled | kStop | kHandOver | kLeave | kFailed, flush_at_ns);
     if ((raised & kFailed) != 0) return finish_after_fatal_error();
-    // The second is when nobody reads any more.
-    if ((raised & kLeave) != 0 || spool_ != current_spool.load()) return leave();
+    if ((raised & kLeave) != 0) return leave();
+    if (spool_ != current_spool.load()) return finish(true);  // nobody reads any more
     if ((raised & (kStop | kHandOver)) != 0) return finish((raised & kHandOver) != 0);
     const bool is_due = spool::now_ns() >= flush_at_ns;
     if (is_due) {

@@ -48,7 +48,7 @@ void on_call(void* /*user_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
     if (state->tracing.detach_if_asked()) state->flusher->note_detached();
     return;
   }
-  if (call.functionName != nullptr) state->tracing.note_call(call.functionName);
+  if (call.functionName != nullptr) Tracing::note_call(call.functionName);
   if (tracing.load(std::memory_order_relaxed) && !state->options.no_lines)
     record_call_site(function, call.correlationId);
 }
@@ -82,7 +82,10 @@ void give_up_detaching() {
 }
 
 /// Delivers what CUPTI still holds, within a bounded time. Async-signal-safe.
-void flush_before_exit() { stop(Ending::exit); }
+void flush_before_exit() {
+  stop(Ending::exit);
+  if (state != nullptr) state->tracing.cancel_detaching();
+}
 
 /// Returns why libcupti must not or cannot be used, or an empty string.
 std::string prepare() {

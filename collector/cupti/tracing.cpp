@@ -163,8 +163,7 @@ void Tracing::release() {
 }
 
 void Tracing::note_call(std::string_view function) {
-  if (!has_met_graph_.load(std::memory_order_relaxed) && prepares_graph(function))
-    has_met_graph_.store(true);
+  if (may_detach() && prepares_graph(function)) forbid_detaching();
 }
 
 void Tracing::detach_at_next_call() {
@@ -176,7 +175,7 @@ bool Tracing::detach_if_asked() {
   if (!is_to_detach_.load(std::memory_order_relaxed) || !is_to_detach_.exchange(false))
     return false;
   library_->unsubscribe(subscriber_);
-  if (!has_met_graph()) library_->finalize();
+  if (may_detach()) library_->finalize();
   return true;
 }
 

@@ -43,11 +43,12 @@ class Tracing {
   // CUPTI that is merely switched off still slows each launch. It may be detached only as one of
   // the program's calls returns, and while no other thread calls it.
 
-  /// From the callback at the start of a call.
-  void note_call(std::string_view function);
-  /// A graph that CUPTI has timed may go on writing to CUPTI's memory, which detaching frees. On an
-  /// H100 with CUPTI 13.0, its next launch failed.
-  [[nodiscard]] bool has_met_graph() const { return has_met_graph_.load(); }
+  /// From the callback at the start of a call. A graph that CUPTI has timed may go on writing to
+  /// memory that detaching frees: on an H100 with CUPTI 13.0, its next launch failed.
+  static void note_call(std::string_view function);
+  /// For the rest of the process, and so for later recordings too.
+  static void forbid_detaching() { may_detach_.store(false); }
+  static bool may_detach() { return may_detach_.load(); }
 
   /// After `stop`. Unless `cancel_detaching` succeeds, no thread of ours may call CUPTI again.
   void detach_at_next_call();
@@ -71,7 +72,7 @@ class Tracing {
   Callbacks callbacks_;
   std::atomic<pid_t> starting_tid_{0};
   std::atomic<bool> is_to_detach_{false};
-  std::atomic<bool> has_met_graph_{false};
+  static inline std::atomic<bool> may_detach_{true};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::vector<CUpti_ActivityKind> enabled_;
   std::string refusal_;

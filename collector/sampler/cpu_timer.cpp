@@ -38,9 +38,10 @@ std::atomic<pid_t> sampling_pid{0};
 std::atomic<const char*> problem{nullptr};
 std::atomic<int> timers_stride{1};
 std::atomic<bool> samples_every_tick{false};
+std::atomic<int64_t> kernel_tick_ns{0};
 
 /// 0 where the coarse clock does not tell it, as under gVisor.
-int64_t kernel_tick_ns() {
+int64_t read_kernel_tick_ns() {
   timespec tick{};
   clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
   return tick.tv_nsec >= kMillisecondNs ? tick.tv_nsec : 0;
@@ -53,7 +54,7 @@ struct Period {
 };
 
 Period present_period() {
-  const int64_t tick_ns = kernel_tick_ns();
+  const int64_t tick_ns = kernel_tick_ns.load();
   const bool skips_ticks = tick_ns > 0 && !samples_every_tick.load();
   const int64_t ticks =
       skips_ticks ? timers_stride.load() * ((kLeastSpacingNs + tick_ns - 1) / tick_ns) : 1;
@@ -142,6 +143,7 @@ void start_sampling() {
   libc_sigaction(kSignal, &ours, nullptr);
   problem.store(nullptr);
   timers_stride.store(1);
+  kernel_tick_ns.store(read_kernel_tick_ns());
   sampling_pid.store(getpid());
   for (Thread* thread : thread_slots()) {
     if (thread->tid.load() > 0) start_cpu_timer(*thread);
@@ -181,7 +183,7 @@ void set_timers_stride(int stride) {
   // The threads of a pool are judged together, by the samples of one tick.
   const bool has_pool = std::ranges::any_of(
       thread_slots(), [](const Thread* thread) { return thread->is_pooled.load(); });
-  if (has_pool || kernel_tick_ns() == 0) stride = 1;
+  if (has_pool || kernel_tick_ns.load() == 0) stride = 1;
   if (stride == timers_stride.load() && has_pool == samples_every_tick.load()) return;
   timers_stride.store(stride);
   samples_every_tick.store(has_pool);

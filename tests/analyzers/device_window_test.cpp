@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "analyzers/analyze.h"
+#include "analyzers/diff/diff.h"
 #include "base/numbers.h"
 #include "tests/support/scene.h"
 #include "trace/model/left_out.h"
@@ -91,6 +92,8 @@ TEST(DeviceWindow, StretchesBetweenPausesThatLackItAreNotAddedToIt) {
   EXPECT_EQ(report.steps().count, 50);
   EXPECT_EQ(report.steps().median_ns, 1500 * kUs);
   EXPECT_LT(report.startup_ns, 5000 * kUs);
+  EXPECT_NEAR(report.steps().all_steady(), kStepsOfRun, 6);
+  EXPECT_LT(report.trailing_ns, 5000 * kUs);
 }
 
 TEST(DeviceWindow, OneThatIsUnlikeTheRestOfTheRunSaysSo) {
@@ -103,11 +106,22 @@ TEST(DeviceWindow, OneThatIsUnlikeTheRestOfTheRunSaysSo) {
   EXPECT_EQ(report.findings.ranked.at(0).outside_ns, 0);
 }
 
+TEST(DeviceWindow, ATraceWithOneIsNotComparedSilentlyWithAWholeOne) {
+  const auto warnings = [](Interval before, Interval after) {
+    return compare(analyze(launching_loop(before, 6).trace),
+                   analyze(launching_loop(after, 6).trace))
+        .warnings;
+  };
+  const auto unlike = testing::Contains(testing::HasSubstr("GAPSCOPE_CUDA=whole"));
+  EXPECT_THAT(warnings({0, kStepsOfRun}, {0, 51}), unlike);
+  EXPECT_THAT(warnings({0, 51}, {0, 51}), testing::Not(unlike));
+}
+
 TEST(DeviceWindow, OneThatNeverEndsKeepsItsOwnStepTime) {
   const Report report = analyze(launching_loop({100, kStepsOfRun}, 6).trace);
   EXPECT_EQ(report.steps().median_ns, 2100 * kUs);
   EXPECT_EQ(report.steady.ledger[Category::profiler], 0);
-  EXPECT_THAT(report.capture.warnings, testing::Contains(testing::HasSubstr("never ended")));
+  EXPECT_THAT(report.capture.warnings, testing::Contains(testing::HasSubstr("went on to the end")));
 }
 
 TEST(DeviceWindow, OneThatNeverCameLeavesTheHostAndAWarning) {

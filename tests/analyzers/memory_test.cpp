@@ -219,6 +219,15 @@ TEST_F(Memory, AGpusRefusalIsToldApartByWhatWasReserved) {
   EXPECT_EQ(cause(20, 300, 310), OutOfMemoryCause::others);
 }
 
+TEST_F(Memory, ALeakOnAGpuOutweighsPiecesAndALowerLimit) {
+  store_gpu_properties(1, {.memory_bytes = 80'000 * kMb}, trace);
+  MemoryLog& log = tensors(linear(4 * kMb), "cuda:1");
+  const int64_t held_bytes = log.readings.back().most_bytes;
+  log.failure = {MemoryFailureKind::refused, kSteps * kStepNs, 1, kMb, held_bytes,
+                 held_bytes * 5 / 4};
+  EXPECT_EQ(failure().cause, OutOfMemoryCause::growth);
+}
+
 TEST_F(Memory, WorkersCopyADatasetButNotTheWeightsThatTheirParentWrites) {
   tensors(constant(500 * kMb));
   MemoryLog& log = whole(constant(0), constant(0));

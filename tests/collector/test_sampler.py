@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from product import PACKAGES, PYTHON, share, top_line
-from tour import Tour
+from tour import Tour, with_prelude
 
 KNOWN_SPLIT = """
     import json, time, torch
@@ -196,3 +196,10 @@ def test_a_long_system_call_gets_the_samples_of_all_its_time(place):
         )
     )
     assert by_line[place.line_with("POPULATE")] > by_line[place.line_with("sum(")] / 2
+
+
+def test_a_call_from_c_adds_no_frame_of_the_interpreters(place):
+    place.run(with_prelude("step(); max(range(300), key=lambda _: sum(range(20_000))); step()"))
+    python_files = "SELECT DISTINCT file FROM frames WHERE owner != 'native' AND file LIKE '<sh%'"
+    assert place.rows("SELECT 1 FROM frames WHERE function LIKE '%<lambda>' LIMIT 1")
+    assert place.rows(python_files) == []

@@ -83,6 +83,12 @@ def test_where_detaching_can_crash_cupti_is_only_switched_off(tmp_path):
         loop(tmp_path, STOPPED, 0.3, fault="version-12.1"),
     ):
         assert trace.stage == STOPPED and trace.report["steps"]["outside_window"] > 0
+        assert "not detached" in trace.warnings
+
+
+def test_a_delay_does_not_use_the_window_up(tmp_path):
+    trace = loop(tmp_path, TRACING, 3.5, words="", GAPSCOPE_DELAY="3s")
+    assert trace.stage == TRACING and trace.kernels > 100
 
 
 def test_a_program_with_nothing_to_count_is_recorded_without_a_window(tmp_path):

@@ -35,3 +35,28 @@ def test_a_large_upload_from_pageable_memory_is_to_blame(place):
     assert share(report, "transfer") > 0.9
     assert costliest_source(report, "transfer").endswith("line: large upload")
     assert report["findings"][0]["kind"] == "pageable_copies"
+
+
+def test_batches_that_recur_are_not_called_the_same(place):
+    report = place.report(RECORDINGS / "recurring_uploads.db.gz")
+    (finding,) = report["findings"]
+    assert finding["summary"].startswith("38.5 MB") and "if it fits" in finding["advice"]
+    bounds = {each["name"]: each["bound"] for each in report["efficiency"]["operators"]}
+    assert (bounds["aten::to"], bounds["aten::mean"]) == (None, "memory")
+
+
+def test_jax_waits_for_small_kernels_as_overhead_and_has_no_phases_of_xlas(place):
+    report = place.report(RECORDINGS / "jax_not_jitted.db.gz")
+    assert share(report, "compute") + share(report, "unattributed") < 0.05
+    assert not [name for name in report["phases"] if "Xla" in name]
+
+
+def test_a_launch_bound_trainer_is_told_its_own_switch_and_nothing_of_small_kernels(place):
+    (finding,) = place.report(RECORDINGS / "trainer.db.gz")["findings"]
+    assert finding["kind"] == "launch_bound" and "TrainingArguments" in finding["advice"]
+
+
+def test_a_gpu_that_other_processes_use_is_not_explained_away(place):
+    report = place.report(RECORDINGS / "shared_gpu.db.gz")
+    assert share(report, "unattributed") > 0.1
+    assert any("another process" in note for note in report["capture"]["warnings"])

@@ -17,7 +17,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 LONGEST_COMMAND_S = 100
 LONGEST_NATIVE_COMMAND_S = 20
-LONGEST_TRY_S = 250
+LONGEST_TRY_S = 215
 
 
 class Skipped(Exception):
