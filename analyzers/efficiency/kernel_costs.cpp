@@ -33,15 +33,6 @@ double bytes_moved_by(const Operation& op) {
          (op.type == OperatorClass::reduction && op.signature->output_shapes.empty() ? 0 : written);
 }
 
-/// Such a copy is not bound by the device's memory.
-bool crosses_bus(const Rank& rank, const Operation& op) {
-  return std::ranges::any_of(op.work, [&](WorkIndex work) {
-    const Event& event = rank.timeline[rank.graph[work].event];
-    const CopyDirection way = rank.timeline.trace().details[event.detail].direction;
-    return way == CopyDirection::HtoD || way == CopyDirection::DtoH;
-  });
-}
-
 class ProductFinder {
  public:
   ProductFinder(const Rank& rank, const Operations& operations)
@@ -187,6 +178,14 @@ int64_t OperationCost::product_ns() const {
   int64_t ns = 0;
   for (const Product& product : products) ns += product.ns;
   return ns;
+}
+
+bool crosses_bus(const Rank& rank, const Operation& op) {
+  return std::ranges::any_of(op.work, [&](WorkIndex work) {
+    const Event& event = rank.timeline[rank.graph[work].event];
+    const CopyDirection way = rank.timeline.trace().details[event.detail].direction;
+    return way == CopyDirection::HtoD || way == CopyDirection::DtoH;
+  });
 }
 
 KernelCosts::KernelCosts(const Rank& rank, const Operations& operations)

@@ -37,6 +37,9 @@ struct OperationCost {
   [[nodiscard]] int64_t product_ns() const;
 };
 
+/// Whether it uploads or downloads, which the device's memory does not bound.
+bool crosses_bus(const Rank& rank, const Operation& op);
+
 struct KernelCosts {
   KernelCosts(const Rank& rank, const Operations& operations);
 

@@ -101,8 +101,14 @@ void extend_around_window(const Rank& window, const Rank& all, Report whole, Rep
   }
   report.efficiency.steps_ns *= 1 - ratio(steps.recording_ns, report.steady_ns);
   // The profiler keeps what it has cost the run's average step.
-  if (steps.recording_ns > 0)
-    report.steady_ns -= thin_out_profiler(ratio(steps.count, all.steps.count), report.steady);
+  if (steps.recording_ns > 0) {
+    const Ledger run = ledger_of(whole.phases);
+    const int64_t everywhere_ns = scaled(report.steady_ns - steps.recording_ns,
+                                         ratio(run[Category::profiler], run.total_ns()));
+    const double kept = std::max(ratio(steps.count, all.steps.count),
+                                 ratio(everywhere_ns, report.steady.ledger[Category::profiler]));
+    report.steady_ns -= thin_out_profiler(std::min(1.0, kept), report.steady);
+  }
   rank.ledger = report.steady.ledger;
   rank.steady = all.steady;
 

@@ -43,7 +43,7 @@ class EfficiencyTally {
                         : op.forward != kNoOperation ? module_of_[op.forward]
                                                      : std::nullopt;
     if (op.on_device() != costs_->roofline.is_of_gpu ||
-        (op.kernel_ns <= 0 && cost.products.empty()))
+        ((op.kernel_ns <= 0 || crosses_bus(*rank_, op)) && cost.products.empty()))
       return;
     KernelTotals whole;
     for (const Product& product : cost.products) add_fields(whole, add_product(op, product));

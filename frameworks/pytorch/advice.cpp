@@ -22,8 +22,7 @@ constexpr auto kAdvice = std::to_array<Advice>({
      Situation::in_model_library},
     {FindingKind::launch_bound,
      "Give TrainingArguments torch_compile_mode=\"reduce-overhead\", and pad the batches to few "
-     "shapes, since each gets a CUDA graph of its own. The Trainer's own Python and the optimizer "
-     "stay outside the graph, so expect the low end.",
+     "shapes, since each gets a CUDA graph of its own.",
      Situation::in_library_trainer},
     {FindingKind::operator_loop,
      "Do it once over a leading axis for the rounds (gather, bmm, broadcasting) or with "

@@ -103,7 +103,8 @@ TEST(DeviceWindow, OneThatIsUnlikeTheRestOfTheRunSaysSo) {
   EXPECT_THAT(report.capture.warnings, unlike);
   EXPECT_EQ(report.steps().median_ns, 3500 * kUs);
   EXPECT_EQ(report.steps().recording_ns, 600 * kUs * 50);
-  EXPECT_EQ(report.findings.ranked.at(0).outside_ns, 0);
+  const Finding& finding = report.findings.ranked.at(0);
+  EXPECT_LT(finding.saved_ns.expected + finding.outside_ns, unprofiled_ns(report));
 }
 
 TEST(DeviceWindow, ATraceWithOneIsNotComparedSilentlyWithAWholeOne) {

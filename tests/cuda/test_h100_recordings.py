@@ -42,7 +42,7 @@ def test_batches_that_recur_are_not_called_the_same(place):
     (finding,) = report["findings"]
     assert finding["summary"].startswith("38.5 MB") and "if it fits" in finding["advice"]
     bounds = {each["name"]: each["bound"] for each in report["efficiency"]["operators"]}
-    assert (bounds["aten::to"], bounds["aten::mean"]) == (None, "memory")
+    assert bounds == {"aten::mean": "memory"}
 
 
 def test_jax_waits_for_small_kernels_as_overhead_and_has_no_phases_of_xlas(place):
@@ -54,6 +54,7 @@ def test_jax_waits_for_small_kernels_as_overhead_and_has_no_phases_of_xlas(place
 def test_a_launch_bound_trainer_is_told_its_own_switch_and_nothing_of_small_kernels(place):
     (finding,) = place.report(RECORDINGS / "trainer.db.gz")["findings"]
     assert finding["kind"] == "launch_bound" and "TrainingArguments" in finding["advice"]
+    assert finding["saving_low"] < 0.53 < finding["saving_high"] < 0.75  # as was measured
 
 
 def test_a_gpu_that_other_processes_use_is_not_explained_away(place):

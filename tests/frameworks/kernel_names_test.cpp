@@ -30,7 +30,7 @@ TEST(KernelNames, AreShortenedAndClassed) {
            {"std::enable_if<((8)>(0)), void>::type lib::rms_norm_kernel<8>(int)", "rms_norm_kernel",
             Role::normalization},
            {"std::enable_if<!(false), void>::type internal::gemvx::kernel<int, float>(P)",
-            "gemvx::kernel"},
+            "gemvx::kernel", Role::matmul},
            {"void cutlass::Kernel2<cutlass_80_sgemm_nn>(cutlass_80_sgemm_nn::Params)",
             "cutlass_80_sgemm_nn", Role::matmul},
            {"_ZN7cutlass6KernelINS_4conv23ImplicitGemmConvolutionILi128EEEEEvT_",

@@ -134,7 +134,9 @@ class Machine:
         return run
 
     def try_fixes(self, script, *arguments):
-        require("torch", "libcst")
+        require("torch")
+        if self.run([sys.executable, "-E", "-c", "import libcst"], None).returncode != 0:
+            raise Skipped("libcst is not installed in the environment itself")
         folder = self.scratch / f"try-{'-'.join(arguments)}"
         folder.mkdir()
         shutil.copy(HERE / script, folder)

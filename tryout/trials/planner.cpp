@@ -51,7 +51,9 @@ void Planner::run(const std::vector<std::string>& arguments) const {
     throw InputError(fmt::format("{}", fmt::join(process::last_lines(outcome.errors, 1), "")));
   if (contains(outcome.errors, "No module named 'libcst'")) {
     throw InputError(
-        fmt::format("try edits source with LibCST; run `{} -m pip install libcst`", place_.python));
+        fmt::format("try edits source with LibCST, which it does not take from PYTHONPATH; run `{} "
+                    "-m pip install libcst`",
+                    place_.python));
   }
   throw InputError(fmt::format("gapscope's planner failed: {}; please report that, with: {}",
                                failure_of(outcome),

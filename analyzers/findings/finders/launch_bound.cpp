@@ -5,6 +5,7 @@
 #include "analyzers/findings/shared/compiling.h"
 #include "analyzers/findings/shared/conditions.h"
 #include "analyzers/findings/shared/finder.h"
+#include "analyzers/steps/passes.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
 
@@ -16,6 +17,20 @@ namespace {
 constexpr double kLeastStarvedShare = 0.15;
 /// With no steps, a few launches may be all that the program ever makes.
 constexpr size_t kLeastLaunches = 100;
+
+/// A library's switch captures the model alone. Its own loop stays, and so do the guards and the
+/// copies of the graph's inputs.
+std::optional<Fix> capturing_the_model(const FindingContext& context) {
+  constexpr Estimate kOfPasses{0.5, 0.7, 0.9};
+  const Timeline& timeline = context.rank.timeline;
+  const std::vector<Interval> passes = union_of(intervals_of(
+      timeline, timeline.scopes(context.rank.steps.thread,
+                                {Role::training_pass, Role::inference_pass, Role::backward})));
+  const double share =
+      ratio(covered_ns(passes, context.what_if.range()), context.what_if.range_ns());
+  if (share <= 0) return {};
+  return reducing_host_time(kOfPasses * share, [](const HostCause&) { return true; });
+}
 
 void find_launch_bound(FindingContext& context) {
   const double starved_share = ratio(context.starved[Category::framework_overhead],
@@ -44,6 +59,7 @@ void find_launch_bound(FindingContext& context) {
   for (const auto& [line_key, time] : context.time_at) whole_step.insert(line_key);
   // A library has a switch of its own, and sees to the conditions.
   std::string advice = context.advice_at(FindingKind::launch_bound, context.line_keys_of(forward));
+  if (!advice.empty()) fix = capturing_the_model(context).value_or(*fix);
   std::string conditions = advice.empty() ? conditions_of_capturing(context) : "";
   context.propose(
       {.kind = FindingKind::launch_bound,

@@ -22,7 +22,11 @@ Fix changing(const FindingContext& context, const OperationIndices& all,
   // Gathering each parameter's state in Python stays, and weighs less the more operators go.
   std::set<LabelId> kinds;
   for (const OperationIndex index : single) kinds.insert(context.ops[index].label);
-  const auto each = static_cast<double>(kinds.size());
+  // An operator that launches a kernel costs the host more than a tiny one on a CPU.
+  constexpr double kWeightOnDevice = 2.5;
+  const bool launches = std::ranges::any_of(
+      single, [&](OperationIndex index) { return context.ops[index].on_device(); });
+  const double each = static_cast<double>(kinds.size()) * (launches ? kWeightOnDevice : 1);
   const Estimate gone =
       Estimate{each / (each + 8), each / (each + 4), each / (each + 2.5)} * of_fusing;
   std::vector<OperationSaving> savings(context.ops.size());
