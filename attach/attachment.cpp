@@ -40,7 +40,7 @@ std::string obstacle_in(const RemoteProcess& process, const RemotePython& python
   if (python.layout == nullptr) {
     return fmt::format(
         "process {} has a Python that cannot be read; that needs CPython 3.10 to "
-        "3.14 with the GIL",
+        "3.15 with the GIL",
         process.pid);
   }
   const bool is_in_run = process.variable(spool::kFolderVariable) != nullptr ||

@@ -125,9 +125,9 @@ void check_trace(const Trace& trace, const std::string& torch_version, const std
   list.check(any_sample([](const Sample& s) { return s.blocked; }), "waits are sampled",
              "mount /proc");
   list.check(any_sample(has_line), "Python lines are named",
-             "use CPython 3.10 to 3.14 with the GIL, and allow process_vm_readv in the sandbox");
+             "use CPython 3.10 to 3.15 with the GIL, and allow process_vm_readv in the sandbox");
   list.check(any_event([&](const Event& e) { return trace.kind(e) == EventKind::gc; }),
-             "garbage collections are recorded", "use CPython 3.10 to 3.14");
+             "garbage collections are recorded", "use CPython 3.10 to 3.15");
   list.check(
       !torch_version.empty(), torch_version.empty() ? "PyTorch" : torch_version,
       fmt::format("run `{} -m pip install torch`, or name another Python with --python", python));
@@ -265,9 +265,25 @@ void check_jax(const Trace& trace, Checklist& list) {
   for (const auto& [message, count] : trace.capture.warnings) list.note(message);
 }
 
+/// That of the environment that gapscope is installed in, which need not be activated. One with no
+/// framework is a tool's own, as pipx makes, and the user's is then the one on PATH.
+std::string usual_python() {
+  const std::filesystem::path root = collector_path().parent_path().parent_path().parent_path();
+  std::error_code ignored;
+  for (const auto& version : std::filesystem::directory_iterator(root / "lib", ignored)) {
+    for (const char* framework : {"torch", "jax", "tensorflow"}) {
+      if (exists(version.path() / "site-packages" / framework, ignored) &&
+          exists(root / "bin/python3", ignored))
+        return root / "bin/python3";
+    }
+  }
+  return "python3";
+}
+
 }  // namespace
 
-int doctor(const std::string& python) {
+int doctor(const std::string& named_python) {
+  const std::string python = named_python.empty() ? usual_python() : named_python;
   Checklist list;
   list.check(true,
              fmt::format("gapscope {}, with the collector at {}", GAPSCOPE_VERSION,

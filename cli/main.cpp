@@ -8,6 +8,8 @@
 #include "cli/bench_arguments.h"
 #include "cli/check.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
+#include "cli/help.h"
 #include "cli/layer.h"
 #include "cli/terminal.h"
 #include "cli/time_option.h"
@@ -37,7 +39,7 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "gapscope " GAPSCOPE_VERSION);
     app_.require_subcommand(0, 1);
-    app_.footer("Start with: gapscope run python train.py");
+    app_.formatter(std::make_shared<HelpWithExample>());
     add_run();
     add_attach();
     add_top();
@@ -53,6 +55,11 @@ class CommandLine {
   }
 
   int execute(std::vector<std::string> arguments) {
+    // A shell asks this, and its words may be anything.
+    if (!arguments.empty() && arguments.front() == "complete") {
+      write_all(stdout, completions(app_, std::span(arguments).subspan(1)));
+      return 0;
+    }
     if (!arguments.empty() && arguments.front() == "run") run_.command = take_command(arguments);
     if (!arguments.empty() && arguments.front() == "try") try_.command = take_command(arguments);
     if (!arguments.empty() && arguments.front() == "bench") take_bench_arguments(arguments, bench_);
@@ -85,7 +92,6 @@ class CommandLine {
   CLI::App& add(const std::string& name, const std::string& description,
                 std::function<int()> action) {
     CLI::App* command = app_.add_subcommand(name, description);
-    command->footer("");
     actions_[command] = std::move(action);
     return *command;
   }
@@ -350,9 +356,18 @@ class CommandLine {
       write_all(stdout, recorder::preloadable_path(collector_path()).string() + "\n");
       return 0;
     });
-    add("doctor", "Check what can be recorded here, and say how to mend what cannot", [this] {
-      return doctor(python_);
-    }).add_option("--python", python_, "The Python to check [python3]");
+    add("doctor", "Check what can be recorded here, and say how to mend what cannot",
+        [this] { return doctor(python_); })
+        .add_option("--python", python_,
+                    "The Python to check [that of gapscope's environment, if it has a framework]");
+    add("completion", "Print the script that completes gapscope's commands in a shell",
+        [this] {
+          write_all(stdout, completion_script(shell_));
+          return 0;
+        })
+        .add_option("SHELL", shell_)
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}));
 
     // These two are started by the collector and the Python package, and are no public interface.
     CLI::App& recording =
@@ -388,7 +403,8 @@ class CommandLine {
   bool details_ = false;
   std::string query_;
   std::string root_;
-  std::string python_ = "python3";
+  std::string python_;
+  std::string shell_;
 };
 
 }  // namespace

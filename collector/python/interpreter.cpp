@@ -54,9 +54,11 @@ const Api* api() {
   return present ? &found : nullptr;
 }
 
+bool is_free_threaded() { return contains(api()->get_version(), "free-threading"); }
+
 const Layout* layout_of_this_interpreter() {
   const std::string_view version = api()->get_version();
-  if (!version.starts_with("3.") || contains(version, "free-threading")) return nullptr;
+  if (!version.starts_with("3.") || is_free_threaded()) return nullptr;
   return spool::python_layout(spool::integer_or(version.substr(2), 0));
 }
 

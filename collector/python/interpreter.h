@@ -85,5 +85,6 @@ using Layout = spool::PythonLayout;
 
 /// Null for a version or build whose structures we do not know.
 const Layout* layout_of_this_interpreter();
+bool is_free_threaded();
 
 }  // namespace gapscope::collector::python

@@ -16,6 +16,7 @@
 #include "collector/python/scripts.inc"
 #include "collector/python/spool_module.h"
 #include "collector/sampler/new_threads.h"
+#include "trace/model/no_python_frames.h"
 
 namespace gapscope::collector::python {
 namespace {
@@ -72,17 +73,24 @@ bool change_gc_callbacks(const char* method) {
   return result != nullptr;
 }
 
+std::string why_unreadable() {
+  if (layout_of_this_interpreter() != nullptr)
+    return ", so there are no source lines: this build lays them out otherwise, or a sandbox "
+           "refuses process_vm_readv";
+  const std::string_view version = api()->get_version();
+  const std::string name = "Python " + std::string(version.substr(0, version.find(' ')));
+  return ", so there are no source lines or modules, and nothing of JAX or torch.compile: " +
+         (is_free_threaded() ? "this is a free-threaded " + name + "; use the build with the GIL"
+                             : "this gapscope knows CPython 3.10 to 3.15, and this is " + name);
+}
+
 void probe_interpreter() {
   if (interpreter_probed || api()->is_initialized() == 0 || api()->eval_get_frame() == nullptr) {
     return;
   }
   interpreter_probed = true;
   if (!std::exchange(frames_checked, true)) frames_readable = enable_frames();
-  if (!frames_readable) {
-    warn(
-        "Python frames cannot be read, so there are no source lines; that needs CPython 3.10 to "
-        "3.14 with the GIL, and a sandbox that allows process_vm_readv");
-  }
+  if (!frames_readable) warn(std::string(kNoPythonFrames) + why_unreadable());
   repeat_permanent_warnings();
   if (!change_gc_callbacks("append")) warn("garbage collections could not be recorded");
   if (Thread* thread = this_thread()) user_position(*thread);

@@ -9,6 +9,7 @@
 #include "render/sections/memory.h"
 #include "render/sections/sections.h"
 #include "render/sections/stall.h"
+#include "trace/model/no_python_frames.h"
 
 namespace gapscope::render {
 namespace {
@@ -19,6 +20,18 @@ constexpr std::array kFirstKeys = {
     "ledger",     "activities", "findings", "nothing_to_gain", "what_if",   "cleared",
     "slow_steps", "waits",      "lines",    "operators",       "compiles",  "graph_breaks",
     "device",     "totals",     "ranks",    "communication",   "job",       "capture"};
+
+void put_missing_frames_first(Document& document) {
+  std::vector<std::string> first;
+  for (Section& section : document.sections) {
+    std::erase_if(section.warnings, [&](const std::string& warning) {
+      if (!warning.starts_with(kNoPythonFrames)) return false;
+      first.push_back(warning);
+      return true;
+    });
+  }
+  if (!first.empty()) document.sections.insert(document.sections.begin(), {.warnings = first});
+}
 
 }  // namespace
 
@@ -40,6 +53,7 @@ Document lay_out(const analyzers::Report& report, std::string_view trace_name) {
     }
     std::ranges::move(section->tables(context), std::back_inserter(document.sections));
   }
+  put_missing_frames_first(document);
   return document;
 }
 

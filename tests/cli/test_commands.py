@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -162,3 +163,19 @@ def test_doctor_says_how_to_get_a_missing_framework(place):
     place.env["PATH"] = "/no/julia"
     without_torch = place.gapscope("doctor", "--python", PYTHON, env={"PYTHONPATH": place.folder})
     assert re.search(r"NO  PyTorch\n.*pip install torch", without_torch.stdout)
+
+
+@pytest.mark.parametrize("has_framework", [True, False])
+def test_doctor_checks_its_own_environment_unless_that_is_only_a_tools(place, has_framework):
+    root = place.folder / "environment"
+    for folder in ("bin", "lib/gapscope", "lib/python3.12/site-packages"):
+        (root / folder).mkdir(parents=True)
+    shutil.copy(EXECUTABLE, root / "bin")
+    shutil.copy(COLLECTOR, root / "lib/gapscope")
+    if has_framework:
+        (root / "lib/python3.12/site-packages/jax").mkdir()
+    for python in (root / "bin/python3", place.folder / "python3"):
+        python.write_text(f'#!/bin/sh\ncase $1 in */probe.py) echo "at {python}" >"$2";; esac\n')
+        python.chmod(0o755)
+    found = place.execute(root / "bin/gapscope", "doctor", env={"PATH": str(place.folder)}).stdout
+    assert f"ok  at {root / 'bin' if has_framework else place.folder}/python3\n" in found

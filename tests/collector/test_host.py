@@ -85,3 +85,24 @@ def test_the_collectors_thread_takes_none_of_mallocs_arenas(place):
     )
     done = place.gapscope("run", "-o", place.trace, PYTHON, program, env={"MALLOC_ARENA_MAX": 100})
     assert re.findall(r"Arena \d+", done.stderr) == ["Arena 0"]
+
+
+@pytest.mark.slow
+def test_an_unknown_python_gets_no_hook_and_the_report_says_so_first(place):
+    source = 'const char* Py_GetVersion(void) { return "3.99.0 (main, Jan 1 2027, 00:00) [GCC]"; }'
+    place.execute(
+        "gcc", "-shared", "-fPIC", place.write(source, "v.c"), "-o", place.folder / "v.so"
+    )
+    program = """
+        import ctypes, sys, torch
+        torch.ones(2) + 1
+        version = ctypes.PYFUNCTYPE(ctypes.c_char_p)(("Py_GetVersion", ctypes.pythonapi))()
+        print(version[:4].decode(), sum(name.startswith("_gapscope") for name in sys.modules))
+    """
+    done = place.run(program, env={"LD_PRELOAD": place.folder / "v.so"})
+    version, scripts = done.stdout.split()
+    if version != "3.99":
+        pytest.skip("this Python's own version comes before a preloaded one")
+    assert scripts == "0"
+    assert re.search(r"Python\s+3\.99\.0", done.stderr.strip().split("\n\n")[1])
+    assert place.rows("SELECT 1 FROM events WHERE name = 'aten::add'")

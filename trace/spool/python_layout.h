@@ -43,12 +43,13 @@ struct PythonLayout {
 /// Null for a version that we do not know.
 inline const PythonLayout* python_layout(int minor_version) {
   constexpr int kAbsent = PythonLayout::kAbsent;
-  static constexpr std::array<PythonLayout, 5> kLayouts = {{
+  static constexpr std::array<PythonLayout, 6> kLayouts = {{
       {10, 24, kAbsent, 32, 24, 96, 40, 104, 112, 120, kAbsent, 48, 72, 40, 8, 176},
       {11, 56, 8, 32, 48, 56, 72, 112, 128, 136, 184, 48, 72, 48, 16, 152},
       {12, 56, 0, 0, 8, 56, 68, 112, 128, 136, 192, 40, 56, 48, 72, 136},
       {13, 72, kAbsent, 0, 8, 56, 68, 112, 128, 136, 200, 40, 56, kAbsent, kAbsent, 152},
       {14, 72, kAbsent, 0, 8, 56, 68, 112, 128, 136, 208, 40, 56, kAbsent, kAbsent, 152},
+      {15, 72, kAbsent, 0, 8, 56, 68, 112, 128, 136, 208, 40, 56, kAbsent, kAbsent, 176},
   }};
   const auto* found = std::ranges::find(kLayouts, minor_version, &PythonLayout::minor_version);
   return found != kLayouts.end() ? found : nullptr;

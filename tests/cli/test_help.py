@@ -1,0 +1,69 @@
+"""Help and shell completion."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from product import EXECUTABLE
+
+
+def offered(place, line):
+    return place.gapscope("complete", *line.split(" ")).stdout.split()
+
+
+def test_each_commands_help_begins_with_an_example_of_its_own_options(place):
+    commands = offered(place, "")
+    assert {"run", "try", "check", "completion"} <= set(commands) and "recorder" not in commands
+    for command in commands:
+        first, rest = place.gapscope(command, "--help").stdout.split("\n", 1)
+        words = shlex.split(first)
+        assert words[:3] == ["Example:", "gapscope", command]
+        ours = words[: words.index("python")] if "python" in words else words
+        for option in (word for word in ours if word.startswith("-")):
+            assert re.search(rf"[ ,]{option}\b", rest), option
+    assert place.gapscope("--help").stdout.startswith("Example: gapscope run python")
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("re", ["resume", "report"]),
+        ("run --fu", ["--full"]),
+        ("run -o trace.db --fu", ["--full"]),
+        ("run python train.py --fu", []),
+        ("run -- --fu", []),
+        ("report trace.db -f ", ["text", "json", "markdown", "html"]),
+        ("report --details ", []),
+        ("completion z", ["zsh"]),
+        ("nothing --", []),
+    ],
+)
+def test_completion_offers_only_what_can_follow(place, line, expected):
+    assert offered(place, line) == expected
+
+
+BASH = """
+    eval "$(gapscope completion bash)"
+    COMP_WORDS=(gapscope diff --per '') COMP_CWORD=3
+    _gapscope gapscope
+    printf '%s\\n' "${COMPREPLY[@]}"
+"""
+ZSH = """
+    compdef() { :; }
+    compadd() { print -l -- ${(P)2}; }
+    eval "$(gapscope completion zsh)"
+    words=(gapscope diff --per '') CURRENT=4
+    _gapscope
+"""
+FISH = "gapscope completion fish | source; complete -C 'gapscope diff --per '"
+
+
+@pytest.mark.parametrize(("shell", "script"), [("bash", BASH), ("zsh", ZSH), ("fish", FISH)])
+def test_a_shell_completes_with_its_script(place, shell, script):
+    if shutil.which(shell) is None:
+        pytest.skip(f"{shell} is not installed")
+    path = f"{EXECUTABLE.parent}:{place.env['PATH']}"
+    done = place.execute(shell, "-c", script, env={"PATH": path})
+    assert {"step", "run"} <= set(done.stdout.split())
