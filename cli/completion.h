@@ -18,10 +18,11 @@ inline std::string_view completion_script(std::string_view shell) {
   local -a found=(${(f)"$(gapscope complete "${(@)words[2,CURRENT]}")"})
   (($#found)) && compadd -a found || _files
 }
+(($+functions[compdef])) || { autoload -U compinit && compinit; }
 compdef _gapscope gapscope
 )sh";
   }
-  return R"sh(_gapscope() { mapfile -t COMPREPLY < <("$1" complete "${COMP_WORDS[@]:1:COMP_CWORD}"); }
+  return R"sh(_gapscope() { mapfile -t COMPREPLY < <("${1/#\~/$HOME}" complete "${COMP_WORDS[@]:1:COMP_CWORD}"); }
 complete -o default -F _gapscope gapscope
 )sh";
 }

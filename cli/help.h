@@ -39,7 +39,7 @@ class HelpWithExample : public CLI::Formatter {
       R"(check --base "python old/train.py" --head "python train.py")",
       "lib",
       "doctor --python .venv/bin/python",
-      "completion bash > ~/.local/share/bash-completion/completions/gapscope",
+      "completion bash >> ~/.bashrc",
   });
 };
 

@@ -109,8 +109,8 @@ Warnings caveats_of(const Diff& diff, const Report& before, const Report& after,
   Warnings warnings;
   if ((before.steps().outside_window > 0) != (after.steps().outside_window > 0)) {
     warnings.emplace_back(
-        "one run's GPU was recorded for only some steps, which are all that is compared, and the "
-        "other's times hold what recording each launch costs; record both with "
+        "one run's GPU was recorded for only some steps, and the other's times hold what recording "
+        "each launch costs; if that one is bound by launches, record both with "
         "GAPSCOPE_CUDA=whole");
   }
   note_steps(diff, warnings);

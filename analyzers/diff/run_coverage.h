@@ -8,6 +8,9 @@
 
 namespace gapscope::analyzers {
 
+/// With a GPU's window, `steady_ns` is for only as many steps as that has.
+int64_t all_steady_ns(const Report& report);
+
 /// 0 for a phase that the run does not have.
 int64_t phase_ns(const Report& report, std::string_view phase);
 

@@ -52,12 +52,12 @@ bool run_different_lines(const Report& before, const Report& after) {
 
 bool has_room_for_another_loop(const Report& report) {
   if (!phases_cover_run(report)) return 5 * report.trailing_ns > report.steady_ns;
-  int64_t outside_ns = report.run_ns() - report.steady_ns;
+  int64_t outside_ns = report.run_ns() - all_steady_ns(report);
   for (const RankSummary& rank : report.ranks) outside_ns += rank.steps.apart_ns;
   for (const std::string_view phase : {kSetupPhase, kCompilePhase, kIdlePhase, kEvalPhase,
                                        kCheckpointPhase, kRolloutPhase, kPrefillPhase})
     outside_ns -= phase_ns(report, phase);
-  return 5 * outside_ns > report.steady_ns;
+  return 5 * outside_ns > all_steady_ns(report);
 }
 
 /// A loop that was rewritten or ported also has new lines, but leaves no other loop beside it.

@@ -31,20 +31,6 @@ double host_ns_a_step(const Breakdown& host, const Finding& finding, int64_t ste
   return line != host.lines.end() ? ratio(line->second[finding.category], steps) : 0;
 }
 
-/// Keeps what it saves in the whole run.
-void rescale(Finding& finding, double factor) {
-  finding.outside_ns += finding.saved_ns.expected * (1 - factor);
-  finding.saved_ns = finding.saved_ns * factor;
-}
-
-/// The window's savings hold only for the time that the run spends in such steps.
-void scale_to_share_of_steps(double share, Findings& findings) {
-  for (Finding& finding : findings.ranked) rescale(finding, share);
-  for (auto* sum : {&findings.all_fixes_ns, &findings.fully_compiled_ns, &findings.cuda_graph_ns}) {
-    if (*sum) **sum = **sum * share;
-  }
-}
-
 void add_slow_steps(SlowSteps later, Report& report) {
   // Waiting for the GPU looks like the framework's overhead there.
   for (SlowStep& step : later.longest) {
@@ -55,8 +41,8 @@ void add_slow_steps(SlowSteps later, Report& report) {
 
 }  // namespace
 
-void add_stalls_after_window(const Rank& window, const OperationSavings& fusion_gaps,
-                             Report& report) {
+void add_stalls_after_window(const Rank& window, int64_t step_ns,
+                             const OperationSavings& fusion_gaps, Report& report) {
   const AroundWindow& around = *window.steps.around_window;
   std::optional<Steps> steps = steps_after(around);
   if (!steps) return;
@@ -65,17 +51,8 @@ void add_stalls_after_window(const Rank& window, const OperationSavings& fusion_
   const Breakdown breakdown = break_down(later.timeline.trace(), charges);
   add_slow_steps(slow_steps_of(later, StepTimes(later), breakdown, fusion_gaps), report);
 
-  const int64_t all_ns = around.all.steady.duration_ns() - window.steps.recording_ns();
-  const int64_t window_ns = report.steady_ns - report.steady.ledger[Category::profiler];
-  const double in_steps = ratio(window_ns, all_ns) * ratio(around.all.count, window.steps.count);
-  // More than a shared machine's speed changes by itself.
-  constexpr double kNearlyAll = 0.85;
-  if (in_steps < kNearlyAll) scale_to_share_of_steps(in_steps, report.findings);
-
   // Work that a busy GPU hides saves nothing, so only what has made the steps longer can go.
-  const double longer_ns =
-      static_cast<double>(later.steady_ns()) -
-      ratio(window_ns, window.steps.count) * static_cast<double>(later.steps.count);
+  const auto longer_ns = static_cast<double>(later.steady_ns() - step_ns * later.steps.count);
   const Breakdown before =
       break_down(window.timeline.trace(), charge_host_during(window, {&window.steady, 1}));
   const Operations operations(later);
@@ -88,8 +65,8 @@ void add_stalls_after_window(const Rank& window, const OperationSavings& fusion_
     if (later_ns < 2 * host_ns_a_step(before, stall, window.steps.count)) continue;
     if (stall.saved_ns.expected > longer_ns)
       stall.saved_ns = stall.saved_ns * (std::max(0.0, longer_ns) / stall.saved_ns.expected);
-    rescale(stall, ratio(window_ns, all_ns));
-    if (stall.saved_ns.expected < kLeastSaving * static_cast<double>(window_ns)) continue;
+    stall.saved_ns = stall.saved_ns * ratio(window.steps.count, around.all.count);
+    if (stall.saved_ns.expected < kLeastSaving * static_cast<double>(report.steady_ns)) continue;
     std::erase_if(ranked, [&](const Finding& known) {
       return known.kind == stall.kind && known.place == stall.place;
     });

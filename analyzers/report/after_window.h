@@ -8,9 +8,9 @@
 
 namespace gapscope::analyzers {
 
-/// Adds those findings and slow steps to the window's report, which has been extended to its run,
-/// and makes every saving a share of all the steady steps.
-void add_stalls_after_window(const Rank& window, const OperationSavings& fusion_gaps,
-                             Report& report);
+/// Adds those findings and slow steps to the report on the run's mean step. `step_ns` is what one
+/// of the window's takes without the recording.
+void add_stalls_after_window(const Rank& window, int64_t step_ns,
+                             const OperationSavings& fusion_gaps, Report& report);
 
 }  // namespace gapscope::analyzers

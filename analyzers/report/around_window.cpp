@@ -4,6 +4,9 @@
 
 #include <utility>
 
+#include "analyzers/report/after_window.h"
+#include "analyzers/report/mean_step.h"
+#include "analyzers/report/step_times.h"
 #include "base/numbers.h"
 #include "base/quantities.h"
 
@@ -38,29 +41,29 @@ void extend_phases(const Report& report, Phases& whole) {
   }
 }
 
-/// Leaves the profiler only that share of its time. Returns how much has gone.
-int64_t thin_out_profiler(double kept, Breakdown& steady) {
-  const auto thin = [&](auto& rows) {
-    // By running totals, so that the rows still add up exactly.
-    int64_t before_ns = 0;
-    for (auto& [key, ledger] : rows) {
-      const int64_t after_ns = before_ns + ledger[Category::profiler];
-      ledger[Category::profiler] = scaled(after_ns, kept) - scaled(before_ns, kept);
-      before_ns = after_ns;
-    }
-  };
-  const int64_t all_ns = steady.ledger[Category::profiler];
-  thin(steady.lines);
-  thin(steady.operators);
-  steady.ledger[Category::profiler] = steady.activities[Activity::profiler] = scaled(all_ns, kept);
-  return all_ns - steady.ledger[Category::profiler];
+/// The window's findings and ledger become those of the run's mean step.
+void take_mean_step(const Rank& window, const Rank& all, Report& report) {
+  MeanStep mean = mean_step_of(window, report.steady, all);
+  Findings& findings = report.findings;
+  for (Finding& finding : findings.ranked) finding.saved_ns = finding.saved_ns * mean.likeness;
+  for (auto* sum : {&findings.all_fixes_ns, &findings.fully_compiled_ns, &findings.cuda_graph_ns}) {
+    if (*sum) **sum = **sum * mean.likeness;
+  }
+  report.steady = std::move(mean.breakdown);
+  report.steady_ns = report.steady.ledger.total_ns();
+  RankSummary& rank = report.ranks.front();
+  rank.ledger = report.steady.ledger;
+  rank.steady = all.steps.steady;
+  rank.steps.apart_ns = scaled(step_stats_of(all, StepTimes(all)).apart_ns,
+                               ratio(window.steps.count, all.steps.count));
 }
 
 std::string note_on_window(const Report& report, const AroundWindow& around) {
   const StepStats& steps = report.ranks.front().steps;
   std::string note = fmt::format(
-      "the GPU was recorded in {} of {}{}, and the ledger is of those", with_commas(steps.count),
-      around.all.count_is_estimate() ? "about " : "", counted(around.all.count, "step"));
+      "the GPU was recorded in {} of {}{}, and its kernels, copies and waits are of those",
+      with_commas(steps.count), around.all.count_is_estimate() ? "about " : "",
+      counted(around.all.count, "step"));
   constexpr double kIdleShare = 0.1;
   if (!around.has_ended() && ratio(report.device.idle_ns, report.device.steady_ns) > kIdleShare)
     return note +
@@ -68,18 +71,19 @@ std::string note_on_window(const Report& report, const AroundWindow& around) {
   const double added = ratio(steps.recording_ns, report.steady_ns - steps.recording_ns);
   if (added < 0.01) return note;
   return fmt::format(
-      "{}; recording made them {} longer than the steps beside them, which is left out", note,
-      percent(added));
+      "{}; recording made them {} longer than the steps beside them, which counts as the "
+      "profiler's",
+      note, percent(added));
 }
 
 }  // namespace
 
-void extend_around_window(const Rank& window, const Rank& all, Report whole, Report& report) {
+void extend_around_window(const Rank& window, const Rank& all, Report whole,
+                          const OperationSavings& fusion_gaps, Report& report) {
   // More than a shared machine's speed changes by itself.
   constexpr double kOtherLength = 0.15;
   const AroundWindow& around = *window.steps.around_window;
-  RankSummary& rank = report.ranks.front();
-  StepStats& steps = rank.steps;
+  StepStats& steps = report.ranks.front().steps;
   steps.outside_window = std::max<int64_t>(0, all.steps.count - steps.count);
   steps.recording_ns = std::min(around.recording_ns, report.steady.ledger[Category::profiler]);
   if (around.median_ns > 0) steps.median_ns = around.median_ns;
@@ -93,26 +97,18 @@ void extend_around_window(const Rank& window, const Rank& all, Report whole, Rep
   if (around.mean_ns > 0 && std::abs(ratio(around.mean_ns, own_ns) - 1) > kOtherLength) {
     report.capture.warnings.push_back(fmt::format(
         "the window does not stand for the run: its steps take {} without the recording, and the "
-        "others {} on average; set GAPSCOPE_CUDA=whole to have those explained",
+        "others {} on average, of which only the host was seen; set GAPSCOPE_CUDA=whole to see "
+        "their "
+        "GPU too",
         duration(own_ns), duration(around.mean_ns)));
-  } else {
-    for (Finding& finding : report.findings.ranked)
-      finding.outside_ns += finding.saved_ns.expected * ratio(steps.outside_window, steps.count);
   }
   report.efficiency.steps_ns *= 1 - ratio(steps.recording_ns, report.steady_ns);
-  // The profiler keeps what it has cost the run's average step.
-  if (steps.recording_ns > 0) {
-    const Ledger run = ledger_of(whole.phases);
-    const int64_t everywhere_ns = scaled(report.steady_ns - steps.recording_ns,
-                                         ratio(run[Category::profiler], run.total_ns()));
-    const double kept = std::max(ratio(steps.count, all.steps.count),
-                                 ratio(everywhere_ns, report.steady.ledger[Category::profiler]));
-    report.steady_ns -= thin_out_profiler(std::min(1.0, kept), report.steady);
-  }
-  rank.ledger = report.steady.ledger;
-  rank.steady = all.steady;
-
   extend_phases(report, whole.phases);
+  take_mean_step(window, all, report);
+  add_stalls_after_window(window, own_ns, fusion_gaps, report);
+  for (Finding& finding : report.findings.ranked)
+    finding.outside_ns += finding.saved_ns.expected * ratio(steps.outside_window, steps.count);
+
   report.phases = std::move(whole.phases);
   report.calls = std::move(whole.calls);
   report.modules = std::move(whole.modules);

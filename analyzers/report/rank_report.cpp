@@ -8,7 +8,6 @@
 #include "analyzers/findings/findings.h"
 #include "analyzers/ledger/ledger.h"
 #include "analyzers/phases/phase_lane.h"
-#include "analyzers/report/after_window.h"
 #include "analyzers/report/around_window.h"
 #include "analyzers/report/breakdown.h"
 #include "analyzers/report/caveats.h"
@@ -90,8 +89,7 @@ void add_run_around_window(const Rank& window, const OperationSavings& fusion_ga
   Report whole = with_start_and_end(all);
   whole.trend = trend_of(all, StepTimes(all), fusion_gaps);
   add_whole_run(all, fusion_gaps, whole);
-  extend_around_window(window, all, std::move(whole), report);
-  add_stalls_after_window(window, fusion_gaps, report);
+  extend_around_window(window, all, std::move(whole), fusion_gaps, report);
 }
 
 Report report_on(const Rank& rank) {

@@ -100,8 +100,8 @@ int64_t over_ns(const DeviceWindow& window) {
 /// itself must have changed.
 int64_t undisturbed_ns(const Timeline& timeline, const Steps& steps, const DeviceWindow& window) {
   constexpr double kLeastAfter = 0.8;
-  const int64_t near_ns =
-      std::max(5 * kSecondNs, 2 * kUnusualStep * steps.known.back().duration_ns());
+  // No further, as the program may go on to other work.
+  const int64_t near_ns = std::max(kSecondNs, 2 * kUnusualStep * steps.known.back().duration_ns());
   const int64_t before_ns =
       usual_ns_during(timeline, steps, {window.start_ns - near_ns, window.start_ns});
   const int64_t after_ns =

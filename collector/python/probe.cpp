@@ -79,7 +79,8 @@ std::string why_unreadable() {
            "refuses process_vm_readv";
   const std::string_view version = api()->get_version();
   const std::string name = "Python " + std::string(version.substr(0, version.find(' ')));
-  return ", so there are no source lines or modules, and nothing of JAX or torch.compile: " +
+  return ", so there are no source lines or modules, nothing of JAX or torch.compile, and imports "
+         "count as the program's work: " +
          (is_free_threaded() ? "this is a free-threaded " + name + "; use the build with the GIL"
                              : "this gapscope knows CPython 3.10 to 3.15, and this is " + name);
 }

@@ -45,8 +45,9 @@ Activity blocked_activity(const spool::SampleRecord& record, std::optional<Activ
   if (record.system_call == SYS_futex && native == Activity::kernel) return Activity::kernel;
   if (record.system_call == SYS_futex && native == Activity::conversion)
     return Activity::conversion;
-  if (native == Activity::communication || native == Activity::data_loading ||
-      native == Activity::compile) {
+  // However a device's driver waits, it is no sleep or I/O of the program's.
+  if (native == Activity::launch || native == Activity::communication ||
+      native == Activity::data_loading || native == Activity::compile) {
     return *native;
   }
   switch (record.system_call) {

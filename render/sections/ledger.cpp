@@ -55,9 +55,11 @@ std::vector<Section> ledger_tables(const ReportContext& context) {
                       std::ranges::any_of(report.ranks, [](const analyzers::RankSummary& rank) {
                         return rank.steps.apart_ns > 0;
                       });
+  // With a GPU's window, the ledger is for only as many steps as that has.
+  const double extent = ratio(report.steps().all_steady(), report.steps().count);
   if (in_all) {
     section.heading =
-        fmt::format("Why, in the {} {}", context.per_rank(report.steady_ns),
+        fmt::format("Why, in the {} {}", context.per_rank(scaled(report.steady_ns, extent)),
                     serves ? "with a request running" : "from the first steady step to the last");
     section.columns[2].heading = section.columns[3].heading = "";
   }
@@ -65,9 +67,10 @@ std::vector<Section> ledger_tables(const ReportContext& context) {
   for (const analyzers::Category category : context.report.steady.ledger.ranked()) {
     const int64_t ns = context.report.steady.ledger[category];
     if (ratio(ns, context.report.steady_ns) < 0.001) break;
-    Row& row = section.rows.emplace_back(Row{{spoken(category), "", context.share(ns),
-                                              in_all ? context.per_rank(ns) : context.per_step(ns),
-                                              main_activity_of(context.report.steady, category)}});
+    Row& row = section.rows.emplace_back(
+        Row{{spoken(category), "", context.share(ns),
+             in_all ? context.per_rank(scaled(ns, extent)) : context.per_step(ns),
+             main_activity_of(context.report.steady, category)}});
     row.bar[category] = ns;
   }
   return {section};

@@ -14,12 +14,14 @@ using Style = Column::Style;
 
 std::vector<Section> slow_steps_tables(const ReportContext& context) {
   const analyzers::SlowSteps& slow = context.report.slow_steps;
-  Section section{fmt::format("{}, {} of the time", counted(slow.count, "rare slow step"),
-                              context.share(slow.duration_ns)),
-                  {{"after", Style::number},
-                   {"took", Style::number},
-                   {"most of the excess"},
-                   {"line", Style::code}}};
+  const analyzers::StepStats& steps = context.report.steps();
+  Section section{
+      fmt::format("{}, {} of the time", counted(slow.count, "rare slow step"),
+                  context.share(scaled(slow.duration_ns, ratio(steps.count, steps.all_steady())))),
+      {{"after", Style::number},
+       {"took", Style::number},
+       {"most of the excess"},
+       {"line", Style::code}}};
   analyzers::SourceLocation previous;
   for (const analyzers::SlowStep& step : slow.longest) {
     section.rows.push_back(

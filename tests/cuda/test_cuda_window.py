@@ -63,6 +63,16 @@ def test_a_stall_that_comes_only_after_the_window_is_found(tmp_path):
     found = {each["kind"]: each for each in report["findings"]}
     assert found["blocking_io"]["line"] == marked_lines(LOOP)["save"]
     assert found["blocking_io"]["saving"] + found["launch_bound"]["saving"] < 1.05
+    steps = report["steps"]
+    all_ns = report["steady_ns"] * (1 + steps["outside_window"] / steps["count"])
+    waited_ns = report["ledger"]["wait"] / report["steady_ns"] * all_ns
+    assert waited_ns == pytest.approx(report["slow_steps"]["duration_ns"], rel=0.4)
+
+
+def test_waiting_for_the_gpu_after_the_window_is_no_sleep(tmp_path):
+    report = loop(tmp_path, DETACHED, 1, "heavier", words="").report
+    assert "blocking_io" not in [each["kind"] for each in report["findings"]]
+    assert report["ledger"]["unattributed"] > 5 * report["ledger"]["wait"]
 
 
 def test_detaching_beside_threads_and_forks_leaves_cupti_to_the_program(tmp_path):

@@ -25,6 +25,9 @@ ctypes.pythonapi.Py_IncRef(ctypes.py_object(name))  # the last records are read 
 def step():
     for _ in range(2 if kernel == "spin" else 100):
         cuda.cudaLaunchKernel(name, one, one, None, 0, None)  # line: launch
+    if "heavier" in extra and stand_in.stand_in_stage() == 3:
+        for _ in range(5):
+            cuda.cudaLaunchKernel(b"spin", one, one, None, 0, None)
     if "graphs" in extra:
         cuda.cudaGraphLaunch(None, None)
     if kernel != "spin":
