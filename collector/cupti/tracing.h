@@ -44,7 +44,7 @@ class Tracing {
   // the program's calls returns, and while no other thread calls it.
 
   /// From the callback at the start of a call. A graph that CUPTI has timed may go on writing to
-  /// memory that detaching frees: on an H100 with CUPTI 13.0, its next launch failed.
+  /// memory that detaching frees: on an H100 with CUPTI 13.0, such programs then failed.
   static void note_call(std::string_view function);
   /// For the rest of the process, and so for later recordings too.
   static void forbid_detaching() { may_detach_.store(false); }

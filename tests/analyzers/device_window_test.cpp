@@ -104,7 +104,7 @@ TEST(DeviceWindow, OneThatIsUnlikeTheRestOfTheRunSaysSo) {
   EXPECT_EQ(report.steps().median_ns, 3500 * kUs);
   EXPECT_EQ(report.steps().recording_ns, 600 * kUs * 50);
   // The mean step is the run's, and the launches that have grown may have been waits for the GPU.
-  EXPECT_NEAR(report.steady_ns / report.steps().count, 3130 * kUs, 30 * kUs);
+  EXPECT_NEAR(ratio(report.steady_ns, report.steps().count), 3130 * kUs, 30 * kUs);
   EXPECT_GT(ratio(report.steady.ledger[Category::unattributed], report.steady_ns), 0.35);
   int64_t lines_ns = 0;
   for (const auto& [line, ledger] : report.steady.lines) lines_ns += ledger.total_ns();
