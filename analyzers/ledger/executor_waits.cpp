@@ -23,8 +23,9 @@ ExecutorWaits::ExecutorWaits(const Timeline& timeline, TrackId thread) : trace_(
   if (timeline.has_gpu(process)) {
     awaits_only_gpu_ = 2 * kernel_samples(timeline, timeline.threads(process), false) <
                        kernel_samples(timeline, {&thread, 1}, true);
+    return;
   }
-  if (timeline.streams(process).empty() || timeline.has_gpu(process)) return;
+  if (timeline.streams(process).empty()) return;
   std::vector<Interval> work;
   for (const TrackId stream : timeline.streams(process)) {
     for (const EventIndex event : timeline.events(stream)) work.push_back(timeline.interval(event));

@@ -1,9 +1,8 @@
 #include "analyzers/ledger/host_segments.h"
 
-#include "trace/model/cpu_executor.h"
-
 #include "analyzers/ledger/awaited_collectives.h"
 #include "base/numbers.h"
+#include "trace/model/cpu_executor.h"
 
 namespace gapscope::analyzers {
 namespace {

@@ -98,8 +98,7 @@ void extend_around_window(const Rank& window, const Rank& all, Report whole,
     report.capture.warnings.push_back(fmt::format(
         "the window does not stand for the run: its steps take {} without the recording, and the "
         "others {} on average, of which only the host was seen; set GAPSCOPE_CUDA=whole to see "
-        "their "
-        "GPU too",
+        "their GPU too",
         duration(own_ns), duration(around.mean_ns)));
   }
   report.efficiency.steps_ns *= 1 - ratio(steps.recording_ns, report.steady_ns);

@@ -185,8 +185,7 @@ void detach() {
 
 /// The one that _gapscope_jax_native.pyi describes.
 void add_native_module() {
-  // Without the GIL, nothing would guard the probe's state.
-  if (python::layout_of_this_interpreter() == nullptr || !find_object_api()) return;
+  if (!find_object_api()) return;
   static std::array functions = {MethodDef{"ask_python_with", ask_python_with},
                                  MethodDef{"watch_dispatches", watch<watch_dispatches>},
                                  MethodDef{"allow_direct_calls", allow_direct_calls},

@@ -96,7 +96,7 @@ void run_scripts(std::string_view being_imported) {
       if (started_scripts().contains(&script)) continue;
       if (!lies_in(being_imported, script.trigger) && !is_imported(script.trigger)) continue;
       started_scripts().insert(&script);
-      // Their hooks write into the interpreter's objects.
+      // Their hooks write into the interpreter's objects, and only the GIL guards their state.
       if (layout_of_this_interpreter() == nullptr) continue;
       run_common_scripts();
       run(script);

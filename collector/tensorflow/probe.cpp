@@ -142,8 +142,7 @@ Object* sample_thread_pools(Object* /*self*/, Object* /*arguments*/) {
 
 /// The one that _gapscope_tensorflow_native.pyi describes.
 void add_native_module() {
-  // Without the GIL, nothing would guard the probe's state.
-  if (python::layout_of_this_interpreter() == nullptr || !python::find_object_api()) return;
+  if (!python::find_object_api()) return;
   static std::array functions = {
       MethodDef{"hooked_fast_path", hooked<gapscope_calling_tensorflow_fast_path>},
       MethodDef{"hooked_execute", hooked<gapscope_calling_tensorflow>},

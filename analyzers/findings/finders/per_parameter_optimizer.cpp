@@ -18,15 +18,13 @@ constexpr Estimate kBatchingOnHost{0.25, 0.5, 0.75};
 constexpr Estimate kBatchingOnDevice{0.7, 0.85, 1};
 
 Fix changing(const FindingContext& context, const OperationIndices& all,
-             const OperationIndices& single, Estimate of_fusing, bool fuses) {
+             const OperationIndices& single, Estimate of_fusing, bool fuses, bool on_device) {
   // Gathering each parameter's state in Python stays, and weighs less the more operators go.
   std::set<LabelId> kinds;
   for (const OperationIndex index : single) kinds.insert(context.ops[index].label);
   // An operator that launches a kernel costs the host more than a tiny one on a CPU.
   constexpr double kWeightOnDevice = 2.5;
-  const bool launches = std::ranges::any_of(
-      single, [&](OperationIndex index) { return context.ops[index].on_device(); });
-  const double each = static_cast<double>(kinds.size()) * (launches ? kWeightOnDevice : 1);
+  const double each = static_cast<double>(kinds.size()) * (on_device ? kWeightOnDevice : 1);
   const Estimate gone =
       Estimate{each / (each + 8), each / (each + 4), each / (each + 2.5)} * of_fusing;
   std::vector<OperationSaving> savings(context.ops.size());
@@ -120,7 +118,7 @@ void examine(FindingContext& context, EagerOptimizer& optimizer) {
        .evidence = {fmt::format("Most are {}.", context.commonest(single))},
        .advice = std::move(change->advice),
        .remedy = change->option,
-       .fix = changing(context, all, single, of_fusing, change->fuses),
+       .fix = changing(context, all, single, of_fusing, change->fuses, optimizer.use.on_device),
        .explains = all,
        .fix_at = made_at(context, optimizer.use),
        .most_saving = share_in_optimizers(context)});
