@@ -147,7 +147,7 @@ class Monitor {
     const int here = sched_getcpu();
     for (Thread* thread : thread_slots()) {
       if (thread->cpu.load(std::memory_order_relaxed) != here) continue;
-      thread->displaced_ns.fetch_add(2 * tick_ns, std::memory_order_relaxed);
+      thread->unseen_ns.fetch_add(2 * tick_ns, std::memory_order_relaxed);
       return;
     }
   }

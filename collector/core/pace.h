@@ -1,136 +1,111 @@
-// Decides how closely a program is watched. One that keeps making the same step, and waits for
-// nothing, tells less with each sample, and so is looked at less often:
+// Decides how closely a program is watched: closely while it does something new, and less once more
+// samples would not change the answer.
 //
-//   steady for      0 s    0.5 s    4 s
-//   ticks           all    1 in 4
-//   samples         all             1 in 2
+//                                          ticks    samples
+//   a long run of imports                  1 in 4   1 in 4, as their deep stacks cost much more
+//   half a second after anything new       all      all
+//   waits that have recurred for 1 s       1 in 2
+//   those that have for 4 s, or none       1 in 4
+//   after 4 s of work                               1 in 2
 //
-// With still fewer samples, a small checkpoint could fall between two of them.
-//
-// A step that is overdue, a wait, or a change of speed brings the full rate back at once. After
-// half a second of the usual steps it goes on where it was; a new speed that lasts starts anew.
-//
-// A long run of imports gets 1 sample in 4 too, since its deep stacks cost several times as much.
+// New is the start, the end of imports, the first wait for a second, and an overdue step or another
+// speed after calm ones. With still fewer samples, a small checkpoint could fall between two.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
+#include "collector/core/steadiness.h"
 #include "trace/model/sample_rows.h"
 
 namespace gapscope::collector {
-
-/// Running totals.
-struct Progress {
-  int64_t time_ns = 0;
-  /// Marked steps, or in a program that marks none, operators.
-  int64_t work = 0;
-  bool is_marked = false;
-  /// The ticks that found the main thread blocked.
-  int64_t waits = 0;
-  int64_t imports = 0;
-};
 
 class Pace {
  public:
   static constexpr int kLongestStride = kMostSampleRows;
 
-  /// At each tick. Returns whether the program has settled on another speed than it had.
+  /// At each tick. Returns whether the program has left a speed that it had kept for long.
   bool advance(const Progress& now) {
-    if (now.is_marked != start_.is_marked || start_.time_ns == 0) {
-      *this = {};
-      start_ = last_ = now;
-      worked_at_ns_ = now.time_ns;
+    if (last_.time_ns == 0) {
+      last_ = now;
+      news_at_ns_ = now.time_ns;
     }
     const Progress before = std::exchange(last_, now);
-    note_imports(before);
-    const int64_t gap_ns = now.time_ns - worked_at_ns_;
-    longest_gap_ns_ = std::max(longest_gap_ns_, gap_ns);
-    if (gap_ns > kOverdue * usual_gap_ns_ || now.waits - start_.waits > kMostWaits) calm_ns_ = 0;
-    if (now.work == before.work) return false;
-    worked_at_ns_ = now.time_ns;
-    const int64_t elapsed_ns = now.time_ns - start_.time_ns;
-    // Between windows, operators are counted by chance, and a few would be mostly noise.
-    const bool has_enough = now.is_marked || now.work - start_.work >= kLeastOperators;
-    return elapsed_ns >= (has_enough ? kShortestStretchNs : kLongestStretchNs) && end_stretch(now);
+    const bool was_calm = steps_.is_calm();
+    const bool has_changed = steps_.advance(now) >= kEnoughNs;
+    if (was_calm && !steps_.is_calm()) news_at_ns_ = now.time_ns;
+    // Loading and compiling do not count, as they say nothing of the steps.
+    if (now.work != before.work) worked_ns_ += now.time_ns - before.time_ns;
+    const bool first_marks = now.is_marked && !std::exchange(has_marked_, true);
+    if (has_changed || first_marks) worked_ns_ = 0;
+    if (now.waits != before.waits && waits_.add(before.time_ns, now.time_ns))
+      news_at_ns_ = now.time_ns;
+    if (now.imports != before.imports) imports_.add(before.time_ns, now.time_ns);
+    if (is_importing()) {
+      news_at_ns_ = now.time_ns;
+      waits_ = kNoWaits;
+    }
+    return has_changed;
   }
 
   /// Leaves the stretch so far unjudged, as when recording operators has slowed it.
-  void skip() {
-    start_ = last_;
-    longest_gap_ns_ = 0;
-  }
+  void skip() { steps_.skip(); }
 
   /// How many ticks one may stand for.
-  [[nodiscard]] int tick_stride() const { return calm_ns_ >= kCalmNs ? kLongestStride : 1; }
+  [[nodiscard]] int tick_stride() const {
+    if (is_importing()) return kLongestStride;
+    if (has_news()) return 1;
+    if (!waits_.goes_on_at(last_.time_ns) || waits_.length_ns() >= kEnoughNs) return kLongestStride;
+    return waits_.length_ns() >= kEnoughNs / 4 ? 2 : 1;
+  }
   /// Likewise for the samples of running threads.
   [[nodiscard]] int sample_stride() const {
-    if (imported_at_ns_ - importing_since_ns_ >= kLongImportNs) return kLongestStride;
-    return calm_ns_ >= kCalmNs && steady_ns_ >= kHalvingNs ? 2 : 1;
+    if (is_importing()) return kLongestStride;
+    return !has_news() && std::max(worked_ns_, steady_ns()) >= kEnoughNs ? 2 : 1;
   }
 
-  [[nodiscard]] int64_t steady_ns() const { return steady_ns_; }
+  [[nodiscard]] int64_t steady_ns() const { return steps_.steady_ns(); }
 
  private:
-  static constexpr int64_t kShortestStretchNs = 250'000'000;
-  static constexpr int64_t kLongestStretchNs = 2'000'000'000;
-  static constexpr int64_t kLeastOperators = 32'768;
-  static constexpr int64_t kCalmNs = 500'000'000;
-  /// A thousand samples, which give a share to within 3 points.
-  static constexpr int64_t kHalvingNs = 4'000'000'000;
-  /// In one stretch, or 6% of the shortest.
-  static constexpr int64_t kMostWaits = 4;
-  static constexpr int64_t kOverdue = 2;
-  /// Work is seen only at ticks.
-  static constexpr int64_t kLeastGapNs = 30'000'000;
-  /// A shared machine's speed changes by nearly as much.
-  static constexpr double kOtherSpeed = 1.4;
-
-  static constexpr int64_t kLongImportNs = 40'000'000;
-  static constexpr int64_t kBetweenImportsNs = 12'000'000;
-
-  void note_imports(const Progress& before) {
-    if (last_.time_ns - imported_at_ns_ > kBetweenImportsNs)
-      importing_since_ns_ = imported_at_ns_ = last_.time_ns;
-    if (last_.imports != before.imports) imported_at_ns_ = last_.time_ns;
-  }
-
-  bool end_stretch(const Progress& now) {
-    const int64_t elapsed_ns = now.time_ns - start_.time_ns;
-    const double speed =
-        static_cast<double>(now.work - start_.work) / static_cast<double>(elapsed_ns);
-    const bool has_waited = now.waits - start_.waits > kMostWaits;
-    const int64_t gap_ns = std::max(longest_gap_ns_, kLeastGapNs);
-    skip();
-    if (speed < usual_speed_ * kOtherSpeed && usual_speed_ < speed * kOtherSpeed) {
-      steady_ns_ += elapsed_ns;
-      unusual_ns_ = 0;
-      if (!has_waited && gap_ns <= kOverdue * usual_gap_ns_) calm_ns_ += elapsed_ns;
-      return false;
+  /// Things of one kind that follow each other with no long gap.
+  struct Streak {
+    /// For one between two ticks. Returns whether it begins a streak.
+    bool add(int64_t after_ns, int64_t by_ns) {
+      const bool begins = !goes_on_at(after_ns);
+      if (begins) first_ns = by_ns;
+      last_ns = by_ns;
+      return begins;
     }
-    calm_ns_ = 0;
-    // One stretch may hold an evaluation or a checkpoint, however long.
-    const bool is_again = std::exchange(unusual_ns_, unusual_ns_ + elapsed_ns) > 0;
-    if (steady_ns_ > 0 && (!is_again || unusual_ns_ < kLongestStretchNs / 2)) return false;
-    usual_speed_ = speed;
-    usual_gap_ns_ = gap_ns;
-    unusual_ns_ = 0;
-    return std::exchange(steady_ns_, 0) >= kHalvingNs;
+    [[nodiscard]] bool goes_on_at(int64_t time_ns) const {
+      return last_ns != 0 && time_ns - last_ns <= longest_gap_ns;
+    }
+    [[nodiscard]] int64_t length_ns() const { return last_ns - first_ns; }
+
+    int64_t longest_gap_ns;
+    int64_t first_ns;
+    int64_t last_ns;
+  };
+
+  /// A thousand samples, which give a share to within 3 points.
+  static constexpr int64_t kEnoughNs = 4'000'000'000;
+  static constexpr int64_t kNewsNs = 500'000'000;
+  static constexpr int64_t kLongImportNs = 40'000'000;
+  static constexpr Streak kNoWaits{1'000'000'000, 0, 0};
+  static constexpr Streak kNoImports{12'000'000, 0, 0};
+
+  [[nodiscard]] bool has_news() const { return last_.time_ns - news_at_ns_ < kNewsNs; }
+  [[nodiscard]] bool is_importing() const {
+    return imports_.goes_on_at(last_.time_ns) && imports_.length_ns() >= kLongImportNs;
   }
 
-  Progress start_;  // of the stretch
+  Steadiness steps_;
+  Streak waits_ = kNoWaits;
+  Streak imports_ = kNoImports;
   Progress last_;
-  int64_t worked_at_ns_ = 0;
-  int64_t longest_gap_ns_ = 0;
-  int64_t importing_since_ns_ = 0;
-  int64_t imported_at_ns_ = 0;
-
-  double usual_speed_ = 0;
-  int64_t usual_gap_ns_ = 0;
-  int64_t steady_ns_ = 0;
-  int64_t calm_ns_ = 0;
-  int64_t unusual_ns_ = 0;
+  int64_t news_at_ns_ = 0;
+  int64_t worked_ns_ = 0;
+  bool has_marked_ = false;
 };
 
 }  // namespace gapscope::collector

@@ -102,7 +102,7 @@ void start_slot(Thread& thread, int32_t tid, uintptr_t interpreter_state) {
   std::atomic_ref(thread.cpu_clock).store(cpu_clock);
   thread.interpreter_state.store(interpreter_state);
   thread.hook_frame.store(0);
-  thread.displaced_ns.store(0);
+  thread.unseen_ns.store(0);
   thread.is_pooled.store(false);
   thread.tid.store(tid);
   call_probes(&Probe::on_thread_start, thread);

@@ -38,8 +38,8 @@ struct Thread {
   Counter blocked_ticks;
   /// Where its last sample found it running.
   std::atomic<int32_t> cpu{-1};
-  /// What the monitor has taken from it since, by running there too.
-  std::atomic<int64_t> displaced_ns{0};
+  /// What we have cost it since, outside our own code, where no sample would see it.
+  std::atomic<int64_t> unseen_ns{0};
 
   Stream events;
   Stream samples;  // the signal handler's own, as it may interrupt an append to `events`

@@ -36,6 +36,15 @@ const std::byte* item_at(const Buffer& array, ssize_t index) {
   return item;
 }
 
+/// Then an item is found without a division for each axis.
+bool is_in_row_order(const Buffer& array) {
+  ssize_t bytes = array.item_bytes;
+  for (int axis = array.rank - 1; axis >= 0; bytes *= array.sizes[axis--]) {
+    if (array.strides[axis] != bytes) return false;
+  }
+  return true;
+}
+
 /// Equal for the same data. An address would not do: each new batch may reuse that of the last,
 /// and a buffer may be refilled. So stretches from all over the array are hashed.
 uint64_t fingerprint(const Buffer& array) {
@@ -45,10 +54,12 @@ uint64_t fingerprint(const Buffer& array) {
   const auto item_bytes = static_cast<size_t>(std::min<ssize_t>(array.item_bytes, 8));
   uint64_t bits_in_any = 0;
   uint64_t bits_in_all = ~uint64_t{0};
+  const bool is_dense = is_in_row_order(array);
   for (ssize_t first = 0; first < items; first += step) {
     for (ssize_t index = first; index < std::min(items, first + kStretchItems); ++index) {
       uint64_t item = 0;
-      std::memcpy(&item, item_at(array, index), item_bytes);
+      std::memcpy(&item, is_dense ? array.data + index * array.item_bytes : item_at(array, index),
+                  item_bytes);
       hash = hash_combine(hash, item);
       bits_in_any |= item;
       bits_in_all &= item;

@@ -16,6 +16,9 @@ namespace {
 constexpr int64_t kQuickBlockNs = 20;
 constexpr int64_t kSlowBlockNs = 50;
 constexpr int64_t kPositionNs = 200;
+/// What the code around a block loses, to the caches that our hooks leave cold and to the locked
+/// instructions that glibc uses once we have started a thread.
+constexpr int64_t kAroundBlockNs = 40;
 
 /// Keeps each reachable, or LeakSanitizer would fail the host.
 struct KeptTracker {
@@ -93,8 +96,9 @@ Unreported& unreported_for(Tracker& tracker) {
     // Or the threads of a server, one for each request, would all sample the same blocks.
     if (unreported.random == 0) unreported.random = static_cast<uint64_t>(spool::now_ns());
   }
-  if (thread != nullptr)
-    thread->cost.hooks_ns.add(kSlowBlockNs + kQuickBlockNs * unreported.allocations);
+  if (thread == nullptr) return unreported;
+  thread->cost.hooks_ns.add(kSlowBlockNs + kQuickBlockNs * unreported.allocations);
+  thread->unseen_ns.fetch_add(kAroundBlockNs * unreported.allocations, std::memory_order_relaxed);
   return unreported;
 }
 

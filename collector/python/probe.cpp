@@ -159,8 +159,9 @@ int on_audit(const char* event, Object* arguments, void* /*data*/) {
 void look_for_idle_threads(Stream& /*stream*/) {
   constexpr int kTicksPerLook = 128;
   static int ticks = 0;
-  ticks = (ticks + 1) % kTicksPerLook;
-  if (ticks == 0) find_frames_of_idle_threads();
+  if ((ticks += tick_stride.load()) < kTicksPerLook) return;
+  ticks = 0;
+  find_frames_of_idle_threads();
 }
 
 void detach() {

@@ -112,8 +112,8 @@ void on_tick(int /*number*/, siginfo_t* info, void* context) {
   if (std::byte* end = copy_stacks(*thread, thread->samples, sample)) {
     // A sample also costs the program the caches that it fills.
     const int64_t own_ns = std::min(spool::now_ns() - sample.time_ns, kLongestHandlerNs) * 3 / 2;
-    const int64_t displaced_ns = std::min(thread->displaced_ns.exchange(0), kMillisecondNs);
-    sample.cost_ns = static_cast<int32_t>(own_ns + kDeliveryNs + displaced_ns);
+    const int64_t unseen_ns = std::min(thread->unseen_ns.exchange(0), kMillisecondNs);
+    sample.cost_ns = static_cast<int32_t>(own_ns + kDeliveryNs + unseen_ns);
     thread->samples.commit(sample, end);
     thread->cost.signals_ns.add(sample.cost_ns);
   }

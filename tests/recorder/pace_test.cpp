@@ -54,7 +54,7 @@ TEST(Pace, ReturnsForAnOverdueStepAndThenGoesOn) {
   loop.run(20'000, 2);
   loop.run(80, 0);
   EXPECT_EQ(loop.strides(), kFullRate);
-  loop.run(5000, 0);
+  loop.run(400, 0);
   EXPECT_EQ(loop.strides(), kFullRate);
   loop.run(1000, 2);
   EXPECT_EQ(loop.strides(), kLeastRate);
@@ -71,28 +71,50 @@ TEST(Pace, StartsAnewAtAnotherSpeed) {
   EXPECT_EQ(loop.changes, 1);
 }
 
-TEST(Pace, StaysUpWhileTheProgramWaitsOrMakesNoSteps) {
-  WatchedLoop waiting;
-  waiting.run(20'000, 2);
-  waiting.waits = true;
-  for (int look = 0; look < 100; ++look) {
-    waiting.run(40, 2);
-    ASSERT_EQ(waiting.strides(), kFullRate);
+TEST(Pace, FallsForWorkThatKeepsNoOneSpeed) {
+  WatchedLoop loop;
+  for (int round = 0; round < 10; ++round) {
+    loop.run(300, 1);
+    loop.run(300, 10);
   }
-  WatchedLoop idle;
-  idle.run(20'000, 0);
-  EXPECT_EQ(idle.strides(), kFullRate);
+  EXPECT_EQ(loop.strides(), kLeastRate);
 }
 
-TEST(Pace, ThinsOnlyTheSamplesOfALongRunOfImports) {
+TEST(Pace, KeepsAllSamplesUntilThereIsWork) {
+  WatchedLoop loop;
+  loop.run(20'000, 0);
+  loop.run(3000, 2);
+  EXPECT_EQ(loop.pace.sample_stride(), 1);
+}
+
+TEST(Pace, ReturnsForWaitsUntilTheyAreUsual) {
+  WatchedLoop loop;
+  for (int time = 0; time < 2; ++time) {
+    loop.waits = false;
+    loop.run(20'000, 2);
+    loop.waits = true;
+    loop.run(20, 2);
+    EXPECT_EQ(loop.strides(), kFullRate);
+    loop.run(900, 2);
+    EXPECT_EQ(loop.pace.tick_stride(), 1);
+    loop.run(2000, 2);
+    EXPECT_EQ(loop.pace.tick_stride(), 2);
+    loop.run(2000, 2);
+    EXPECT_EQ(loop.strides(), kLeastRate);
+  }
+}
+
+TEST(Pace, ThinsALongRunOfImports) {
   WatchedLoop loop;
   loop.imports = true;
   loop.run(20, 0);
   EXPECT_EQ(loop.strides(), kFullRate);
-  loop.run(100, 0);
-  EXPECT_EQ(loop.strides(), std::pair(1, 4));
+  loop.run(3000, 0);
+  EXPECT_EQ(loop.strides(), std::pair(4, 4));
   loop.imports = false;
   loop.run(16, 0);
+  EXPECT_EQ(loop.strides(), kFullRate);
+  loop.run(400, 0);
   EXPECT_EQ(loop.strides(), kFullRate);
 }
 
