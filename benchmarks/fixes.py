@@ -38,11 +38,12 @@ MEMORY = {
 # run equally many, and so cannot go by the clock.
 LOOP = """
 import os, sys, time
+is_rank = "RANK" in os.environ
 step()
 print(0, flush=True)
 for seconds in map(float, sys.stdin):
     began, steps = time.perf_counter(), 0
-    while (steps / 50 if "RANK" in os.environ else time.perf_counter() - began) < seconds:
+    while (steps / 50 if is_rank else time.perf_counter() - began) < seconds:
         step()
         steps += 1
     print((time.perf_counter() - began) / steps, flush=True)
@@ -142,9 +143,9 @@ def check(page: Path, folder: Path, findings_only: bool) -> bool:
     cells, is_better = ["", "", ""], True
     if kind in MEMORY:
         before, after = (megabytes(report, MEMORY[kind]) for report in reports)
-        unit = "MB more a step" if MEMORY[kind] == "growth" else "MB at the peak"
+        form = "grows {:.2f} MB a step" if MEMORY[kind] == "growth" else "peaks at {:.0f} MB"
         saving = 1 - after / before if before else 0
-        cells = [f"{before:.3g} {unit}", f"{after:.3g} {unit}", f"{saving:.0%}"]
+        cells = [form.format(before), form.format(after), f"{saving:.0%}"]
         is_better = saving >= LEAST_SAVING
     elif not findings_only:
         rounds = timed_rounds(programs)
