@@ -15,7 +15,7 @@ option(GAPSCOPE_WERROR "Treat warnings as errors" OFF)
 set(GAPSCOPE_SANITIZE "" CACHE STRING "Sanitizers to build with, as in address,undefined")
 
 if(NOT GAPSCOPE_SANITIZE)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 endif()
 include(cmake/Dependencies.cmake)
 include(cmake/CudaHeaders.cmake)

@@ -19,7 +19,7 @@ inline FileDescriptor open_below(const std::string& root, const std::string& pat
   const FileDescriptor folder(open(root.c_str(), O_PATH | O_CLOEXEC));
   const open_how how{.flags = kFlags, .resolve = RESOLVE_IN_ROOT};
   const auto file =
-      static_cast<int>(syscall(SYS_openat2, folder.get(), path.c_str(), &how, sizeof(how)));
+      static_cast<int>(syscall(__NR_openat2, folder.get(), path.c_str(), &how, sizeof(how)));
   const bool is_before_linux_5_6 = file < 0 && errno == ENOSYS;
   return FileDescriptor(is_before_linux_5_6 ? open((root + path).c_str(), kFlags) : file);
 }

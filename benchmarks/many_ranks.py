@@ -61,7 +61,7 @@ def compare(scratch: Path, sizes: list[int], steps: int) -> None:
             raise RuntimeError(f"the late rank was not found: {first}")
         wall_s, worker_mb = on_cluster(scratch / str(ranks), report)
         files = [bytes(path) for path in (scratch / str(ranks)).iterdir()]
-        summary_kb = len(gapscope._native.summarize(files[0])) / 1000
+        summary_kb = len(gapscope._native.call("summarize", files[0]).texts()[0]) / 1000
         print(
             f"{ranks} ranks on Dask: {1000 * wall_s / ranks:.1f} ms a rank, "
             f"{worker_mb:.0f} MB a worker, {summary_kb:.0f} kB a summary"

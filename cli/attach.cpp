@@ -5,6 +5,7 @@
 #include "attach/attachment.h"
 #include "base/quantities.h"
 #include "cli/commands.h"
+#include "cli/installation.h"
 #include "cli/run.h"
 #include "cli/trace_files.h"
 #include "process/interrupts.h"

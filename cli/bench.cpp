@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/installation.h"
 #include "cli/terminal.h"
 #include "cli/trace_files.h"
 #include "formats/perfetto/output_file.h"
@@ -33,14 +34,8 @@ using Mode = sqlite::Database::Mode;
 constexpr int kQuickProcesses = 3;
 constexpr double kQuickSeconds = 0.5;
 
-fs::path own_executable() { return fs::canonical("/proc/self/exe"); }
-
-/// That of the environment which we were installed into, unless the user names another.
 std::string python_of(const BenchOptions& options) {
-  if (options.python.empty()) {
-    const fs::path beside = own_executable().parent_path() / "python3";
-    return fs::exists(beside) ? beside.string() : "python3";
-  }
+  if (options.python.empty()) return python_with_frameworks();
   // Workloads run in another folder.
   const bool is_path = options.python.find('/') != std::string::npos;
   return is_path ? fs::absolute(options.python).lexically_normal().string() : options.python;
@@ -72,8 +67,7 @@ std::vector<Case> planned_cases(const BenchOptions& options, const Settings& set
                                  request.arguments.front()));
   }
   if (catalogs.empty()) {
-    catalogs.push_back(
-        workloads::read_catalog(collector_path().parent_path() / "workloads/catalog.toml"));
+    catalogs.push_back(workloads::read_catalog(installed("workloads/catalog.toml")));
     catalogs.back().is_ours = true;
   }
   const process::CleanupProcess cleanup;  // planning runs commands too

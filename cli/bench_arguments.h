@@ -28,7 +28,9 @@ inline void add_bench_arguments(CLI::App& command, BenchOptions& options) {
   command.add_option("--device", options.device, "[cpu]")->check(CLI::IsMember({"cpu", "cuda"}));
   command.add_option("--env", options.gymnasium_environment, "The Gymnasium environment of sac")
       ->type_name("NAME");
-  command.add_option("--python", options.python, "The Python to run with [that beside gapscope]")
+  command
+      .add_option("--python", options.python,
+                  "The Python to run with [that of gapscope's environment, if it has a framework]")
       ->type_name("PATH");
   command.add_option("--processes", options.processes, "How many time each variant [5]")
       ->type_name("N")

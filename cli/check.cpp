@@ -8,6 +8,7 @@
 #include "check/check.h"
 #include "check/report/formats.h"
 #include "cli/commands.h"
+#include "cli/installation.h"
 #include "cli/trace_files.h"
 #include "process/cleanup.h"
 #include "process/interrupts.h"

@@ -46,7 +46,4 @@ int doctor(const std::string& python);
 int serve_as_recorder(const std::filesystem::path& folder, std::filesystem::path output,
                       const std::string& root);
 
-/// Where the collector of this installation is.
-std::filesystem::path collector_path();
-
 }  // namespace gapscope::cli

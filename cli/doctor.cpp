@@ -9,6 +9,7 @@
 #include "base/quantities.h"
 #include "base/strings.h"
 #include "base/text.h"
+#include "cli/installation.h"
 #include "cli/run.h"
 #include "cli/trace_files.h"
 #include "trace/model/attributes.h"
@@ -265,25 +266,10 @@ void check_jax(const Trace& trace, Checklist& list) {
   for (const auto& [message, count] : trace.capture.warnings) list.note(message);
 }
 
-/// That of the environment that gapscope is installed in, which need not be activated. One with no
-/// framework is a tool's own, as pipx makes, and the user's is then the one on PATH.
-std::string usual_python() {
-  const std::filesystem::path root = collector_path().parent_path().parent_path().parent_path();
-  std::error_code ignored;
-  for (const auto& version : std::filesystem::directory_iterator(root / "lib", ignored)) {
-    for (const char* framework : {"torch", "jax", "tensorflow"}) {
-      if (exists(version.path() / "site-packages" / framework, ignored) &&
-          exists(root / "bin/python3", ignored))
-        return root / "bin/python3";
-    }
-  }
-  return "python3";
-}
-
 }  // namespace
 
 int doctor(const std::string& named_python) {
-  const std::string python = named_python.empty() ? usual_python() : named_python;
+  const std::string python = named_python.empty() ? python_with_frameworks() : named_python;
   Checklist list;
   list.check(true,
              fmt::format("gapscope {}, with the collector at {}", GAPSCOPE_VERSION,

@@ -37,6 +37,7 @@ class HelpWithExample : public CLI::Formatter {
       "view gapscope-train.db",
       "bench mlp --quick",
       R"(check --base "python old/train.py" --head "python train.py")",
+      "explain operator_loop",
       "lib",
       "doctor --python .venv/bin/python",
       "completion bash >> ~/.bashrc",

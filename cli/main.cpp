@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
@@ -9,7 +10,9 @@
 #include "cli/check.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "cli/explain.h"
 #include "cli/help.h"
+#include "cli/installation.h"
 #include "cli/layer.h"
 #include "cli/terminal.h"
 #include "cli/time_option.h"
@@ -352,6 +355,12 @@ class CommandLine {
   }
 
   void add_tools() {
+    // Its kinds are shown to a shell, and not checked here, where the error would list them all.
+    add("explain", "Show a kind of finding, with code before and after its fix",
+        [this] { return explain(kinds_); })
+        .add_option("KIND", kinds_, "As a report names it; with none, all are listed")
+        ->type_name(fmt::format("{{{}}}", fmt::join(finding_kinds(), ",")))
+        ->option_text("KIND...");
     add("lib", "Print the collector's path, for LD_PRELOAD", [] {
       write_all(stdout, recorder::preloadable_path(collector_path()).string() + "\n");
       return 0;
@@ -395,6 +404,7 @@ class CommandLine {
   BenchOptions bench_;
   CheckOptions check_;
   std::vector<std::string> traces_;
+  std::vector<std::string> kinds_;
   std::string trace_;
   std::string later_trace_;
   std::string basis_;

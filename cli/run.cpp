@@ -8,8 +8,10 @@
 
 #include "analyzers/segments/stored_stall.h"
 #include "base/error.h"
+#include "cli/installation.h"
 #include "cli/terminal.h"
 #include "cli/trace_files.h"
+#include "process/spawn.h"
 #include "recorder/launch.h"
 #include "recorder/output/trace_file.h"
 #include "recorder/recorder.h"
@@ -155,15 +157,6 @@ std::optional<fs::path> finished_trace(const fs::path& output, const fs::path& p
   return trace && fs::equivalent(*trace, output, ignored) ? output : trace;
 }
 
-fs::path collector_path() {
-  const fs::path path =
-      fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/gapscope/libgapscope.so";
-  if (!fs::exists(path))
-    throw InputError(
-        fmt::format("the collector {} is missing; install gapscope again", path.string()));
-  return path;
-}
-
 Recording record(const RunOptions& options, const fs::path& output) {
   recorder::check_recording_output(output);
   // The program may delete our working folder, or point a link elsewhere.
@@ -240,7 +233,8 @@ int set_paused(const fs::path& trace, bool paused) {
 }
 
 int serve_as_recorder(const fs::path& folder_path, fs::path output, const std::string& root) {
-  closefrom(STDERR_FILENO + 1);  // or the host's pipes would stay open as long as we run
+  process::close_files_from(STDERR_FILENO +
+                            1);  // or the host's pipes would stay open as long as we run
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);

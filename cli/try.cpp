@@ -10,6 +10,7 @@
 #include "base/quantities.h"
 #include "base/temporary_file.h"
 #include "cli/commands.h"
+#include "cli/installation.h"
 #include "cli/terminal.h"
 #include "cli/trace_files.h"
 #include "process/cleanup.h"
@@ -50,14 +51,6 @@ fs::path patch_file_of(const TryOptions& options) {
   return file;
 }
 
-/// The one that gapscope was installed with, which has LibCST. The program's may be any other.
-std::string own_python(const fs::path& python_folder) {
-  if (fs::exists(python_folder / "interpreter"))
-    return tryout::read_bytes(python_folder / "interpreter");
-  const fs::path beside = fs::canonical("/proc/self/exe").parent_path() / "python3";
-  return fs::exists(beside) ? beside.string() : "python3";
-}
-
 process::LayerKind layer_for(const TryOptions& options, const fs::path& scratch) {
   if (options.in_place) return process::LayerKind::none;
   std::string why_not;
@@ -95,7 +88,6 @@ int run_try(const TryOptions& options) {
   process::CleanupProcess::remove_at_end(scratch_folder);
   const process::InterruptWatch interrupts;
   std::optional<StatusLine> status;
-  const fs::path python_folder = collector_path().parent_path() / "tryout";
   const auto show_task = [&, shown = std::string()](const std::string& task) mutable {
     status->set_task(task);
     // A log gets each stage once.
@@ -105,8 +97,8 @@ int run_try(const TryOptions& options) {
   // The rest of the time is for ending the trials and for the report.
   const tryout::Workplace place{.command = options.command,
                                 .collector = collector_path(),
-                                .python_folder = python_folder,
-                                .python = own_python(python_folder),
+                                .python_folder = installed("tryout"),
+                                .python = own_python(),
                                 .scratch = scratch_folder,
                                 .layer = layer_for(options, scratch_folder),
                                 .start_ns = spool::now_ns(),

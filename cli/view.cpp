@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/shell_word.h"
+#include "cli/installation.h"
 #include "formats/job_files.h"
 #include "process/spawn.h"
 #include "recorder/recorder.h"
@@ -49,8 +50,7 @@ void view(const ViewOptions& options) {
         fmt::format("{} is a trace, and would be lost; choose another file", options.state));
   for (const std::string& trace : options.traces) settle(trace);
   if (!options.compared.empty()) settle(options.compared);
-  const fs::path viewer =
-      fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/gapscope/gapscope-viewer";
+  const fs::path viewer = installed("gapscope-viewer");
   if (!fs::exists(viewer)) {
     throw InputError(fmt::format(
         "this gapscope was built without the viewer; run `sudo apt-get install libimgui-dev "

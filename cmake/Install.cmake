@@ -1,7 +1,8 @@
 # An installation is bin/gapscope beside lib/gapscope/, whether CMake or a wheel makes it.
 
 if(SKBUILD)
-  set(bin_dir ${SKBUILD_SCRIPTS_DIR})
+  # Not among the wheel's scripts, so that the layout also holds where it is only unpacked.
+  set(bin_dir ${SKBUILD_DATA_DIR}/bin)
   set(lib_dir ${SKBUILD_DATA_DIR}/lib/gapscope)
   set(notice_dir ${SKBUILD_METADATA_DIR}/licenses/third-party)
 else()
@@ -15,11 +16,12 @@ endif()
 set_target_properties(gapscope PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/gapscope")
 target_link_options(gapscope PRIVATE -Wl,--disable-new-dtags)
 
-install(TARGETS gapscope_collector DESTINATION ${lib_dir})
+install(TARGETS gapscope_collector gapscope_python DESTINATION ${lib_dir})
 install(TARGETS gapscope RUNTIME_DEPENDENCY_SET bundled DESTINATION ${bin_dir})
 install(RUNTIME_DEPENDENCY_SET bundled DESTINATION ${lib_dir}
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s)\\.so")
 
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/fixes DESTINATION ${lib_dir} PATTERN index.md EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/tryout/python/ DESTINATION ${lib_dir}/tryout
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/workloads/programs DESTINATION ${lib_dir}/workloads

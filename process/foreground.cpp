@@ -61,7 +61,7 @@ void ForegroundProgram::start_witness() {
   witness_pid_ = fork();
   if (witness_pid_ != 0) return;
   dup2(theirs.get(), STDIN_FILENO);
-  closefrom(STDOUT_FILENO);
+  close_files_from(STDOUT_FILENO);
   prctl(PR_SET_NAME, "signal witness");  // or `pkill gapscope` would seem to reach everyone
   for (Question question{}; read(STDIN_FILENO, &question, sizeof(question)) == sizeof(question);) {
     const bool seen = take_signal(question);

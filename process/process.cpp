@@ -48,7 +48,7 @@ Child::Child(const Command& command)
     : start_ns_(spool::now_ns()),
       pid_(start(command, output_, errors_)),
       tree_(pid_),
-      end_signal_(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0))) {
+      end_signal_(static_cast<int>(syscall(__NR_pidfd_open, pid_, 0))) {
   // It may print them as it fails.
   learn_secrets(command.words);
   for (const auto& [name, value] : command.environment)

@@ -4,9 +4,12 @@
 #include <unistd.h>
 
 #include <fmt/format.h>
+#include <cerrno>
 #include <cstring>
+#include <tuple>
 
 #include "base/error.h"
+#include "base/file_descriptor.h"
 
 namespace gapscope::process {
 namespace {
@@ -32,6 +35,16 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   return pointers;
 }
 
+void close_files_from(int first) {
+  std::vector<int> open_files;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored))
+    open_files.push_back(std::stoi(entry.path().filename()));
+  for (const int file : open_files) {
+    if (file >= first) close(file);
+  }
+}
+
 Spawner::Spawner() {
   posix_spawn_file_actions_init(&actions_);
   posix_spawnattr_init(&attributes_);
@@ -48,10 +61,6 @@ void Spawner::redirect(int output, int errors) {
   posix_spawn_file_actions_addopen(&actions_, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 }
 
-void Spawner::work_in(const std::filesystem::path& folder) {
-  posix_spawn_file_actions_addchdir_np(&actions_, folder.c_str());
-}
-
 void Spawner::use_new_session() { flags_ |= POSIX_SPAWN_SETSID; }
 
 void Spawner::use_signal_mask(const sigset_t& mask) {
@@ -66,8 +75,13 @@ pid_t Spawner::spawn(const std::vector<std::string>& words,
   posix_spawnattr_setflags(&attributes_, static_cast<short>(flags_));
   const std::vector<std::string> entries = environment_with(environment);
   pid_t pid = 0;
-  const int error = posix_spawnp(&pid, words.front().c_str(), &actions_, &attributes_,
-                                 pointers_to(words).data(), pointers_to(entries).data());
+  // Before 2.29, glibc cannot change the folder of the child alone.
+  const FileDescriptor own_folder(folder_.empty() ? -1 : open(".", O_PATH | O_CLOEXEC));
+  const int error = !folder_.empty() && (own_folder.get() < 0 || chdir(folder_.c_str()) != 0)
+                        ? errno
+                        : posix_spawnp(&pid, words.front().c_str(), &actions_, &attributes_,
+                                       pointers_to(words).data(), pointers_to(entries).data());
+  if (own_folder.get() >= 0) std::ignore = fchdir(own_folder.get());
   if (error != 0) {
     throw InputError(
         fmt::format("cannot run {}: {}; {}", words.front(), std::strerror(error), remedy));

@@ -4,7 +4,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-COMPILED_IN = ("pybind11", "nvidia-cuda-cupti", "nvidia-cuda-runtime", "nvidia-nvtx")
+COMPILED_IN = ("nvidia-cuda-cupti", "nvidia-cuda-runtime", "nvidia-nvtx")
 
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)

@@ -47,6 +47,28 @@ ensure_venv() {
   "$folder/bin/python" -m pip install --quiet "$@" && touch "$stamp"
 }
 
+# ensure_conda FOLDER PACKAGE...
+ensure_conda() {
+  local folder=$1 stamp
+  shift
+  stamp=$folder/.installed-$(printf '%s\n' "$@" | sha256sum | cut -c1-16)
+  [[ -e $stamp ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "Installing $* needs micromamba on PATH." >&2
+    return 1
+  fi
+  say "Installing $* into $folder"
+  micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$@" >&2 && touch "$stamp"
+}
+
+packages_of() { "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'; }
+
+# compatibility_venv VERSION REQUIREMENT PYTHON: prints the folder of a venv with that framework.
+compatibility_venv() {
+  local folder=$cache/compat-$1-${2/==/-}
+  ensure_venv "$folder" "$3" "$2" numpy >&2 && echo "$folder"
+}
+
 # Sets $venv to the shared environment with PyTorch.
 set_up_frameworks() {
   install_system_packages apt-packages.txt scripts/apt-setup.txt

@@ -14,7 +14,7 @@ gapscope_layer(viewer_ui FOLDER ui USES viewer_model LIBRARIES deps::imgui)
 file(GLOB sources CONFIGURE_DEPENDS window/*.cpp)
 add_executable(gapscope-viewer ${sources})
 gapscope_compile_quickly(gapscope-viewer)
-# Unlike the rest, it shares the system's C++ runtime, which the OpenGL driver loads anyway.
+gapscope_link_runtime_statically(gapscope-viewer)
 target_link_libraries(gapscope-viewer PRIVATE gapscope_viewer_ui ${glfw_LIBRARY} ${CMAKE_DL_LIBS})
 set_target_properties(gapscope-viewer PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gapscope)

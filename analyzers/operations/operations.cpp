@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "frameworks/devices/kernel_names.h"
 #include "frameworks/frameworks.h"
+#include "trace/model/marks.h"
 
 namespace gapscope::analyzers {
 namespace {
@@ -68,7 +69,14 @@ class OperationGatherer {
       : rank_(&rank),
         timeline_(&rank.timeline),
         out_(&out),
-        has_gpu_(rank.timeline.has_gpu(rank.steps.process)) {}
+        has_gpu_(rank.timeline.has_gpu(rank.steps.process)) {
+    // A window may close before the gradients are stored, but the pass itself tells.
+    for (const EventIndex pass : timeline_->scopes(rank.steps.thread, {Role::backward})) {
+      const Event& event = (*timeline_)[pass];
+      out.stores_gradients |=
+          rank.steady.holds(event.start_ns) && event.correlation != kReturnsGradients;
+    }
+  }
 
   void collect(TrackId thread, Interval stretch, uint32_t step) {
     const auto events = timeline_->starting_in(thread, stretch);

@@ -148,6 +148,8 @@ StepStats step_stats_of(const Rank& rank, const StepTimes& times) {
         mean_ns_of(std::span(times.own_ns).subspan(first, (point + 1) * count / points - first)));
   }
   stats.median_ns = median(times.own_ns);
+  // Steps whose ends were seen together have their time only as a group.
+  if (stats.median_ns == 0 && count > 0) stats.median_ns = mean_ns_of(times.own_ns);
   return stats;
 }
 

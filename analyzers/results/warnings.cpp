@@ -53,7 +53,8 @@ std::vector<std::string> warnings_of(const Report& report) {
         "profiler's share shows, so the step is shorter without gapscope{}",
         may_use_window ? "; run it with GAPSCOPE_CUDA=window to record only a few steps" : ""));
   }
-  if (report.trailing_ns > std::max(report.steady_ns, kNotableTrailingNs)) {
+  if (report.trailing_ns > std::max(report.steady_ns, kNotableTrailingNs) &&
+      report.stalled.empty()) {
     warnings.push_back(fmt::format(
         "the program worked for {} after its last step, longer than in all its steps, and that is "
         "not explained here; call gapscope.step() in that part to see it",

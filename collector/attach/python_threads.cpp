@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "collector/core/own_tid.h"
 #include "collector/core/safe_read.h"
 #include "collector/core/threads.h"
 #include "collector/python/interpreter.h"
@@ -47,7 +48,7 @@ bool is_moment_to_attach() {
                                                             name, safe_copy, text.data()));
       if (file.starts_with('/') && owner_of_path(file) == Owner::user) is_below_users = false;
       if (is_below_users && file.starts_with("<frozen importlib")) is_moment = false;
-      if (tid == gettid() && (file.starts_with(spool::kScriptFolder) || traces_operators(file)))
+      if (tid == own_tid() && (file.starts_with(spool::kScriptFolder) || traces_operators(file)))
         is_moment = false;
       return is_moment;
     });

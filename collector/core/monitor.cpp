@@ -15,6 +15,7 @@
 #include "collector/core/loader_lock.h"
 #include "collector/core/module_extents.h"
 #include "collector/core/own_thread.h"
+#include "collector/core/own_tid.h"
 #include "collector/core/pace.h"
 #include "collector/core/probe.h"
 #include "collector/core/stop_detector.h"
@@ -152,7 +153,8 @@ class Monitor {
     }
   }
 
-  static void set_strides(int of_ticks, int of_samples) {
+  static void set_strides(int of_ticks, int of_samples, bool importing = false) {
+    if (is_importing.load() != importing) is_importing.store(importing);
     tick_stride.store(of_ticks, std::memory_order_relaxed);
     if (sample_stride.load() != of_samples) sample_stride.store(of_samples);
   }
@@ -213,7 +215,8 @@ class Monitor {
       budget_.spend_soon();
     if (window_is_costly) pace_.skip();
     steady_for_ns.store(pace_.steady_ns(), std::memory_order_relaxed);
-    set_strides(window_is_costly ? 1 : pace_.tick_stride(), pace_.sample_stride());
+    set_strides(window_is_costly ? 1 : pace_.tick_stride(), pace_.sample_stride(),
+                pace_.is_importing());
   }
 
   /// Returns whether a window is open that the budget will have to close soon.
@@ -319,12 +322,12 @@ std::atomic<pid_t> monitor_tid{0};
 std::atomic<uint32_t> must_stop{0};
 
 void* monitor_main(void* /*unused*/) {
-  monitor_tid.store(gettid());
+  monitor_tid.store(own_tid());
   pthread_setname_np(pthread_self(), "gapscope");
   // With a descriptor table of its own, this thread's reads of /proc cannot meet the host's
   // close() and dup2(). Kernels before 5.9 refuse, and then the table stays shared.
   constexpr unsigned kUnshare = 2;  // CLOSE_RANGE_UNSHARE
-  syscall(SYS_close_range, 0, ~0U, kUnshare);
+  syscall(__NR_close_range, 0, ~0U, kUnshare);
   monitor->run(must_stop);
   return nullptr;
 }

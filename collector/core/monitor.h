@@ -30,6 +30,9 @@ inline std::atomic<int> sample_stride{1};
 /// The modules that the program has begun to import.
 inline std::atomic<int64_t> imports{0};
 
+/// Whether it is in a long run of them.
+inline std::atomic<bool> is_importing{false};
+
 /// Over all threads, as of the last tick.
 inline std::atomic<int64_t> operators_so_far{0};
 inline std::atomic<int64_t> step_marks_so_far{0};

@@ -8,7 +8,7 @@
 //   those that have for 4 s, or none       1 in 4
 //   after 4 s of work                               1 in 2
 //
-// New is the start, the end of imports, the first wait for a second, and an overdue step or another
+// New is the start, the first wait for a second, and an overdue step or another
 // speed after calm ones. With still fewer samples, a small checkpoint could fall between two.
 #pragma once
 
@@ -41,9 +41,11 @@ class Pace {
     if (has_changed || first_marks) worked_ns_ = 0;
     if (now.waits != before.waits && waits_.add(before.time_ns, now.time_ns))
       news_at_ns_ = now.time_ns;
-    if (now.imports != before.imports) imports_.add(before.time_ns, now.time_ns);
+    // An import among the steps is a late one, or one that fails each time.
+    if (now.imports != before.imports && now.work == before.work)
+      imports_.add(before.time_ns, now.time_ns);
     if (is_importing()) {
-      news_at_ns_ = now.time_ns;
+      news_at_ns_ = 0;
       waits_ = kNoWaits;
     }
     return has_changed;
@@ -65,6 +67,10 @@ class Pace {
     return !has_news() && std::max(worked_ns_, steady_ns()) >= kEnoughNs ? 2 : 1;
   }
 
+  [[nodiscard]] bool is_importing() const {
+    return last_.time_ns - imports_.last_ns <= kAfterImportNs &&
+           imports_.length_ns() >= kLongImportNs;
+  }
   [[nodiscard]] int64_t steady_ns() const { return steps_.steady_ns(); }
 
  private:
@@ -92,12 +98,11 @@ class Pace {
   static constexpr int64_t kNewsNs = 500'000'000;
   static constexpr int64_t kLongImportNs = 40'000'000;
   static constexpr Streak kNoWaits{1'000'000'000, 0, 0};
-  static constexpr Streak kNoImports{12'000'000, 0, 0};
+  /// Loading a library or a full collection does not end a run of imports, but might be the work.
+  static constexpr Streak kNoImports{500'000'000, 0, 0};
+  static constexpr int64_t kAfterImportNs = 12'000'000;
 
   [[nodiscard]] bool has_news() const { return last_.time_ns - news_at_ns_ < kNewsNs; }
-  [[nodiscard]] bool is_importing() const {
-    return imports_.goes_on_at(last_.time_ns) && imports_.length_ns() >= kLongImportNs;
-  }
 
   Steadiness steps_;
   Streak waits_ = kNoWaits;

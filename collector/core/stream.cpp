@@ -1,4 +1,5 @@
 #include "collector/core/stream.h"
+#include "collector/core/own_tid.h"
 
 #include <unistd.h>
 
@@ -24,7 +25,7 @@ std::byte* Stream::reserve_in_new_chunk(size_t bytes) {
   if (spool_ == nullptr) return nullptr;
   close();
   if (bytes <= sizeof(spool::Chunk::records))
-    chunk_ = spool_->claim_chunk(id_, sequence_, gettid());
+    chunk_ = spool_->claim_chunk(id_, sequence_, own_tid());
   if (chunk_ == nullptr) {
     spool_->count_drop();
     return nullptr;

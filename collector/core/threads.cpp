@@ -8,6 +8,7 @@
 #include <memory>
 #include <tuple>
 
+#include "collector/core/own_tid.h"
 #include "collector/core/probe.h"
 
 namespace gapscope::collector {
@@ -69,7 +70,7 @@ Thread* claim_slot() {
 constinit std::pair<uintptr_t, uintptr_t> inherited_stack{0, 0};
 
 void find_stack(Thread& thread) {
-  if (gettid() == getpid() && inherited_stack.second != 0) {
+  if (own_tid() == getpid() && inherited_stack.second != 0) {
     std::tie(thread.stack_low, thread.stack_high) = inherited_stack;
     return;
   }
@@ -121,7 +122,7 @@ Thread* register_this_thread() {
   find_stack(*thread);
   pthread_setspecific(thread_exit_key(), thread);
   this_threads_slot = thread;
-  start_slot(*thread, gettid(), 0);
+  start_slot(*thread, own_tid(), 0);
   return thread;
 }
 

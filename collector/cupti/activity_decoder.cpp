@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "collector/core/own_tid.h"
 #include "collector/core/safe_read.h"
 #include "collector/cupti/call_names.h"
 
@@ -134,7 +135,7 @@ void ActivityDecoder::add_overhead(const CUpti_Activity& record) {
   const auto& overhead = as<CUpti_ActivityOverhead>(record);
   const auto [kind, name] = describe_overhead(overhead.overheadKind);
   if (name == nullptr || overhead.objectKind != CUPTI_ACTIVITY_OBJECT_THREAD ||
-      std::cmp_equal(overhead.objectId.pt.threadId + 0, gettid())) {
+      std::cmp_equal(overhead.objectId.pt.threadId + 0, own_tid())) {
     return;
   }
   stream_->append(spool::CudaCallRecord{.start_cupti_ns = overhead.start,

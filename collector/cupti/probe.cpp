@@ -1,5 +1,6 @@
 #include "collector/cupti/probe.h"
 
+#include "collector/core/own_tid.h"
 #include "collector/core/session.h"
 #include "collector/core/threads.h"
 #include "collector/cupti/call_sites.h"
@@ -154,7 +155,7 @@ void on_driver_start() {
       !owner_pid.compare_exchange_strong(nobody, getpid())) {
     return;
   }
-  setting_up_tid.store(gettid());
+  setting_up_tid.store(own_tid());
   set_up();
   setting_up_tid.store(0);
   progress.raise(kSetUp);
@@ -191,7 +192,7 @@ void claim_variable(Settings& settings) {
 }  // namespace
 
 void yield() {
-  if (setting_up_tid.load() == gettid() || (tracing.load() && state->tracing.is_starting_here()))
+  if (setting_up_tid.load() == own_tid() || (tracing.load() && state->tracing.is_starting_here()))
     return;
   wanted_by_another.store(true);
   if (owner_pid.load() != getpid()) return;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "collector/core/own_tid.h"
 #include "collector/cupti/call_names.h"
 
 namespace gapscope::collector::cupti {
@@ -24,7 +25,7 @@ std::string failure(const char* function, CUptiResult result) {
 }  // namespace
 
 std::string Tracing::start(bool is_late) {
-  starting_tid_.store(gettid());
+  starting_tid_.store(own_tid());
   std::string problem = subscribe_and_enable(is_late);
   starting_tid_.store(0);
   return problem;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "collector/core/own_tid.h"
 #include "collector/cupti/library.h"
 #include "collector/cupti/options.h"
 
@@ -27,7 +28,7 @@ class Tracing {
   /// the driver has started before.
   std::string start(bool is_late);
   /// Whether this thread is inside `start`, so that a call into CUPTI from it is libcupti's own.
-  [[nodiscard]] bool is_starting_here() const { return starting_tid_.load() == gettid(); }
+  [[nodiscard]] bool is_starting_here() const { return starting_tid_.load() == own_tid(); }
 
   /// Why something that only adds detail could not be switched on, or an empty string.
   [[nodiscard]] const std::string& refusal() const { return refusal_; }

@@ -76,8 +76,9 @@ SiteKey Tracker::site_of(const Origin& origin, int64_t size, int64_t weight) {
   }
   const auto module = modules_.find(address_of(origin.module));
   if (module == modules_.end()) return {origin.position, origin.use};
-  const bool has_no_graph =
-      module->second.is_frozen && origin.use == MemoryUse::evaluation_activations;
+  const bool has_no_graph = module->second.is_frozen &&
+                            (origin.use == MemoryUse::evaluation_activations ||
+                             (origin.use == MemoryUse::activations && !origin.may_need_graph));
   return {origin.position, has_no_graph ? MemoryUse::temporaries : origin.use,
           module->second.number};
 }

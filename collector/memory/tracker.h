@@ -38,6 +38,8 @@ struct Origin {
   spool::CodePosition position{};
   MemoryUse use{};
   const void* module = nullptr;
+  /// Whether the program has run a backward pass, which may go through a model that is frozen.
+  bool may_need_graph = true;
 };
 
 struct Holder {

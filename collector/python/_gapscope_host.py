@@ -189,33 +189,14 @@ def observe(owner: object, name: str, loss: str, listener: Callable[..., object]
     setattr(owner, name, spool.as_method(hook) if isinstance(owner, type) else hook)
 
 
-class _ImportWatcher:
-    """Stands in as one module's finder and loader, and leaves no trace on the module."""
+class _WatchedLoader:
+    """Stands in for one module's loader, and leaves no trace on the module."""
 
-    def __init__(self, name: str, action: Callable[[ModuleType], object]) -> None:
+    def __init__(self, name: str, loader: Any) -> None:
         self._name = name
-        self._action = action
-        self._loader: Any = None
-        self._searching = False
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != self._name or self._searching:
-            return None
-        self._searching = True
-        try:
-            finders = (f for f in list(sys.meta_path) if hasattr(f, "find_spec"))
-            spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
-        finally:
-            self._searching = False
-        if spec is not None and hasattr(spec.loader, "exec_module"):
-            self._loader, spec.loader = spec.loader, self  # type: ignore[assignment]
-        return spec
+        self._loader = loader
 
     def __getattr__(self, attribute: str) -> Any:
-        if attribute in ("invalidate_caches", "find_distributions"):  # asked of every finder
-            raise AttributeError(attribute)
         return getattr(self._loader, attribute)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -223,9 +204,40 @@ class _ImportWatcher:
         if module.__spec__ is not None:
             module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        if self in sys.meta_path:
-            sys.meta_path.remove(self)
-            self._action(module)
+        for action in _watcher.actions.pop(self._name, ()):
+            action(module)
+
+
+class _ImportWatcher:
+    """One finder for all watched modules, since every import of the program asks each finder."""
+
+    def __init__(self) -> None:
+        self.actions: dict[str, list[Callable[[ModuleType], object]]] = {}
+        self._searching: set[str] = set()
+
+    def watch(self, name: str, action: Callable[[ModuleType], object]) -> None:
+        self.actions.setdefault(name, []).append(action)
+        # Once more, if the program has put a finder first that might answer before this one.
+        if sys.meta_path[:1] != [self]:
+            sys.meta_path.insert(0, self)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in self.actions or name in self._searching:
+            return None
+        self._searching.add(name)
+        try:
+            finders = (f for f in list(sys.meta_path) if hasattr(f, "find_spec"))
+            spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+        finally:
+            self._searching.discard(name)
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            spec.loader = _WatchedLoader(name, spec.loader)  # type: ignore[assignment]
+        return spec
+
+
+_watcher = _ImportWatcher()
 
 
 def after_import(name: str, loss: str, action: Callable[[ModuleType], object]) -> None:
@@ -238,4 +250,4 @@ def after_import(name: str, loss: str, action: Callable[[ModuleType], object]) -
     if name in sys.modules:
         act(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _ImportWatcher(name, act))
+        _watcher.watch(name, act)

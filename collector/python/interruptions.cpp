@@ -1,4 +1,5 @@
 #include "collector/python/interruptions.h"
+#include "collector/core/own_tid.h"
 
 #include <unistd.h>
 
@@ -16,7 +17,7 @@ struct Error {
 Error kept;
 
 /// Python runs signal handlers on no other.
-bool on_main_thread() { return gettid() == getpid(); }
+bool on_main_thread() { return own_tid() == getpid(); }
 
 bool passes_through_handler(Object* traceback) {
   const Api& python = *api();

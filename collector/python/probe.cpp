@@ -5,6 +5,7 @@
 
 #include "collector/core/events.h"
 #include "collector/core/monitor.h"
+#include "collector/core/own_tid.h"
 #include "collector/core/safe_read.h"
 #include "collector/core/session.h"
 #include "collector/core/start_up_cost.h"
@@ -45,6 +46,7 @@ Object* on_collection(Object* /*self*/, Object* arguments) {
   constexpr uint64_t kToken = 1;
   constexpr std::array<std::string_view, 3> kNames = {"gc generation 0", "gc generation 1",
                                                       "gc generation 2"};
+  static bool has_begun = false;
   const std::string_view phase = text_at(arguments, 0);
   if (phase == "start") {
     Object* info = api()->tuple_get_item(arguments, 1);
@@ -52,8 +54,11 @@ Object* on_collection(Object* /*self*/, Object* arguments) {
     const auto generation =
         static_cast<size_t>(number != nullptr ? api()->long_as_long(number) : 0);
     api()->err_clear();
-    begin_event(EventKind::gc, kNames[std::min(generation, kNames.size() - 1)], kToken);
-  } else if (phase == "stop") {
+    // Imports make hundreds of brief ones, each with a deep stack of code that is new to us.
+    has_begun = generation > 0 || !is_importing.load();
+    if (has_begun)
+      begin_event(EventKind::gc, kNames[std::min(generation, kNames.size() - 1)], kToken);
+  } else if (phase == "stop" && has_begun) {
     end_event(kToken);
   }
   return new_none();
@@ -146,7 +151,7 @@ int on_audit(const char* event, Object* arguments, void* /*data*/) {
   } else if (name == "exec" && is_recording()) {
     probe_interpreter();
   } else if (name == "os.fork" || name == "os.forkpty") {
-    main_thread_is_forking.store(gettid() == getpid());
+    main_thread_is_forking.store(own_tid() == getpid());
   } else if (name == "ctypes.dlsym") {
     before_ctypes_lookup(api()->tuple_get_item(arguments, 0), text_at(arguments, 1));
   } else if (name == "cpython._PySys_ClearAuditHooks") {
@@ -179,7 +184,7 @@ bool warns_of_threads_at_fork() {
 /// If this thread is inside such a Python's os.fork(), has `action` run once that has returned.
 bool call_after_fork_returns(void (*action)()) {
   // Without the hook, any fork may be Python's.
-  if ((!main_thread_is_forking.exchange(false) && is_hook_installed) || gettid() != getpid())
+  if ((!main_thread_is_forking.exchange(false) && is_hook_installed) || own_tid() != getpid())
     return false;
   if (!warns_of_threads_at_fork()) return false;
   const auto run = [](void* function) {

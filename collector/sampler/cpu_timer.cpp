@@ -10,6 +10,7 @@
 #include "collector/arch/arch.h"
 #include "collector/core/language.h"
 #include "collector/core/monitor.h"
+#include "collector/core/own_tid.h"
 #include "collector/core/symbols.h"
 #include "collector/sampler/sample.h"
 #include "trace/spool/host.h"
@@ -95,7 +96,7 @@ int libc_sigaction(int number, const struct sigaction* action, struct sigaction*
 
 void on_tick(int /*number*/, siginfo_t* info, void* context) {
   if (info->si_code != SI_TIMER || recording_is_paused.load()) return;
-  Thread* thread = this_threads_slot != nullptr ? this_threads_slot : adopted_slot_of(gettid());
+  Thread* thread = this_threads_slot != nullptr ? this_threads_slot : adopted_slot_of(own_tid());
   if (thread == nullptr || thread->tid.load() <= 0) return;
   const int hosts_errno = errno;
   spool::SampleRecord sample{.time_ns = spool::now_ns(),

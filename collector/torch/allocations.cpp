@@ -33,6 +33,7 @@ void (*hosts_failure)(int64_t, size_t, size_t, Device) = nullptr;
 bool (*builds_graph)() = nullptr;
 int (*running_backward_pass)() = nullptr;  // -1 outside one
 
+std::atomic<bool> has_run_backward{false};
 std::atomic<uint64_t> backward_code{0};
 std::atomic<int64_t> backward_offset{0};
 
@@ -60,7 +61,8 @@ memory::Origin origin_of_new_block() {
   spool::CodePosition position = memory::position_of_this_thread();
   if (position.code_key == 0 && in_backward)
     position = {backward_code.load(), backward_offset.load()};
-  return {position, use_of_new_block(in_backward), allocation_context.module};
+  return {position, use_of_new_block(in_backward), allocation_context.module,
+          has_run_backward.load(std::memory_order_relaxed)};
 }
 
 spool::MemoryPoolName pool_of(Device device) {
@@ -205,6 +207,7 @@ bool hook_allocators() {
 }  // namespace
 
 void note_start_of_backward(spool::CodePosition position) {
+  has_run_backward.store(true, std::memory_order_relaxed);
   backward_code.store(position.code_key, std::memory_order_relaxed);
   backward_offset.store(position.bytecode_offset, std::memory_order_relaxed);
 }

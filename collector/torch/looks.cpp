@@ -7,6 +7,7 @@
 
 #include "collector/core/hashing.h"
 #include "collector/core/monitor.h"
+#include "collector/core/own_tid.h"
 #include "collector/core/session.h"
 #include "collector/python/call_hooks.h"
 #include "collector/python/objects.h"
@@ -250,7 +251,7 @@ void look_at_attribute(Object* module, Object* name, Object* value) {
 void look_after_operator(int64_t operators) {
   operators_at_next_look.store(2 * operators, std::memory_order_relaxed);
   // Operators run without the GIL, and Python makes pending calls only on its main thread.
-  if (gettid() != getpid() || api()->is_initialized() == 0) return;
+  if (own_tid() != getpid() || api()->is_initialized() == 0) return;
   const auto look = [](void* /*unused*/) {
     if (api()->is_initialized() != 0) look_at_settings("operator");
     return 0;

@@ -59,7 +59,7 @@ inline constexpr auto kPathCalls = [] {
       {SYS_statfs, {read, 0}},
       {SYS_access, {read, 0}},
       {SYS_faccessat, {read, 1, 0}},
-      {SYS_faccessat2, {read, 1, 0, true, 3}},
+      {__NR_faccessat2, {read, 1, 0, true, 3}},
       {SYS_getxattr, {read, 0}},
       {SYS_lgetxattr, {read, 0, kNo, false}},
       {SYS_listxattr, {read, 0}},

@@ -22,7 +22,7 @@ namespace {
 /// ones, as they must on older kernels.
 constexpr uint32_t kFirstUnknownCall = 452;
 /// They reach files past the supervisor, or change what a path means.
-constexpr std::array<long, 3> kAbsentCalls = {SYS_io_uring_setup, SYS_openat2, SYS_uselib};
+constexpr std::array<long, 3> kAbsentCalls = {SYS_io_uring_setup, __NR_openat2, SYS_uselib};
 constexpr std::array<long, 12> kForbiddenCalls = {
     SYS_mount,     SYS_umount2, SYS_pivot_root, SYS_chroot, SYS_setns,  SYS_open_by_handle_at,
     SYS_open_tree, SYS_fsopen,  SYS_move_mount, SYS_fspick, SYS_swapon, SYS_acct};

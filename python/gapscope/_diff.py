@@ -27,12 +27,12 @@ class Diff:
         if per is not None:
             check_choice(per, Per, "basis for a comparison")
         self._names = shown_name(before.path), shown_name(after.path)
-        self._diff = _native.Diff(before._analysis, after._analysis, per or "")
+        self._diff = _native.call("compare", before._analysis, after._analysis, per or "")
 
     def render(self, format: Format = "text") -> str:
         """The comparison as `gapscope diff --format` prints it."""
         check_choice(format, Format, "format")
-        return self._diff.render(format, *self._names)
+        return _native.call("render_diff", self._diff, format, *self._names).text()
 
     @cached_property
     def report(self) -> dict[str, Any]:

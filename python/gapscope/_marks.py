@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import ParamSpec, TypeVar
 
-from . import _native
+from . import _collector
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -14,7 +14,7 @@ _NOTHING_MORE = nullcontext()
 
 def step() -> AbstractContextManager[None]:
     """Mark the boundary between two steps, by a plain call or as `with gapscope.step():`."""
-    _native.mark_step()
+    _collector.mark_step()
     return _NOTHING_MORE
 
 
@@ -30,11 +30,11 @@ class range:
         self._tokens: list[int] = []
 
     def __enter__(self) -> None:
-        self._tokens.append(_native.begin_range(self._name))
+        self._tokens.append(_collector.begin_range(self._name))
 
     def __exit__(self, *_exception: object) -> None:
         if token := self._tokens.pop():
-            _native.end_range(token)
+            _collector.end_range(token)
 
     def __call__(self, function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
         @functools.wraps(function)

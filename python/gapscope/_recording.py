@@ -16,8 +16,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from . import _installation, _native
-from ._trace import Trace, settle
+from . import _collector, _native
+from ._errors import InputError
+from ._trace import Trace, metadata, settle
 
 _DEFAULT_OUTPUT = Path("gapscope-record.db")
 _LONGEST_MOVE_S = 60
@@ -27,8 +28,8 @@ def _trace_of_run(output: Path, spool: Path, begun: os.stat_result | None) -> Pa
     """Waits for it. It is beside `output` if another file has taken that name."""
 
     def is_own(path: Path) -> bool:
-        with suppress(_native.InputError):  # an earlier trace may be damaged
-            return _native.metadata(bytes(path), "run") == os.fsencode(spool.name)
+        with suppress(InputError):  # an earlier trace may be damaged
+            return metadata(path, "run") == os.fsencode(spool.name)
         return False
 
     # Until the recorder has left it, another file of that name is read with our SQLite log.
@@ -39,6 +40,10 @@ def _trace_of_run(output: Path, spool: Path, begun: os.stat_result | None) -> Pa
     settle(output)
     beside = output.parent.glob(f"{glob.escape(output.stem)}-*")
     return next(filter(is_own, itertools.chain([output], beside)), None)
+
+
+def _source_line(file: bytes, line: bytes) -> list[bytes]:
+    return [linecache.getline(os.fsdecode(file), int(line)).encode(errors="replace")]
 
 
 def _load_unnamed(file: BinaryIO) -> Trace:
@@ -63,16 +68,17 @@ class Recording:
     def __enter__(self) -> Recording:
         self.has_trace = False
         vars(self).pop("trace", None)
-        if _native.is_recording():
+        if _collector.is_recording():
             message = "gapscope is recording already; this block is part of that trace"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         else:
-            named = _native.output_path(bytes(self._pattern), self._pattern == _DEFAULT_OUTPUT)
+            is_default = self._pattern == _DEFAULT_OUTPUT
+            [named] = _native.call("output_path", bytes(self._pattern), is_default).texts()
             self.path = Path(os.fsdecode(named)).absolute()
-            _native.start(os.fsencode(_installation.collector()), bytes(self.path), self._full)
+            _collector.start(bytes(self.path), self._full)
             self._recording_pid = os.getpid()
             self._begun = self.path.stat()
-            self._spool = Path(os.fsdecode(_native.metadata(bytes(self.path), "spool_folder")))
+            self._spool = Path(os.fsdecode(metadata(self.path, "spool_folder")))
         return self
 
     def __exit__(self, *_exception: object) -> None:
@@ -80,16 +86,16 @@ class Recording:
         if started_by is None:
             return
         if started_by != os.getpid():  # a forked child leaves the trace to its parent
-            _native.stop()
+            _collector.stop()
             return
         with ExitStack() as opened:
             # If the block recorded nothing, its own trace is about to lose its name.
             own = opened.enter_context(self.path.open("rb")) if self.path.exists() else None
-            _native.stop()
+            _collector.stop()
             if path := _trace_of_run(self.path, self._spool, self._begun):
                 self.path = path
                 # A notebook's cells are in no file that the recorder could have read.
-                _native.add_source_lines(bytes(path), linecache.getline)
+                _native.call("add_source_lines", bytes(path), answer=_source_line)
                 ending = f"Trace: {path}"
             elif own:
                 vars(self)["trace"] = _load_unnamed(own)

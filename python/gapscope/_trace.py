@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from . import _installation, _native
+from ._errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,15 +24,20 @@ _WHOSE_MEMORY = ["device", "framework", "rank", "pid"]
 _PLACE = ["file", "line", "function", "source"]
 
 
+def metadata(path: Path, key: str) -> bytes:
+    """Empty for a file that is no trace of ours."""
+    return _native.call("metadata", bytes(path), key).texts()[0]
+
+
 def settle(path: Path) -> None:
     """Wait for the trace's recorder, or finish its work."""
     # The program may have deleted a trace that its recorder is about to bring back.
-    if path.exists() and not _native.metadata(os.fsencode(path), "spool_folder"):
+    if path.exists() and not metadata(path, "spool_folder"):
         return
     command = [_installation.executable(), Path("settle"), path.absolute()]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
-        raise _native.InputError(done.stderr.strip().removeprefix("gapscope: "))
+        raise InputError(done.stderr.strip().removeprefix("gapscope: "))
 
 
 def check_choice(value: str, choices: object, noun: str) -> None:
@@ -50,12 +56,13 @@ class Analysis(ABC):
 
     @cached_property
     @abstractmethod
-    def _analysis(self) -> _native.Report: ...
+    def _analysis(self) -> _native.Value: ...
 
     def render(self, format: Format = "text", *, details: bool = False) -> str:
         """The report as `gapscope report --format` prints it."""
         check_choice(format, Format, "format")
-        return self._analysis.render(format, shown_name(self.path.name), details)
+        name = shown_name(self.path.name)
+        return _native.call("render_report", self._analysis, format, name, bool(details)).text()
 
     @cached_property
     def report(self) -> dict[str, Any]:
@@ -151,7 +158,8 @@ class Analysis(ABC):
         readings = ["start_ns", "end_ns", "least_bytes", "most_bytes"]
         outer = ["reserved_bytes", "with_workers_bytes"]
         names = [*_WHOSE_MEMORY, *readings, *outer]
-        return frame_of(self._analysis.memory_readings(), names, integers=["rank", *outer])
+        rows = json.loads(_native.call("memory_readings", self._analysis).text())
+        return frame_of(rows, names, integers=["rank", *outer])
 
     def _split(self, field: str, names: list[str]) -> pd.DataFrame:
         rows = [row | row["ledger"] for row in self.report[field]]
@@ -167,21 +175,24 @@ class Trace(Analysis):
     def __init__(self, path: Path) -> None:
         settle(path)
         self.path = path
-        self._trace = _native.load(os.fsencode(path))
+        self._trace = _native.call("load", os.fsencode(path))
 
     @cached_property
-    def _analysis(self) -> _native.Report:
-        return self._trace.analyze()
+    def _analysis(self) -> _native.Value:
+        return _native.call("analyze", self._trace)
 
     @cached_property
     def events(self) -> pd.DataFrame:
         """The `events` view by start, with `shapes`, `dtypes`, `device` and `bytes` added."""
+        import numpy as np
         import pandas as pd
 
+        *buffers, names = _native.call("event_columns", self._trace).buffers()
         columns: dict[str, Any] = {}
-        for name, column in self._trace.event_columns().items():
-            if isinstance(column, tuple):
-                columns[name] = pd.Categorical.from_codes(column[0], pd.Index(column[1], dtype=str))
+        for (name, categories), buffer in zip(json.loads(names.raw).items(), buffers, strict=True):
+            column = np.frombuffer(buffer, np.int64)
+            if categories is not None:
+                columns[name] = pd.Categorical.from_codes(column, pd.Index(categories, dtype=str))
             elif name in _MAY_BE_UNKNOWN:
                 columns[name] = pd.arrays.IntegerArray(column, column < 0)
             else:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _installation
-from ._native import InputError
+from ._errors import InputError
 from ._trace import frame_of
 
 if TYPE_CHECKING:

@@ -1,71 +1,61 @@
-#include <pybind11/functional.h>
-#include <pybind11/stl.h>
-
-#include "analyzers/analyze.h"
 #include "analyzers/job/job.h"
 #include "analyzers/job/read_job.h"
 #include "analyzers/job/summary_bytes.h"
 #include "base/error.h"
 #include "formats/job_files.h"
 #include "formats/load.h"
-#include "python/native/bindings.h"
+#include "python/native/call.h"
 #include "trace/spool/job_place.h"
 
 namespace gapscope::python {
 namespace {
 
 namespace fs = std::filesystem;
-namespace py = pybind11;
 
-std::vector<py::bytes> job_files(const std::vector<std::string>& paths) {
-  const formats::JobFiles job({paths.begin(), paths.end()});
-  std::vector<py::bytes> files;
-  for (const fs::path& file : job.all()) files.emplace_back(file.string());
+std::vector<fs::path> paths_of(const Call& call) { return {call.texts.begin(), call.texts.end()}; }
+
+auto summary_of(const fs::path& file) { return analyzers::summarize(formats::load_trace(file)); }
+
+Value job_files(const Call& call) {
+  const formats::JobFiles job(paths_of(call));
+  Value files;
+  for (const fs::path& file : job.all()) files.texts.push_back(file.string());
   return files;
 }
 
-py::bytes summary_of_file(const std::string& path) {
-  std::string bytes;
-  {
-    const py::gil_scoped_release others_may_run;
-    bytes = analyzers::to_bytes(analyzers::summarize(formats::load_trace(path)));
-  }
-  return bytes;
-}
+Value summarize(const Call& call) { return {{analyzers::to_bytes(summary_of(call.texts.at(0)))}}; }
 
-/// `fetch` gives a file's summary as bytes, or as text why there is none.
-analyzers::Report merge_summaries(const std::vector<std::string>& paths,
-                                  const py::function& fetch) {
+/// Python answers a file's name with its summary, and with why there is none.
+Value merge_summaries(const Call& call) {
   analyzers::JobMerge job;
   std::vector<std::string> warnings =
-      formats::JobFiles({paths.begin(), paths.end()}).add_each([&](const fs::path& file) {
-        const py::object summary = fetch(py::bytes(file.string()));
-        if (py::isinstance<py::str>(summary)) throw InputError(summary.cast<std::string>());
-        job.add(analyzers::summary_from_bytes(summary.cast<std::string_view>()), file);
+      formats::JobFiles(paths_of(call)).add_each([&](const fs::path& file) {
+        const Texts answer = call.ask({file.string()});
+        if (!answer.at(1).empty()) throw InputError(answer[1]);
+        job.add(analyzers::summary_from_bytes(answer[0]), file);
       });
-  const py::gil_scoped_release others_may_run;
-  return std::move(job).finish(std::move(warnings));
+  return {.object = std::move(job).finish(std::move(warnings))};
 }
 
-analyzers::Report report_on_threads(const std::vector<std::string>& paths) {
-  return analyzers::report_on_job({paths.begin(), paths.end()}, [](const fs::path& file) {
-    return analyzers::summarize(formats::load_trace(file));
-  });
+Value report_on_job(const Call& call) {
+  return {.object = analyzers::report_on_job(paths_of(call), summary_of)};
 }
 
-py::bytes output_path(const std::string& name, bool is_default) {
+Value output_path(const Call& call) {
   const spool::JobPlace place = spool::job_place(std::getenv);
-  return spool::output_path(is_default ? spool::default_pattern(name, place) : name, place);
+  const std::string& name = call.texts.at(0);
+  const bool is_default = !call.texts.at(1).empty();
+  return {{spool::output_path(is_default ? spool::default_pattern(name, place) : name, place)}};
 }
 
 }  // namespace
 
-void bind_jobs(py::module_& module) {
-  module.def("job_files", job_files);
-  module.def("summarize", summary_of_file);
-  module.def("merge_summaries", merge_summaries);
-  module.def("report_on_job", report_on_threads, py::call_guard<py::gil_scoped_release>());
-  module.def("output_path", output_path);
+Functions job_functions() {
+  return {{"job_files", job_files},
+          {"summarize", summarize},
+          {"merge_summaries", merge_summaries},
+          {"report_on_job", report_on_job},
+          {"output_path", output_path}};
 }
 
 }  // namespace gapscope::python

@@ -1,10 +1,8 @@
-#include <pybind11/functional.h>
-#include <pybind11/numpy.h>
-#include <pybind11/stl.h>
+#include <cstring>
+#include <nlohmann/json.hpp>
 
-#include "analyzers/analyze.h"
 #include "formats/load.h"
-#include "python/native/bindings.h"
+#include "python/native/call.h"
 #include "render/render.h"
 #include "trace/store/reader.h"
 #include "trace/store/writer.h"
@@ -12,9 +10,13 @@
 namespace gapscope::python {
 namespace {
 
-namespace py = pybind11;
+using Json = nlohmann::ordered_json;
 
-/// Hands out whole columns, in the order of the events' starts.
+std::string json_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+/// Whole columns of 64-bit numbers, in the order of the events' starts.
 class Columns {
  public:
   explicit Columns(const Trace& trace) : trace_(&trace) {
@@ -25,21 +27,21 @@ class Columns {
     std::ranges::stable_sort(rows_, {}, &Event::start_ns);
   }
 
-  template <typename Value>
-  [[nodiscard]] py::array_t<int64_t> numbers(const Value& value_of) const {
-    py::array_t<int64_t> column(std::ssize(rows_));
-    std::ranges::transform(rows_, column.mutable_data(), [&](const Event* event) {
-      return static_cast<int64_t>(value_of(*event));
-    });
-    return column;
+  /// With `categories`, the numbers are their codes.
+  void add_numbers(const char* name, const auto& value_of, Json categories = {}) {
+    std::string& column = columns_.emplace_back(rows_.size() * sizeof(int64_t), '\0');
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      const auto value = static_cast<int64_t>(value_of(*rows_[row]));
+      std::memcpy(&column[row * sizeof(value)], &value, sizeof(value));
+    }
+    categories_[name] = std::move(categories);
   }
 
-  /// Codes, with -1 for none, and the texts that they stand for.
-  template <typename Value>
-  [[nodiscard]] py::tuple texts(const Value& string_of) const {
+  /// As codes, with -1 for none.
+  void add_texts(const char* name, const auto& string_of) {
     std::vector<int64_t> codes(trace_->strings.id_limit(), -1);
     std::vector<std::string_view> categories;
-    const auto column = numbers([&](const Event& event) {
+    add_numbers(name, [&](const Event& event) {
       const StringId id = string_of(event);
       if (is_set(id) && codes[index_of(id)] < 0) {
         codes[index_of(id)] = std::ssize(categories);
@@ -47,44 +49,52 @@ class Columns {
       }
       return codes[index_of(id)];
     });
-    return py::make_tuple(column, categories);
+    categories_[name] = categories;
+  }
+
+  /// The columns, and then the JSON of their names and categories.
+  Texts finish() && {
+    columns_.push_back(json_text(categories_));
+    return std::move(columns_);
   }
 
  private:
   const Trace* trace_;
   std::vector<const Event*> rows_;
+  Texts columns_;
+  Json categories_;
 };
 
-py::dict event_columns(const Trace& trace) {
-  const Columns columns(trace);
+Value event_columns(const Call& call) {
+  const auto& trace = call.object<Trace>(0);
   const auto site = [&](const Event& e) { return trace.frames[trace.stacks[e.stack].user_frame]; };
   const auto track = [&](const Event& e) -> const Track& { return trace.tracks[e.track]; };
-  py::dict all;
-  all["kind"] = py::make_tuple(columns.numbers([&](const Event& e) { return trace.kind(e); }),
-                               kNamesOf<EventKind>);
-  all["name"] = columns.texts([&](const Event& e) { return trace.labels[e.label].name; });
-  all["start_ns"] = columns.numbers([](const Event& e) { return e.start_ns; });
-  all["duration_ns"] = columns.numbers([](const Event& e) { return e.duration_ns; });
-  all["pid"] =
-      columns.numbers([&](const Event& e) { return trace.processes[track(e).process].pid; });
-  all["tid"] = columns.numbers([&](const Event& e) { return track(e).number; });
-  all["file"] = columns.texts([&](const Event& e) { return site(e).file; });
-  all["line"] =
-      columns.numbers([&](const Event& e) { return site(e).line > 0 ? site(e).line : kUnknown; });
-  all["shapes"] = columns.texts([&](const Event& e) { return trace.details[e.detail].shapes; });
-  all["dtypes"] = columns.texts([&](const Event& e) { return trace.details[e.detail].dtypes; });
-  all["device"] = columns.numbers([&](const Event& e) { return track(e).device; });
-  all["bytes"] = columns.numbers([&](const Event& e) { return trace.details[e.detail].bytes; });
-  return all;
+  Columns all(trace);
+  all.add_numbers(
+      "kind", [&](const Event& e) { return trace.kind(e); }, kNamesOf<EventKind>);
+  all.add_texts("name", [&](const Event& e) { return trace.labels[e.label].name; });
+  all.add_numbers("start_ns", [](const Event& e) { return e.start_ns; });
+  all.add_numbers("duration_ns", [](const Event& e) { return e.duration_ns; });
+  all.add_numbers("pid", [&](const Event& e) { return trace.processes[track(e).process].pid; });
+  all.add_numbers("tid", [&](const Event& e) { return track(e).number; });
+  all.add_texts("file", [&](const Event& e) { return site(e).file; });
+  all.add_numbers("line",
+                  [&](const Event& e) { return site(e).line > 0 ? site(e).line : kUnknown; });
+  all.add_texts("shapes", [&](const Event& e) { return trace.details[e.detail].shapes; });
+  all.add_texts("dtypes", [&](const Event& e) { return trace.details[e.detail].dtypes; });
+  all.add_numbers("device", [&](const Event& e) { return track(e).device; });
+  all.add_numbers("bytes", [&](const Event& e) { return trace.details[e.detail].bytes; });
+  return {std::move(all).finish()};
 }
 
 /// They are too many for the report's JSON. What is not known has no key.
-py::list memory_readings(const analyzers::Report& report) {
-  py::list rows;
+Value memory_readings(const Call& call) {
+  const auto& report = call.object<analyzers::Report>(0);
+  Json rows = Json::array();
   const auto add = [&](const auto& memory, std::string_view device, std::string_view framework,
                        const char* outer_name) {
     for (const analyzers::MemoryPoint& point : memory.over_time) {
-      py::dict row;
+      Json row;
       row["device"] = device;
       if (!framework.empty()) row["framework"] = framework;
       if (memory.rank != kUnknown) row["rank"] = memory.rank;
@@ -94,47 +104,65 @@ py::list memory_readings(const analyzers::Report& report) {
       row["least_bytes"] = point.least_bytes;
       row["most_bytes"] = point.most_bytes;
       if (point.outer_bytes > 0) row[outer_name] = point.outer_bytes;
-      rows.append(row);
+      rows.push_back(std::move(row));
     }
   };
   for (const analyzers::DeviceMemory& memory : report.memory.devices)
     add(memory, memory.device, memory.framework, "reserved_bytes");
   for (const analyzers::ProcessMemory& memory : report.memory.processes)
     add(memory, kWholeProcess, "", "with_workers_bytes");
-  return rows;
+  return {{json_text(rows)}};
+}
+
+Value load(const Call& call) { return {.object = formats::load_trace(call.texts.at(0))}; }
+
+Value analyze(const Call& call) { return {.object = analyzers::analyze(call.object<Trace>(0))}; }
+
+Value render_report(const Call& call) {
+  const bool has_details = !call.texts.at(2).empty();
+  return {
+      {render::render(call.object<analyzers::Report>(0), from_name<render::Format>(call.texts[0]),
+                      call.texts[1], false, has_details)}};
+}
+
+Value compare_reports(const Call& call) {
+  const auto& before = call.object<analyzers::Report>(0);
+  const auto& after = call.object<analyzers::Report>(1);
+  const std::string& per = call.texts.at(0);
+  if (per.empty()) return {.object = compare(before, after)};
+  return {.object = compare(before, after, from_name<analyzers::DiffBasis>(per))};
+}
+
+Value render_diff(const Call& call) {
+  return {
+      {render::render(call.object<analyzers::Diff>(0), from_name<render::Format>(call.texts.at(0)),
+                      call.texts.at(1), call.texts.at(2))}};
+}
+
+Value metadata(const Call& call) {
+  const std::string& path = call.texts.at(0);
+  return {{is_our_trace(path) ? read_trace_metadata(path, call.texts.at(1)) : ""}};
+}
+
+Value add_lines(const Call& call) {
+  add_source_lines(call.texts.at(0), [&](std::string_view file, int64_t line) {
+    return call.ask({std::string(file), std::to_string(line)}).at(0);
+  });
+  return {};
 }
 
 }  // namespace
 
-void bind_traces(py::module_& module) {
-  using WithoutGil = py::call_guard<py::gil_scoped_release>;
-  py::class_<analyzers::Report>(module, "Report")
-      .def("memory_readings", memory_readings)
-      .def("render", [](const analyzers::Report& report, std::string_view format,
-                        std::string_view name, bool details) {
-        return render::render(report, from_name<render::Format>(format), name, false, details);
-      });
-  py::class_<analyzers::Diff>(module, "Diff")
-      .def(py::init([](const analyzers::Report& before, const analyzers::Report& after,
-                       std::string_view per) {
-        if (per.empty()) return compare(before, after);
-        return compare(before, after, from_name<analyzers::DiffBasis>(per));
-      }))
-      .def("render", [](const analyzers::Diff& diff, std::string_view format,
-                        std::string_view before_name, std::string_view after_name) {
-        return render::render(diff, from_name<render::Format>(format), before_name, after_name);
-      });
-  py::class_<Trace>(module, "Trace")
-      .def("analyze", &analyzers::analyze, WithoutGil())
-      .def("event_columns", event_columns);
-  module.def(
-      "load", [](const std::string& path) { return formats::load_trace(path); }, WithoutGil());
-  module.def("metadata", [](const std::string& path, std::string_view key) {
-    return py::bytes(is_our_trace(path) ? read_trace_metadata(path, key) : "");
-  });
-  module.def("add_source_lines", [](const std::string& path, const SourceLookup& lookup) {
-    add_source_lines(path, lookup);
-  });
+Functions trace_functions() {
+  return {{"load", load},
+          {"event_columns", event_columns},
+          {"analyze", analyze},
+          {"memory_readings", memory_readings},
+          {"render_report", render_report},
+          {"compare", compare_reports},
+          {"render_diff", render_diff},
+          {"metadata", metadata},
+          {"add_source_lines", add_lines}};
 }
 
 }  // namespace gapscope::python

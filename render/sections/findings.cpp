@@ -139,6 +139,14 @@ Estimate saving_of(const analyzers::Report& report, const Estimate& saved_ns) {
       static_cast<double>(report.steady_ns - report.steady.ledger[analyzers::Category::profiler]));
 }
 
+std::string examples_phrase(std::span<const std::string_view> kinds) {
+  std::string phrase = "For code before and after: gapscope explain";
+  for (auto kind = kinds.begin(); kind != kinds.end(); ++kind) {
+    if (std::find(kinds.begin(), kind, *kind) == kind) phrase += fmt::format(" {}", *kind);
+  }
+  return phrase;
+}
+
 std::string nothing_to_gain_phrase(const analyzers::Report& report) {
   const analyzers::Findings& findings = report.findings;
   if (!findings.ranked.empty() || report.steady_ns == 0) return "";
@@ -185,8 +193,10 @@ Section what_to_fix_table(const analyzers::Report& report, const LocationNamer& 
                    {"", Style::code},
                    {},
                    {shows_phases(report) ? "estimated, for the steady steps" : "estimated"}}};
+  std::vector<std::string_view> kinds;
   for (const analyzers::Finding& finding :
        std::span(ranked).first(std::min(ranked.size(), kMostFindings))) {
+    kinds.push_back(name_of(finding.kind));
     section.rows.push_back(
         {.cells = {fmt::format("{}.", section.rows.size() + 1),
                    finding.place.known() ? name(finding.place) : "(no line)", spoken(finding.kind),
@@ -197,6 +207,7 @@ Section what_to_fix_table(const analyzers::Report& report, const LocationNamer& 
   if (ranked.size() > kMostFindings) {
     section.paragraphs = {fmt::format("JSON has {} more.", ranked.size() - kMostFindings)};
   }
+  section.paragraphs.push_back(examples_phrase(kinds));
   return section;
 }
 

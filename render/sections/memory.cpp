@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "render/json/described.h"
+#include "render/sections/findings.h"
 
 namespace gapscope::render {
 namespace {
@@ -151,7 +152,7 @@ Section process_section(const analyzers::Report& report, const ProcessMemory& pr
 
 /// One cause at one line is one finding, on however many ranks.
 void add_findings(const ReportContext& context, std::span<const MemoryFinding> findings,
-                  bool is_nearly_full, Section& section) {
+                  bool is_nearly_full, Section& section, std::vector<std::string_view>& kinds) {
   for (const MemoryFinding& finding : findings) {
     Row row{.cells = {finding.place.known() ? context.name(finding.place) : "(no line)",
                       spoken(finding.kind),
@@ -168,6 +169,7 @@ void add_findings(const ReportContext& context, std::span<const MemoryFinding> f
         std::ranges::any_of(context.report.memory.failures, was_said))
       continue;
     section.rows.push_back(std::move(row));
+    kinds.push_back(name_of(finding.kind));
     // It costs time, and so is worth it only where memory is short.
     if (finding.kind != frameworks::MemoryFindingKind::checkpointing || is_nearly_full)
       section.is_detail = false;
@@ -192,10 +194,12 @@ std::vector<Section> memory_tables(const ReportContext& context) {
   }
   Section advice{"Memory to free", {{"", Column::Style::code}, {}, {}}};
   advice.is_detail = true;
+  std::vector<std::string_view> kinds;
   for (const DeviceMemory& device : report.memory.devices)
-    add_findings(context, device.findings, is_nearly_full(report, device), advice);
+    add_findings(context, device.findings, is_nearly_full(report, device), advice, kinds);
   for (const ProcessMemory& process : report.memory.processes)
-    add_findings(context, process.findings, false, advice);
+    add_findings(context, process.findings, false, advice, kinds);
+  if (!kinds.empty()) advice.paragraphs = {examples_phrase(kinds)};
   sections.push_back(std::move(advice));
   return sections;
 }

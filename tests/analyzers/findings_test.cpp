@@ -13,6 +13,7 @@ using namespace render;
 
 using enum FindingKind;
 using testing::HasSubstr;
+using testing::Not;
 
 constexpr int64_t kLarge = 1 << 20;
 
@@ -209,6 +210,33 @@ TEST(Findings, RoundsThatPassThroughPythonMayDependOnEachOther) {
       if (acts) p.run("aten::item", 10, {action});
     }
   });
+}
+
+TEST(Findings, ALoopThatStacksWhatItIndexesIsBatchedAndNotRead) {
+  const auto advice = [](bool stacks) {
+    Program p;
+    const Report report = p.report_on([&] {
+      for (int round = 0; round < 50; ++round) {
+        p.run("aten::item", 10, {p.old(1)});
+        p.run("aten::select", 10, {p.old(64)});
+      }
+      if (stacks) p.run("aten::stack", 10, {p.old(1)});
+    });
+    return report.findings.ranked.at(0).advice;
+  };
+  EXPECT_THAT(advice(false), HasSubstr(".tolist()"));
+  EXPECT_THAT(advice(true), HasSubstr("gather"));
+}
+
+TEST(Findings, ABackwardPassThatAWindowCutsShortStillStoresItsGradients) {
+  Program p;
+  const Report report = p.report_on([&] {
+    dependent_operators(p, 60, 10);
+    const int64_t start_us = p.now_us;
+    backward_pass(p, 60, false);
+    p.scope(Role::backward, "backward", start_us, p.now_us - start_us, 10);
+  });
+  EXPECT_THAT(report.findings.ranked.at(0).advice, Not(HasSubstr("torch.func.grad")));
 }
 
 TEST(Findings, SmallJit) {

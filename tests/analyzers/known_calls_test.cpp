@@ -206,6 +206,20 @@ TEST(KnownCalls, ATokenizerWhoseCallsAreMostlySetUp) {
                {.python = call, .native = encode}, "keep the ids", 0.95);
 }
 
+TEST(KnownCalls, ATrainersOwnPythonIsNotTheUsersToVectorize) {
+  const auto with = [](std::string_view file) {
+    return report_on_steps([&](Program& p) {
+      spend_in_call(p, {.python = {{file, "advance"}}}, 1000);
+      under_call(p, {.line = 5, .python = {{"coach/loop.py", "fit"}}}, [&] { p.matmul(5, 996); });
+    });
+  };
+  const Report trainers = with("coach/hooks.py");
+  EXPECT_THAT(all_words(trainers), AllOf(HasSubstr("under coach,"), Not(HasSubstr("Python loop"))));
+  EXPECT_NEAR(render::saving_of(trainers, trainers.findings.ranked.at(0).saved_ns).expected, 0.25,
+              0.03);
+  EXPECT_THAT(all_words(with("tables/rows.py")), HasSubstr("Python loop"));
+}
+
 TEST(KnownCalls, AnArrayThatIsJoinedOnlyIfItGrows) {
   const auto with = [](int64_t growth_us) {
     int64_t duration_us = 1000 - 11 * growth_us / 2;

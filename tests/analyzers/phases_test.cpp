@@ -247,6 +247,15 @@ TEST(StepUnits, TrainingCallsThatRunAheadShareTheWaitForThem) {
   EXPECT_EQ(report.steps().median_ns, 1000 * kUs);
 }
 
+TEST(StepUnits, StepsThatEndTogetherDoNotTakeNoTime) {
+  Scene scene;
+  for (int64_t step = 0; step <= 100; ++step)
+    scene.scope(Role::training_call, "update", step / 10 * 10'000, 0, 1);
+  for (int64_t time_us = 0; time_us < 100'000; time_us += 500)
+    scene.sample(time_us, Activity::dispatcher, 1);
+  EXPECT_NEAR(analyze(scene.trace).steps().median_ns, 1000 * kUs, 100 * kUs);
+}
+
 TEST(Generating, APrefillIsFollowedByCallsWithOneToken) {
   TrainingScene scene;
   for (int text = 0; text < 3; ++text) {

@@ -258,3 +258,16 @@ def test_a_real_gpus_reports_give_its_peak(place):
     older = events[0][2] - events[0][1]
     named = sum(each["bytes"] for each in gpu["at_peak"] if each["line"])
     assert named >= 0.9 * (peak - older)
+
+
+def test_a_frozen_model_in_training_mode_keeps_no_graph(place):
+    place.run(
+        """
+        import torch
+        model = torch.nn.Sequential(torch.nn.Linear(64, 1024)).requires_grad_(False)
+        kept = [model(torch.ones(256, 64)) for _ in range(200)]
+        """
+    )
+    (cpu,) = place.report()["memory"]
+    assert cpu["at_peak"][0]["use"] == "temporaries"
+    assert "evaluation_with_gradients" not in [finding["kind"] for finding in cpu["findings"]]

@@ -138,13 +138,59 @@ def test_cell_magic_quotes_the_cell(place):
     assert place.report("cell.db")["lines"][0]["source"] == "total = sum(range(n))"
 
 
-def test_the_stub_names_what_the_extension_has(place):
+def test_the_version_is_the_commands(place):
+    version = python(place, "import gapscope\nprint('gapscope', gapscope.__version__)").stdout
+    assert version == place.gapscope("--version").stdout
+
+
+def test_frames_of_events_outlive_their_trace(place):
+    place.run("import gapscope\nfor _ in range(50):\n    gapscope.step()\n")
     python(
         place,
         """
-        import ast, pathlib, gapscope._native as native
-        stub = ast.parse(pathlib.Path(native.__file__).with_name("_native.pyi").read_text())
-        declared = {node.name for node in stub.body if hasattr(node, "name")} | {"version"}
-        assert declared == {name for name in dir(native) if not name.startswith("_")}
+        import gc, gapscope
+        events = gapscope.load("run.db").events
+        starts = list(events.start_ns)
+        gc.collect()
+        others = [gapscope.load("run.db").events for _ in range(5)]
+        for other in others:
+            other.loc[:, "start_ns"] = -1
+        assert len(starts) >= 50 and list(events.start_ns) == starts
         """,
     )
+
+
+def test_an_error_in_a_call_back_to_python_is_raised_as_it_is(place):
+    place.run("import gapscope\ngapscope.step()\n")
+    python(
+        place,
+        """
+        import pytest
+        from gapscope import _native
+        def interrupt(file):
+            raise KeyboardInterrupt
+        with pytest.raises(KeyboardInterrupt):
+            _native.call("merge_summaries", "run.db", answer=interrupt)
+        """,
+    )
+
+
+@pytest.mark.slow
+def test_marks_in_compiled_code_give_the_same_graphs_with_and_without_a_recording(place):
+    source = """
+        import gapscope, torch
+        graphs = []
+        def count(graph, _inputs):
+            graphs.append(graph)
+            return graph
+        @torch.compile(backend=count)
+        def step(x):
+            y = x.sin()
+            gapscope.step()
+            return y.cos()
+        for _ in range(12):
+            step(torch.ones(3))
+        print(len(graphs))
+        """
+    assert place.run(source).stdout == python(place, source).stdout == "2\n"
+    assert place.report()["steps"]["source"] == "marks"

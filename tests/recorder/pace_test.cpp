@@ -113,9 +113,7 @@ TEST(Pace, ThinsALongRunOfImports) {
   EXPECT_EQ(loop.strides(), std::pair(4, 4));
   loop.imports = false;
   loop.run(16, 0);
-  EXPECT_EQ(loop.strides(), kFullRate);
-  loop.run(400, 0);
-  EXPECT_EQ(loop.strides(), kFullRate);
+  EXPECT_EQ(loop.strides(), std::pair(4, 1));
 }
 
 }  // namespace

@@ -30,6 +30,10 @@ Function* open_gl(const char* name) {
 }  // namespace
 
 Window::Window(const Options& options) : scale_(options.scale) {
+#ifdef GLFW_PLATFORM
+  // From 3.4 on it would prefer Wayland, on which the viewer has not been tried.
+  glfwInitHint(GLFW_PLATFORM, GLFW_PLATFORM_X11);
+#endif
   if (glfwInit() == GLFW_FALSE) refuse("the display cannot be opened", options);
   GLFWmonitor* monitor = glfwGetPrimaryMonitor();
   float factor = 1;

@@ -19,6 +19,7 @@ function(gapscope_floors name level folder)
                                            -Wno-aggressive-loop-optimizations)
   endif()
   gapscope_compile_by_folder(${name})
+  gapscope_link_runtime_statically(${name})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME floors
                         LIBRARY_OUTPUT_DIRECTORY ${workloads_dir}/native/${folder})
 endfunction()
@@ -33,5 +34,6 @@ foreach(level x86-64-v3 x86-64-v4)
 endforeach()
 target_link_libraries(gapscope_floor PRIVATE gapscope_floors benchmark::benchmark deps::cli11
                                              deps::json Eigen3::Eigen ${CMAKE_DL_LIBS})
+gapscope_link_runtime_statically(gapscope_floor)
 # It only parses options and calls the library, and is slow to optimize.
 target_compile_options(gapscope_floor PRIVATE -O1)

@@ -105,9 +105,14 @@ std::map<LineKey, double> body_of(const FindingContext& context, const Operation
   return round_ns <= kLongestPreparationNs ? body : std::map<LineKey, double>();
 }
 
+/// Not so if what it reads are only the indices of views that go on into a graph or a stack.
 bool only_reads(std::span<const Operation> ops, const OperationIndices& loop) {
   return std::ranges::all_of(loop, [&](OperationIndex index) {
-    return !ops[index].computes() || ops[index].type == OperatorClass::read;
+    if (ops[index].computes()) return ops[index].type == OperatorClass::read;
+    const bool is_joined = index + 1 < ops.size() && ops[index + 1].computes() &&
+                           ops[index + 1].type != OperatorClass::read &&
+                           ops[index + 1].line_key == ops[index].line_key;
+    return !ops[index].has_backward && !is_joined;
   });
 }
 

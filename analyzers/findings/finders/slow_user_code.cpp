@@ -20,6 +20,11 @@ constexpr std::string_view kVectorizedAdvice =
     "nothing needs the old values or the precision. Or do it in worker processes, if it needs "
     "nothing from the step that runs meanwhile.";
 
+constexpr std::string_view kLibraryAdvice =
+    "That library runs the steps, and this is paid at each call however little the call does. Make "
+    "fewer and larger calls where your results allow it, and switch off logging, callbacks and "
+    "checks that you do not need. The estimate is for half as many.";
+
 bool is_users(Activity activity) {
   return activity == Activity::user_python || activity == Activity::user_native;
 }
@@ -106,6 +111,44 @@ bool write_checkpoints(const FindingContext& context, const LineKeys& line_keys)
   return balance > 0;
 }
 
+/// The installed package that the user's innermost frame has called; empty if none.
+std::string_view called_library(const Trace& trace, StackId stack) {
+  std::string_view library;
+  for (; is_set(stack); stack = trace.stacks[stack].caller) {
+    const Frame& frame = trace.frames[trace.stacks[stack].frame];
+    if (frame.owner == Owner::user) break;
+    if (frame.owner != Owner::library) continue;
+    constexpr std::string_view kPackages = "-packages/";
+    library = trace.strings[frame.file];
+    const size_t folder = library.rfind(kPackages);
+    library.remove_prefix(folder != std::string_view::npos ? folder + kPackages.size() : 0);
+    library = library.substr(0, library.find_first_of("/."));
+  }
+  return library;
+}
+
+/// The library whose Python those lines mostly run, if the steps themselves run under it, as under
+/// a trainer. That code is not the user's to rewrite.
+std::string_view driving_library(const FindingContext& context, const LineKeys& line_keys) {
+  const Trace& trace = context.trace;
+  std::map<std::string_view, std::array<int64_t, 2>> samples;  // of those lines, and of kernels
+  std::array<int64_t, 2> all{};
+  for (const Sample& sample : context.rank.timeline.samples(context.rank.steps.thread)) {
+    if (!context.rank.steady.holds(sample.time_ns)) continue;
+    const Category category = category_of(sample.activity);
+    const bool is_frameworks =
+        category == Category::compute || category == Category::framework_overhead;
+    const LineKey line_key = line_key_of(trace, CallSite{trace.stacks[sample.stack].user_frame});
+    if (!is_frameworks && !(is_users(sample.activity) && line_keys.contains(line_key))) continue;
+    ++all[is_frameworks ? 1 : 0];
+    ++samples[called_library(trace, sample.stack)][is_frameworks ? 1 : 0];
+  }
+  for (const auto& [library, counts] : samples) {
+    if (ratio(counts[0], all[0]) >= 0.8 && ratio(counts[1], all[1]) >= 0.2) return library;
+  }
+  return "";
+}
+
 /// Returns the lines that became findings, and do little else.
 LineKeys propose_known_calls(FindingContext& context, std::span<const KnownCall> calls) {
   LineKeys named;
@@ -147,6 +190,10 @@ void find_slow_user_code(FindingContext& context) {
     if (!context.could_matter(time.total_ns())) continue;
     const double interpreted = ratio(time[Activity::user_python], time.total_ns());
     const bool is_interpreted = interpreted >= kInterpretedShare;
+    const std::string_view library = is_interpreted ? driving_library(context, line_keys) : "";
+    const Estimate removed = !library.empty() ? Estimate{0.2, 0.5, 0.8}
+                             : is_interpreted ? Estimate{0.75, 0.94, 0.99}
+                                              : Estimate{0.4, 0.6, 0.8};
     Candidate candidate = {
         .kind = FindingKind::slow_user_code,
         .category = Category::user_code,
@@ -166,10 +213,15 @@ void find_slow_user_code(FindingContext& context) {
                       : "",
         .conditions = hints_at(calls, line_keys),
         .fix = reducing_host_time(
-            is_interpreted ? Estimate{0.75, 0.94, 0.99} : Estimate{0.4, 0.6, 0.8},
-            [&context, is_own_work, at = line_keys](const HostCause& cause) {
+            removed, [&context, is_own_work, at = line_keys](const HostCause& cause) {
               return is_own_work(cause) && at.contains(context.line_key(cause));
             })};
+    if (!library.empty()) {
+      candidate.summary = fmt::format("Python code in and under {}, called from {}, takes {}",
+                                      library, context.trace.strings[function.second],
+                                      context.time_per_step(time.total_ns()));
+      candidate.advice = kLibraryAdvice;
+    }
     if (write_checkpoints(context, line_keys)) {
       candidate.summary = "Writing checkpoints takes " + context.time_per_step(time.total_ns());
       candidate.evidence = {"The steps wait meanwhile."};
