@@ -25,7 +25,7 @@ with open(sys.argv[1], "w") as versions:
     print(f"Python {platform.python_version()} at {sys.executable}", file=versions, flush=True)
     try:
         import torch
-    except ImportError:
+    except (ImportError, OSError):
         torch = None
     else:
         print(f"PyTorch {torch.__version__}", file=versions, flush=True)

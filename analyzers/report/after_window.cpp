@@ -3,6 +3,7 @@
 #include "analyzers/findings/findings.h"
 #include "analyzers/report/breakdown.h"
 #include "analyzers/report/compiles.h"
+#include "analyzers/report/mean_step.h"
 #include "analyzers/report/slow_steps.h"
 #include "analyzers/report/step_times.h"
 #include "base/numbers.h"
@@ -53,8 +54,7 @@ void add_stalls_after_window(const Rank& window, int64_t step_ns,
 
   // Work that a busy GPU hides saves nothing, so only what has made the steps longer can go.
   const auto longer_ns = static_cast<double>(later.steady_ns() - step_ns * later.steps.count);
-  const Breakdown before =
-      break_down(window.timeline.trace(), charge_host_during(window, {&window.steady, 1}));
+  const Breakdown before = host_while_busy(window, {&window.steady, 1});
   const Operations operations(later);
   const Compiles compiles = compiles_of(later);
   const KernelCosts costs(later, operations);

@@ -1,5 +1,7 @@
 #include "analyzers/report/mean_step.h"
 
+#include <iterator>
+
 #include "analyzers/ledger/ledger.h"
 #include "analyzers/report/breakdown.h"
 #include "base/numbers.h"
@@ -79,10 +81,16 @@ bool may_be_gpu(Category category) {
 
 }  // namespace
 
+Breakdown host_while_busy(const Rank& rank, std::span<const Interval> stretches) {
+  std::vector<Interval> busy;
+  for (const Interval stretch : stretches)
+    std::ranges::copy(gaps_between(rank.steps.idle, stretch), std::back_inserter(busy));
+  return break_down(rank.timeline.trace(), charge_host_during(rank, busy));
+}
+
 MeanStep mean_step_of(const Rank& window, const Breakdown& recorded, const Rank& all) {
   // What a shared machine's speed changes by itself.
   constexpr double kDrift = 0.15;
-  const Trace& trace = window.timeline.trace();
   const double part = ratio(window.steps.count, all.steps.count);
   const int64_t own_ns = recorded.ledger.total_ns() - recorded.ledger[Category::profiler];
   // As the host sees them, since the GPU's first recorded work may seem to have been queued for
@@ -93,9 +101,8 @@ MeanStep mean_step_of(const Rank& window, const Breakdown& recorded, const Rank&
   if (part <= 0 || part >= 1 || own_ns <= 0 || outside.empty()) return {recorded};
 
   const double times = 1 / part - 1;
-  const Breakdown host = break_down(trace, charge_host_during(all, outside));
-  const HostExcess excess(break_down(trace, charge_host_during(window, {&window.steady, 1})), times,
-                          host);
+  const Breakdown host = host_while_busy(all, outside);
+  const HostExcess excess(host_while_busy(window, {&window.steady, 1}), times, host);
   int64_t seen_ns = 0;
   int64_t doubtful_ns = 0;
   for (const Category category : all_values<Category>()) {

@@ -14,6 +14,9 @@ struct MeanStep {
   double likeness = 1;
 };
 
+/// What the host did in those stretches, without a service's idle time.
+Breakdown host_while_busy(const Rank& rank, std::span<const Interval> stretches);
+
 /// `recorded` is the window's own breakdown, and `all` has every step of its process.
 MeanStep mean_step_of(const Rank& window, const Breakdown& recorded, const Rank& all);
 

@@ -41,9 +41,9 @@ class Pace {
     if (has_changed || first_marks) worked_ns_ = 0;
     if (now.waits != before.waits && waits_.add(before.time_ns, now.time_ns))
       news_at_ns_ = now.time_ns;
+    if (now.imports != before.imports) imports_.add(before.time_ns, now.time_ns);
     // An import among the steps is a late one, or one that fails each time.
-    if (now.imports != before.imports && now.work == before.work)
-      imports_.add(before.time_ns, now.time_ns);
+    if (now.work != before.work) imports_ = kNoImports;
     if (is_importing()) {
       news_at_ns_ = 0;
       waits_ = kNoWaits;

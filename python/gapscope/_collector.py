@@ -28,7 +28,8 @@ class _Api(ctypes.Structure):
 
 
 # A foreign call even without a collector, so that torch.compile makes the same graphs either way.
-_api = _Api(wants_marks=_WantsMarks(bool))
+# That function returns null whenever Python code calls it.
+_api = _Api(wants_marks=_WantsMarks(("PyErr_Occurred", ctypes.pythonapi)))
 with suppress(ValueError):
     _api = _Api.in_dll(ctypes.pythonapi, _SYMBOL)
 
@@ -66,10 +67,7 @@ def set_paused(paused: bool, *, is_block: bool) -> None:
 def start(output: bytes, full: bool) -> None:
     global _api
     if not _api.start:
-        try:
-            _api = _Api.in_dll(ctypes.PyDLL(_installation.collector().as_posix()), _SYMBOL)
-        except OSError as error:
-            raise InputError(f"{error}; install gapscope again") from None
+        _api = _Api.in_dll(_installation.load("libgapscope.so"), _SYMBOL)
     if problem := _api.start(output, full):
         raise InputError(os.fsdecode(problem))
 

@@ -1,5 +1,6 @@
 """Finds the native parts that were installed with this package."""
 
+import ctypes
 from functools import cache
 from pathlib import Path
 
@@ -18,12 +19,11 @@ def _prefix() -> Path:
     raise InputError(f"no {_COLLECTOR} was installed with {__file__}; install gapscope again")
 
 
-def collector() -> Path:
-    return _prefix() / _COLLECTOR
-
-
-def analysis_library() -> Path:
-    return _prefix() / "lib/gapscope/libanalysis.so"
+def load(library: str) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(_prefix() / "lib/gapscope" / library))
+    except OSError as error:
+        raise InputError(f"{error}; install gapscope again") from None
 
 
 def executable() -> Path:

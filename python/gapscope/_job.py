@@ -40,7 +40,8 @@ def _summarize(folder: bytes, file: bytes) -> tuple[bytes, bytes]:
     try:
         return _native.call("summarize", path).texts()[0], b""
     except InputError as error:
-        return b"", str(error).encode().replace(path, file)
+        shown_path, shown_file = (each.decode(errors="replace") for each in (path, file))
+        return b"", str(error).replace(shown_path, shown_file).encode()
 
 
 def _report_on_cluster(paths: list[bytes], client: Client) -> _native.Value:

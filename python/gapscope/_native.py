@@ -19,7 +19,7 @@ _ERRORS = (InputError, MemoryError, RuntimeError)
 
 @cache
 def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(_installation.analysis_library()))
+    library = _installation.load("libanalysis.so")
     for function, result, *parameters in (
         (library.gapscope_new_value, c_void_p),
         (library.gapscope_delete_value, None, c_void_p),

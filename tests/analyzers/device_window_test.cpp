@@ -84,6 +84,33 @@ TEST(DeviceWindow, GivesTheAnswerOfARecordingThatCostsNothing) {
   }
 }
 
+TEST(DeviceWindow, AServicesIdleTimeIsInNoRequest) {
+  Scene s;
+  constexpr int64_t kPeriodUs = 10'000;
+  for (int64_t request = 0; request < kStepsOfRun; ++request) {
+    const int64_t start_us = request * kPeriodUs;
+    s.clock(start_us, request * 1000);
+    s.scope(Role::request, "predict", start_us, 1000, 4);
+    for (int64_t at_us = 50; at_us < kPeriodUs; at_us += 100) {
+      const bool is_idle = at_us > 1000;
+      s.sample(start_us + at_us, is_idle ? Activity::io : Activity::launch, is_idle ? 2 : 4,
+               is_idle);
+      if (!is_idle && request >= 100 && request < 150)
+        s.kernel(s.call("cudaLaunchKernel", start_us + at_us, 10, 4), start_us + at_us + 6, 2);
+    }
+    s.clock(start_us + 1000, (request + 1) * 1000);
+  }
+  s.trace.processes[s.process].end_ns = kStepsOfRun * kPeriodUs * kUs;
+  DeviceWindow window;
+  window.start_ns = 100 * kPeriodUs * kUs;
+  window.end_ns = window.detached_ns = 150 * kPeriodUs * kUs;
+  store_device_window(s.trace, s.process, window);
+  const Report report = analyze(s.trace);
+  EXPECT_EQ(report.steps().unit, "request");
+  EXPECT_GT(report.steps().outside_window, 200);
+  EXPECT_NEAR(ratio(report.steady_ns, report.steps().count), 1000 * kUs, 50 * kUs);
+}
+
 TEST(DeviceWindow, StretchesBetweenPausesThatLackItAreNotAddedToIt) {
   Scene s = launching_loop({100, 151}, 6);
   s.trace.metadata[kPausesUntilKey] = std::to_string(301'000 * kUs);

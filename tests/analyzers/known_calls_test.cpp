@@ -207,17 +207,25 @@ TEST(KnownCalls, ATokenizerWhoseCallsAreMostlySetUp) {
 }
 
 TEST(KnownCalls, ATrainersOwnPythonIsNotTheUsersToVectorize) {
-  const auto with = [](std::string_view file) {
-    return report_on_steps([&](Program& p) {
+  const auto with = [](std::string_view file, int32_t optimizers_line) {
+    Program p;
+    p.clock(0, 0);
+    for (int step = 0; step < 14; ++step) {
       spend_in_call(p, {.python = {{file, "advance"}}}, 1000);
-      under_call(p, {.line = 5, .python = {{"coach/loop.py", "fit"}}}, [&] { p.matmul(5, 996); });
-    });
+      under_call(p, {.line = 5, .python = {{"coach/loop.py", "fit"}}}, [&] { p.matmul(5, 976); });
+      p.around(EventKind::range, Role::optimizer_step, "Optimizer.step#SGD.step", optimizers_line,
+               [&] { p.spend(20, Activity::dispatcher, optimizers_line); });
+    }
+    p.clock(p.now_us, p.now_us);
+    return analyze(p.trace);
   };
-  const Report trainers = with("coach/hooks.py");
+  const Report trainers = with("coach/hooks.py", 5);
   EXPECT_THAT(all_words(trainers), AllOf(HasSubstr("under coach,"), Not(HasSubstr("Python loop"))));
   EXPECT_NEAR(render::saving_of(trainers, trainers.findings.ranked.at(0).saved_ns).expected, 0.25,
               0.03);
-  EXPECT_THAT(all_words(with("tables/rows.py")), HasSubstr("Python loop"));
+  EXPECT_THAT(all_words(with("tables/rows.py", 5)), HasSubstr("Python loop"));
+  // The loop is the user's, and has its model and its transforms from one library.
+  EXPECT_THAT(all_words(with("coach/hooks.py", 6)), HasSubstr("Python loop"));
 }
 
 TEST(KnownCalls, AnArrayThatIsJoinedOnlyIfItGrows) {

@@ -37,11 +37,24 @@ def test_each_commands_help_begins_with_an_example_of_its_own_options(place):
         ("report trace.db -f ", ["text", "json", "markdown", "html"]),
         ("report --details ", []),
         ("completion z", ["zsh"]),
+        ("explain kept_", ["kept_graph", "kept_tensors"]),
         ("nothing --", []),
     ],
 )
 def test_completion_offers_only_what_can_follow(place, line, expected):
     assert offered(place, line) == expected
+
+
+def test_every_kind_of_finding_has_a_page_with_code_before_and_after(place):
+    kinds = [line.split()[0] for line in place.gapscope("explain").stdout.splitlines()]
+    assert {"operator_loop", "kept_graph"} < set(kinds) and kinds == offered(place, "explain ")
+    for kind in kinds:
+        page = place.gapscope("explain", kind).stdout
+        for heading in ("Before", "After"):
+            code = re.search(rf"## {heading}\n.*?```python\n(.*?)```", page, re.DOTALL)
+            compile(code[1], kind, "exec")
+    refused = place.gapscope("explain", "../tryout/plan", code=2)
+    assert "is no kind of finding" in refused.stderr
 
 
 BASH = """

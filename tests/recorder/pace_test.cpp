@@ -104,6 +104,18 @@ TEST(Pace, ReturnsForWaitsUntilTheyAreUsual) {
   }
 }
 
+TEST(Pace, AnImportThatFailsInEachStepIsNoRunOfImports) {
+  WatchedLoop loop;
+  for (int step = 0; step < 50; ++step) {
+    loop.run(20, 0);
+    ++loop.now.imports;
+    loop.run(4, 0);
+    ASSERT_FALSE(loop.pace.is_importing());
+    loop.run(20, 0);
+    ++loop.now.work;
+  }
+}
+
 TEST(Pace, ThinsALongRunOfImports) {
   WatchedLoop loop;
   loop.imports = true;

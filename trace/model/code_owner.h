@@ -36,6 +36,8 @@ constexpr Owner owner_of_path(std::string_view path) {
       return owner_of_package_path(path.substr(at + folder.size()));
     }
   }
+  // Our package, where its wheel was only unpacked.
+  if (path.substr(0, path.rfind('/') + 2).ends_with("/gapscope/_")) return Owner::profiler;
   if (is_inductors_file(path) ||
       contains_any(path, {"<eval_with_key>", "/__autograph_generated_file"}))
     return Owner::framework;

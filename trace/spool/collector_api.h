@@ -1,4 +1,5 @@
 // What the Python package may ask of the collector, which it finds with dlsym and never links.
+// python/gapscope/_collector.py repeats these members, in this order.
 #pragma once
 
 #include <cstddef>

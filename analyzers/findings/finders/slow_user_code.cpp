@@ -127,24 +127,23 @@ std::string_view called_library(const Trace& trace, StackId stack) {
   return library;
 }
 
-/// The library whose Python those lines mostly run, if the steps themselves run under it, as under
-/// a trainer. That code is not the user's to rewrite.
+/// The library whose Python those lines mostly run, if the line that makes the steps calls it
+/// too, as with a trainer. That code is not the user's to rewrite.
 std::string_view driving_library(const FindingContext& context, const LineKeys& line_keys) {
   const Trace& trace = context.trace;
-  std::map<std::string_view, std::array<int64_t, 2>> samples;  // of those lines, and of kernels
+  std::map<std::string_view, std::array<int64_t, 2>> samples;  // of those lines, and of the steps'
   std::array<int64_t, 2> all{};
+  const LineKey steps_line = line_key_of(trace, CallSite{context.rank.steps.site});
   for (const Sample& sample : context.rank.timeline.samples(context.rank.steps.thread)) {
     if (!context.rank.steady.holds(sample.time_ns)) continue;
-    const Category category = category_of(sample.activity);
-    const bool is_frameworks =
-        category == Category::compute || category == Category::framework_overhead;
     const LineKey line_key = line_key_of(trace, CallSite{trace.stacks[sample.stack].user_frame});
-    if (!is_frameworks && !(is_users(sample.activity) && line_keys.contains(line_key))) continue;
-    ++all[is_frameworks ? 1 : 0];
-    ++samples[called_library(trace, sample.stack)][is_frameworks ? 1 : 0];
+    const bool is_own = is_users(sample.activity);
+    if (is_own ? !line_keys.contains(line_key) : line_key != steps_line) continue;
+    ++all[is_own ? 0 : 1];
+    ++samples[called_library(trace, sample.stack)][is_own ? 0 : 1];
   }
   for (const auto& [library, counts] : samples) {
-    if (ratio(counts[0], all[0]) >= 0.8 && ratio(counts[1], all[1]) >= 0.2) return library;
+    if (ratio(counts[0], all[0]) >= 0.8 && ratio(counts[1], all[1]) >= 0.5) return library;
   }
   return "";
 }
