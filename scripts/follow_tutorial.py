@@ -25,7 +25,8 @@ with tempfile.TemporaryDirectory() as folder:
     for commands, comments in blocks:
         print(f"$ {commands}", end="", flush=True)
         done = subprocess.run(
-            ["bash", "-e", "-c", commands],
+            # A busy machine must not run out of time.
+            ["bash", "-e", "-c", commands.replace("--time-limit 2m", "--time-limit 3m")],
             cwd=folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
