@@ -18,7 +18,7 @@ constexpr int64_t kSlowBlockNs = 50;
 constexpr int64_t kPositionNs = 200;
 /// What the code around a block loses, to the caches that our hooks leave cold and to the locked
 /// instructions that glibc uses once we have started a thread.
-constexpr int64_t kAroundBlockNs = 40;
+constexpr int64_t kAroundBlockNs = 20;
 
 /// Keeps each reachable, or LeakSanitizer would fail the host.
 struct KeptTracker {
