@@ -1,19 +1,11 @@
+# The docs as a site, which Zensical builds.
 site_name: gapscope
 site_dir: build/site
 # So that the site also works from a folder, with no server.
 use_directory_urls: false
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.indexes, navigation.tabs]
-markdown_extensions: [pymdownx.superfences]
-validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
-# Their index lists them.
-not_in_nav: /fixes/*.md
 
 nav:
   - Start:

@@ -24,8 +24,8 @@ jobs:
       - name: Build the docs
         run: |
           python3 -m venv build/docs-tools
-          grep '^mkdocs' scripts/requirements-development.txt | xargs build/docs-tools/bin/pip install
-          build/docs-tools/bin/mkdocs build --strict
+          grep '^zensical' scripts/requirements-development.txt | xargs build/docs-tools/bin/pip install
+          build/docs-tools/bin/zensical build --strict
       - uses: actions/upload-artifact@v4
         with:
           name: wheel

@@ -164,7 +164,8 @@ int on_audit(const char* event, Object* arguments, void* /*data*/) {
 void look_for_idle_threads(Stream& /*stream*/) {
   constexpr int kTicksPerLook = 128;
   static int ticks = 0;
-  if ((ticks += tick_stride.load()) < kTicksPerLook) return;
+  ticks += tick_stride.load();
+  if (ticks < kTicksPerLook) return;
   ticks = 0;
   find_frames_of_idle_threads();
 }

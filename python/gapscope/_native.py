@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
+from typing import Any
 
 from . import _installation
 from ._errors import InputError
@@ -20,7 +21,7 @@ _ERRORS = (InputError, MemoryError, RuntimeError)
 @cache
 def _library() -> ctypes.CDLL:
     library = _installation.load("libanalysis.so")
-    for function, result, *parameters in (
+    signatures: tuple[tuple[Any, ...], ...] = (
         (library.gapscope_new_value, c_void_p),
         (library.gapscope_delete_value, None, c_void_p),
         (library.gapscope_text_count, c_size_t, c_void_p),
@@ -29,7 +30,8 @@ def _library() -> ctypes.CDLL:
         (library.gapscope_clear_texts, None, c_void_p),
         (library.gapscope_add_text, None, c_void_p, c_char_p, c_size_t),
         (library.gapscope_call, c_int, c_char_p, c_void_p, c_void_p, c_size_t, _Callback),
-    ):
+    )
+    for function, result, *parameters in signatures:
         function.restype, function.argtypes = result, parameters
     return library
 

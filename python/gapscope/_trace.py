@@ -190,7 +190,7 @@ class Trace(Analysis):
         *buffers, names = _native.call("event_columns", self._trace).buffers()
         columns: dict[str, Any] = {}
         for (name, categories), buffer in zip(json.loads(names.raw).items(), buffers, strict=True):
-            column = np.frombuffer(buffer, np.int64)
+            column = np.frombuffer(memoryview(buffer), np.int64)
             if categories is not None:
                 columns[name] = pd.Categorical.from_codes(column, pd.Index(categories, dtype=str))
             elif name in _MAY_BE_UNKNOWN:
