@@ -27,10 +27,10 @@ std::string page_of(const std::string& kind) {
 }  // namespace
 
 std::vector<std::string> finding_kinds() {
-  std::vector<std::string> kinds;
-  for (const std::string_view name : kNamesOf<frameworks::FindingKind>) kinds.emplace_back(name);
-  for (const std::string_view name : kNamesOf<frameworks::MemoryFindingKind>)
-    kinds.emplace_back(name);
+  const auto& of_time = kNamesOf<frameworks::FindingKind>;
+  const auto& of_memory = kNamesOf<frameworks::MemoryFindingKind>;
+  std::vector<std::string> kinds(of_time.begin(), of_time.end());
+  kinds.insert(kinds.end(), of_memory.begin(), of_memory.end());
   std::ranges::sort(kinds);
   return kinds;
 }

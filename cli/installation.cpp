@@ -29,7 +29,9 @@ fs::path collector_path() {
   const fs::path path = installed("libgapscope.so");
   if (!fs::exists(path))
     throw InputError(
-        fmt::format("the collector {} is missing; install gapscope again", path.string()));
+        fmt::format("the collector {} is missing; install gapscope again, and not with `pip "
+                    "install --target`, which leaves it out",
+                    path.string()));
   return path;
 }
 

@@ -17,7 +17,7 @@ namespace gapscope::python {
 using Texts = std::vector<std::string>;
 
 /// Arguments or a result. Python holds it by its address.
-struct Value {
+struct Value {  // NOLINT(bugprone-exception-escape): moving a report allocates
   Texts texts;
   std::variant<std::monostate, Trace, analyzers::Report, analyzers::Diff> object;
 };

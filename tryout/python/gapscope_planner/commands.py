@@ -2,6 +2,7 @@
 
 import ast
 import json
+import platform
 import re
 import sys
 from pathlib import Path
@@ -178,6 +179,11 @@ def main(arguments: list[str]) -> int:
         print(refusal, file=sys.stderr)
         return 2
     except SyntaxError as error:
-        print(f"gapscope's Python is too old for {error.filename}", file=sys.stderr)
+        print(
+            f"gapscope was installed with Python {platform.python_version()}, which cannot read "
+            f"{error.filename}:{error.lineno}; install it with the program's Python or a newer "
+            "one, as by `pipx install --python python3.14`",
+            file=sys.stderr,
+        )
         return 2
     return 0
