@@ -31,6 +31,7 @@ std::vector<std::string> finding_kinds() {
   const auto& of_memory = kNamesOf<frameworks::MemoryFindingKind>;
   std::vector<std::string> kinds(of_time.begin(), of_time.end());
   kinds.insert(kinds.end(), of_memory.begin(), of_memory.end());
+  std::erase(kinds, name_of(frameworks::MemoryFindingKind::too_large));  // advice, and no finding
   std::ranges::sort(kinds);
   return kinds;
 }
