@@ -36,11 +36,14 @@ install_system_packages() {
     apt-get install -qy --no-install-recommends "${missing[@]}"
 }
 
+# The name of the file that marks these packages as installed.
+stamp_of() { echo ".installed-$(printf '%s\n' "$@" | sha256sum | cut -c1-16)"; }
+
 # ensure_venv FOLDER PYTHON REQUIREMENT...
 ensure_venv() {
   local folder=$1 python=$2 stamp
   shift 2
-  stamp=$folder/.installed-$(printf '%s\n' "$@" | sha256sum | cut -c1-16)
+  stamp=$folder/$(stamp_of "$@")
   [[ -e $stamp && -x $folder/bin/python ]] && return
   say "Installing $* into $folder"
   [[ -x $folder/bin/pip ]] || "$python" -m venv "$folder"
@@ -51,7 +54,7 @@ ensure_venv() {
 ensure_conda() {
   local folder=$1 stamp
   shift
-  stamp=$folder/.installed-$(printf '%s\n' "$@" | sha256sum | cut -c1-16)
+  stamp=$folder/$(stamp_of "$@")
   [[ -e $stamp ]] && return
   if ! command -v micromamba >/dev/null; then
     echo "Installing $* needs micromamba on PATH." >&2
@@ -96,15 +99,8 @@ set_up_other_frameworks() {
   local version=${venv##*-}
   ensure_venv "$cache/tensorflow-$version" "$venv/bin/python" tensorflow-cpu ||
     say "TensorFlow could not be installed for Python $version, so its tests will be skipped."
-  if command -v julia >/dev/null || [[ -x $cache/julia/bin/julia ]]; then
-    return
-  elif command -v micromamba >/dev/null; then
-    say "Installing Julia into $cache/julia"
-    micromamba create --quiet --yes --prefix "$cache/julia" --channel conda-forge julia ||
-      say "Julia could not be installed, so its tests will be skipped."
-  else
-    say "Neither julia nor micromamba is on PATH, so Julia's tests will be skipped."
-  fi
+  command -v julia >/dev/null || [[ -x $cache/julia/bin/julia ]] || ensure_conda "$cache/julia" julia ||
+    say "Julia could not be installed, so its tests will be skipped."
 }
 
 # configure FOLDER CMAKE-OPTION...
